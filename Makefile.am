@@ -1,0 +1,77 @@
+# One non-recursive build. Each folder's module.am adds to the variables declared here.
+
+# Programs find one another by these relative paths, so an installed tree can be moved.
+relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) \
+	-DBIN_TO_LIB='"$(call relative,$(bindir),$(pkglibdir))"' \
+	-DLIB_TO_BIN='"$(call relative,$(pkglibdir),$(bindir))"' \
+	-DLIB_TO_DATA='"$(call relative,$(pkglibdir),$(pkgdatadir))"' \
+	-DSYSCONFDIR='"$(sysconfdir)"' \
+	$(patsubst -I%,-isystem %,$(sort $(GLIB_CFLAGS) $(GMIME_CFLAGS) $(JANSSON_CFLAGS) $(DW_CFLAGS) \
+	$(SQLITE_CFLAGS) $(HWLOC_CFLAGS) $(PAPI_CFLAGS) $(YAML_CFLAGS) $(ZSTD_CFLAGS) $(SLURM_CFLAGS)))
+AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNING_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+# The sampler, the plugin and the collector lie side by side. Shared objects are linked as
+# programs, with -shared: they are only ever loaded by path.
+nodedir = $(pkglibdir)
+node_PROGRAMS =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES = $(BUILT_SOURCES)
+EXTRA_DIST = README.md contrib
+
+noinst_LIBRARIES = libcommon.a libpolicy.a libcollector.a libaggregator.a
+libcommon_a_SOURCES =
+libpolicy_a_SOURCES =
+libcollector_a_SOURCES =
+libaggregator_a_SOURCES =
+collector_libs = libcollector.a libpolicy.a libcommon.a \
+	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) $(PAPI_LIBS) $(PFM_LIBS) -lm
+all_libs = libaggregator.a $(collector_libs) \
+	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -ldl -lpthread
+all_archives = $(noinst_LIBRARIES)
+
+# Lists of components. `commands += report` puts COMPONENT(report) into lists/commands.h.
+commands =
+command_sources =
+probes =
+sections =
+unit_suites =
+unit_sources =
+BUILT_SOURCES += lists/commands.h lists/probes.h lists/sections.h lists/unit_suites.h
+lists/%.h: Makefile
+	$(AM_V_GEN)$(MKDIR_P) lists && for name in $($*); do echo "COMPONENT($$name)"; done >$@
+
+include common/module.am
+include common/bundle.am
+include policies/module.am
+include spank-plugin/module.am
+include sampler/module.am
+include sampler/collector/module.am
+include sampler/collector/hotspots/module.am
+include sampler/collector/counters/module.am
+include sampler/collector/trace/module.am
+include aggregator/module.am
+include aggregator/render/module.am
+include aggregator/store/module.am
+include aggregator/mail/module.am
+include aggregator/site/module.am
+include aggregator/hotspots/module.am
+include aggregator/counters/module.am
+include aggregator/trace/module.am
+include aggregator/findings/module.am
+include aggregator/html/module.am
+include cli/module.am
+include etc/module.am
+include docs/module.am
+include tests/module.am
+
+# What clang-tidy needs to parse any file, one flag a line.
+CLEANFILES += lint-flags.txt
+lint-flags.txt: Makefile $(BUILT_SOURCES)
+	$(AM_V_GEN)printf '%s\n' -I$(abs_srcdir) -I$(abs_builddir) -I$(abs_srcdir)/sampler/include \
+		$(DEFS) $(AM_CPPFLAGS) >$@

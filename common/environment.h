@@ -1,0 +1,31 @@
+/* What the plugin and `mpiprof run` tell the ranks. Hydra copies the batch step's variables to
+ * every node, so the first three hold nothing that is particular to a node or a step. */
+#ifndef MPIPROF_ENVIRONMENT_H
+#define MPIPROF_ENVIRONMENT_H
+
+/* The plan, as plan_format() writes it. Without it the sampler only forwards calls. */
+#define ENV_PLAN "MPIPROF_PLAN"
+
+/* This job's node-local folder. Ranks write to its subfolder named by gethostname(), the
+ * "node folder", and make both (mode 0700) if they are absent. */
+#define ENV_SCRATCH "MPIPROF_SCRATCH"
+
+/* This job's results folder. Only the collector reads it. */
+#define ENV_RESULTS "MPIPROF_RESULTS"
+
+/* A world rank that is the first of its executable, and so is sampled on top of the plan. Set
+ * per task, for --multi-prog and heterogeneous steps only. */
+#define ENV_FIRST_OF_EXECUTABLE "MPIPROF_FIRST_OF_EXECUTABLE"
+
+/* In the node folder. A rank file is written under a name that starts with a dot and renamed to
+ * RANK_FILE_PREFIX + anything once its header is whole.
+ *
+ * The rank then tries flock(LOCK_EX | LOCK_NB) on the lock file. If it gets the lock it starts
+ * `mpiprof-collector watch NODE_FOLDER` in a new session, with the lock as descriptor 3, /dev/null
+ * as 0 to 2, no other descriptor, no LD_PRELOAD, and otherwise the rank's environment and CPU
+ * binding. So a collector that gives up the lock must look for new rank files afterwards. */
+#define RANK_FILE_PREFIX "rank."
+#define COLLECTOR_LOCK_NAME "collector.lock"
+#define COLLECTOR_LOCK_FD 3
+
+#endif

@@ -1,0 +1,42 @@
+#include "common/install.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char from_library_folder[][128] = {
+    [INSTALL_COMMAND] = LIB_TO_BIN "/mpiprof", /* NOLINT(bugprone-suspicious-missing-comma) */
+    [INSTALL_SAMPLER] = "libmpiprof.so",       [INSTALL_COLLECTOR] = "mpiprof-collector",
+    [INSTALL_PLUGIN] = "spank_mpiprof.so",     [INSTALL_DATA] = LIB_TO_DATA,
+};
+
+int install_find(enum install_part part, char path[PATH_MAX])
+{
+    Dl_info info;
+    struct link_map *module = NULL;
+    dladdr1(from_library_folder, &info, (void **)&module, RTLD_DL_LINKMAP);
+    int is_program = module == NULL || module->l_name[0] == '\0';
+
+    char folder[PATH_MAX];
+    path[0] = '\0';
+    if (realpath(is_program ? "/proc/self/exe" : module->l_name, folder) == NULL)
+        return -1;
+    char *name = strrchr(folder, '/');
+    *name++ = '\0';
+    int in_bin = is_program && strcmp(name, from_library_folder[INSTALL_COLLECTOR]) != 0;
+
+    char expected[PATH_MAX];
+    if (snprintf(expected, sizeof expected, "%s/%s%s", folder, in_bin ? BIN_TO_LIB "/" : "",
+                 from_library_folder[part]) >= (int)sizeof expected) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    if (realpath(expected, path) != NULL)
+        return 0;
+    memcpy(path, expected, sizeof expected);
+    return -1;
+}

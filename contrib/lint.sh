@@ -1,0 +1,24 @@
+#!/bin/bash
+# Runs the linters on all code, or on the given files.
+#
+#   contrib/lint.sh BUILD_DIR [FILE...]
+set -euo pipefail
+
+build=$(readlink -f "${1:?usage: lint.sh BUILD_DIR [FILE...]}")
+shift
+cd "$(dirname "$(readlink -f "$0")")/.."
+if (($#)); then files=("$@"); else mapfile -t files < <(git ls-files); fi
+matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }
+
+matching '\.(c|h|cpp)$' | xargs -r clang-format --dry-run -Werror
+matching '\.(sh|bash|bats)$|^\.ci/run$' | xargs -r shellcheck -x
+if [[ -n $(matching '\.m?js$') ]]; then aggregator/html/lint.sh; fi
+
+make -s -C "$build" lint-flags.txt
+mapfile -t flags <"$build/lint-flags.txt"
+for folder in $(mpicc.openmpi --showme:incdirs); do flags+=(-isystem "$folder"); done
+tidy() { xargs -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}" "$@"; }
+{
+    matching '\.c$' | tidy -std=gnu11
+    matching '\.cpp$' | tidy -std=gnu++17 -DOMPI_SKIP_MPICXX
+} 2> >(grep -v 'warnings\? generated\.$' >&2)
