@@ -1,0 +1,15 @@
+/* A report as HTML. Both forms are made from the report document alone. */
+#ifndef MPIPROF_HTML_H
+#define MPIPROF_HTML_H
+
+#include <glib.h>
+#include <jansson.h>
+
+/* report.html: one file that works offline. The caller frees it with g_free. */
+char *html_report_page(json_t *report);
+
+/* The HTML part of the e-mail: verdict, findings and top calls, with no script and no image.
+ * `results` is the folder that the reader is pointed to, or NULL. The caller frees it. */
+char *html_report_mail(json_t *report, const char *results);
+
+#endif
