@@ -1,0 +1,16 @@
+/* The options that choose a part of a trace: --run, --rank, --from and --to. */
+#ifndef MPIPROF_TRACE_OPTIONS_H
+#define MPIPROF_TRACE_OPTIONS_H
+
+#include "aggregator/trace/trace.h"
+#include "cli/command.h"
+
+/* Like command_parse(), with these options added. Exits with EXIT_USAGE on a bad value.
+ * `selection` points into storage that lasts as long as the program. */
+void trace_options_parse(const struct command *command, const GOptionEntry *options, int *argc,
+                         char ***argv, struct trace_selection *selection);
+
+/* Opens the run that --run chose, of JOB: a job id, a results folder or a report file. */
+struct trace *trace_options_open(const char *job, struct error *error);
+
+#endif
