@@ -1,0 +1,21 @@
+/* From a results folder's bundles to its report.json.zst. */
+#ifndef MPIPROF_AGGREGATE_H
+#define MPIPROF_AGGREGATE_H
+
+#include <jansson.h>
+
+#include "common/error.h"
+
+/* Writes RESULTS/report.json.zst, by an atomic rename. Locking, report.html, the index and the
+ * mail are the caller's.
+ *
+ * `job` (borrowed; may be NULL) is copied into the document's `job`: id, name, user, state, and
+ * whatever else readers should see. `expected_nodes` (NULL, or ended by NULL) are hosts that must
+ * have a bundle, or else are named as missing.
+ *
+ * Damaged bundles give a report that is marked as partial. With no bundle at all it fails, unless
+ * nodes were expected: then the report has no runs, and names them. */
+int aggregate(const char *results, json_t *job, const char *const *expected_nodes,
+              struct error *error);
+
+#endif

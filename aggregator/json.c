@@ -1,0 +1,173 @@
+#include "aggregator/json.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "aggregator/symbols.h"
+
+json_t *json_text(const char *bytes)
+{
+    if (bytes == NULL)
+        return json_null();
+    g_autofree char *valid = g_utf8_make_valid(bytes, -1);
+    return json_string_nocheck(valid);
+}
+
+json_t *json_figure(double value)
+{
+    if (!isfinite(value))
+        return json_null();
+    if (fabs(value) < 1e-15)
+        return json_real(0);
+    double scale = exp10(6 - floor(log10(fabs(value))));
+    return json_real(round(value * scale) / scale);
+}
+
+json_t *json_count(double value)
+{
+    return fabs(value) < 0x1p63 ? json_integer(llround(value)) : json_figure(value);
+}
+
+static void set_estimate(json_t *object, const char *key, struct estimate estimate,
+                         json_t *(*convert)(double))
+{
+    json_object_set_new(object, key, convert(estimate.value));
+    if (isnan(estimate.value) || !(estimate.low < estimate.high))
+        return;
+    g_autofree char *interval_key = g_strconcat(key, "_ci95", NULL);
+    json_object_set_new(object, interval_key,
+                        json_pack("[oo]", convert(estimate.low), convert(estimate.high)));
+}
+
+void json_set_estimate(json_t *object, const char *key, struct estimate estimate)
+{
+    set_estimate(object, key, estimate, json_figure);
+}
+
+void json_set_count_estimate(json_t *object, const char *key, struct estimate estimate)
+{
+    set_estimate(object, key, estimate, json_count);
+}
+
+void json_set_place(json_t *object, const struct place *place)
+{
+    static const struct frame nowhere;
+    const struct frame *frame = place != NULL ? &place->frames[0] : &nowhere;
+    json_object_set_new(object, "function", json_text(frame->function));
+    json_object_set_new(object, "file", json_text(frame->file));
+    json_object_set_new(object, "line", frame->line != 0 ? json_integer(frame->line) : json_null());
+    json_object_set_new(object, "module",
+                        json_text(place != NULL ? module_path(place->module) : NULL));
+    json_object_set_new(object, "offset",
+                        place != NULL ? json_integer((json_int_t)place->offset) : json_null());
+}
+
+char *ranks_as_text(const int32_t *ranks, size_t count, char separator)
+{
+    GString *list = g_string_new(NULL);
+    for (size_t first = 0, last; first < count; first = last + 1) {
+        for (last = first; last + 1 < count && ranks[last + 1] - 1 <= ranks[last];)
+            last++;
+        if (first > 0)
+            g_string_append_c(list, separator);
+        json_append_integer(list, ranks[first]);
+        if (ranks[last] > ranks[first]) {
+            g_string_append_c(list, '-');
+            json_append_integer(list, ranks[last]);
+        }
+    }
+    return g_string_free(list, FALSE);
+}
+
+void json_set_ranks(json_t *object, const int32_t *ranks, size_t count)
+{
+    g_autofree char *list = ranks_as_text(ranks, count, ',');
+    json_object_set_new(object, "rank_count", json_integer((json_int_t)count));
+    json_object_set_new(object, "rank_list", json_string(list));
+}
+
+static int append_chunk(const char *chunk, size_t size, void *out)
+{
+    g_string_append_len(out, chunk, (gssize)size);
+    return 0;
+}
+
+void json_append_value(GString *out, const json_t *value)
+{
+    json_dump_callback(value, append_chunk, out, JSON_REPORT_FLAGS);
+}
+
+void json_append_text(GString *out, const char *bytes)
+{
+    const char *end = bytes;
+    while (end != NULL && g_ascii_isprint(*end) && *end != '"' && *end != '\\')
+        end++;
+    if (end != NULL && *end == '\0') {
+        g_string_append_c(out, '"');
+        g_string_append_len(out, bytes, end - bytes);
+        g_string_append_c(out, '"');
+        return;
+    }
+    g_autoptr(json_t) text = json_text(bytes);
+    json_append_value(out, text);
+}
+
+/* Appends value / 10^decimals, without trailing zeros. printf would be most of a large report's
+ * time. */
+static void append_decimal(GString *out, int64_t value, int decimals)
+{
+    char digits[24], *end = digits + sizeof digits, *start = end;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    for (; decimals > 0 && rest % 10 == 0; decimals--)
+        rest /= 10;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+        if (--decimals == 0)
+            *--start = '.';
+    } while (rest != 0 || decimals >= 0);
+    if (value < 0)
+        *--start = '-';
+    g_string_append_len(out, start, end - start);
+}
+
+void json_append_integer(GString *out, int64_t value)
+{
+    append_decimal(out, value, 0);
+}
+
+void json_append_number(GString *out, double value)
+{
+    if (fabs(value) < 1e12) {
+        append_decimal(out, llround(value * 1e6), 6);
+        return;
+    }
+    g_autoptr(json_t) figure = json_figure(value);
+    json_append_value(out, figure);
+}
+
+static double number_or_nan(const json_t *value)
+{
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+double json_get_number(const json_t *object, const char *key)
+{
+    return number_or_nan(json_object_get(object, key));
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+struct estimate json_get_estimate(const json_t *object, const char *key)
+{
+    double value = json_get_number(object, key);
+    g_autofree char *interval_key = g_strconcat(key, "_ci95", NULL);
+    json_t *interval = json_object_get(object, interval_key);
+    if (interval == NULL)
+        return (struct estimate){value, value, value};
+    return (struct estimate){value, number_or_nan(json_array_get(interval, 0)),
+                             number_or_nan(json_array_get(interval, 1))};
+}

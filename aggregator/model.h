@@ -1,0 +1,122 @@
+/* A job as the aggregator holds it: nodes, and runs of ranks. Times are seconds, and instants are
+ * seconds since 1970 on the node's own clock. All of it belongs to the job. Strings are the
+ * bytes that the node sent: pass them through json_text() or text_append(). */
+#ifndef MPIPROF_MODEL_H
+#define MPIPROF_MODEL_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/rank_file.h"
+
+struct place;
+
+struct node {
+    const char *host;
+    const char *bundle_path;
+    guint index;       /* in job.nodes */
+    GHashTable *ranks; /* private: see node_find_rank() */
+};
+
+/* A figure with its 95% interval. `value` is NAN if it was not measured, and `low` equals `high`
+ * if it is no estimate. */
+struct estimate {
+    double value, low, high;
+};
+
+/* The POP efficiencies of a set of ranks. */
+struct efficiency {
+    struct estimate parallel, load_balance, communication;
+};
+
+struct executable {
+    const char *path;
+    const char *name; /* the base name, or the path where two would be alike */
+    guint index;      /* in run.executables */
+    GPtrArray *ranks; /* struct rank, ascending */
+    guint sampled;
+    struct efficiency efficiency; /* set before any section's `describe` */
+};
+
+struct open_call {
+    const char *name;          /* NULL: the rank was in no call when it ended */
+    int32_t peer;              /* a world rank or a PEER_ value */
+    double seconds;            /* how long it had lasted, at least */
+    const struct place *place; /* symbols.h; NULL if unknown */
+};
+
+struct rank {
+    struct run *run;
+    struct node *node;
+    struct executable *executable;
+    guint index; /* dense over the whole job, below job.rank_count: for a section's own arrays */
+    int32_t rank;
+    int32_t pid;
+    uint64_t started_at; /* with the node and pid, this names the process: see bundle_rank */
+    uint32_t flags;      /* enum rank_flag */
+    uint32_t state;      /* enum rank_state */
+    double began;        /* MPI_Init returned; without MPI, the process started */
+    double ended;        /* MPI_Finalize was entered, or the process was last seen */
+    double seconds;      /* between the two, without pauses */
+    double cores;        /* 1, unless a section's `read` knows that the rank held more or fewer */
+
+    /* Set before any section's `describe`: */
+    double mpi_seconds;  /* NAN if not measured */
+    double mpi_variance; /* of mpi_seconds; 0 if every call was timed */
+    /* seconds - mpi_seconds, drawn towards the executable's mean as far as the difference may be
+     * noise. Compare ranks by this: the largest of many raw figures is too large. */
+    double compute_seconds;
+    struct open_call open_call;
+
+    struct rank_figures *figures; /* private */
+};
+
+struct run {
+    struct job *job;
+    guint number; /* from 1, in job.runs' order */
+    uint64_t world_key;
+    uint32_t step_id;      /* UINT32_MAX if none */
+    int32_t size;          /* of the world */
+    int32_t launcher_size; /* -1 if unknown */
+    uint32_t abi;          /* enum mpi_abi */
+    const char *library;
+    const char *plan;             /* as plan_format() writes it; "" if unknown */
+    bool has_mpi;                 /* some rank returned from MPI_Init */
+    bool complete;                /* no rank is missing, and each reached MPI_Finalize */
+    double began, ended;          /* the earliest and the latest of its ranks */
+    double seconds;               /* the longest of its ranks */
+    GPtrArray *ranks;             /* struct rank, ascending; only those that delivered data */
+    GPtrArray *executables;       /* by their first rank */
+    struct efficiency efficiency; /* set before any section's `describe` */
+
+    struct run_figures *figures; /* private */
+};
+
+struct job {
+    const char *results;     /* the results folder */
+    GPtrArray *nodes;        /* struct node, by host name */
+    GPtrArray *runs;         /* struct run, by start */
+    guint rank_count;        /* over all runs */
+    GPtrArray *problems;     /* text: what could not be read */
+    struct symbols *symbols; /* one cache for all sections */
+
+    struct bundle_reader *reader; /* holds the strings, calls and modules of all bundles */
+
+    GPtrArray *processes; /* private */
+};
+
+static inline bool rank_is_sampled(const struct rank *rank)
+{
+    return (rank->flags & RANK_SAMPLED) != 0;
+}
+
+static inline bool rank_is_finished(const struct rank *rank)
+{
+    return rank->state >= RANK_FINALIZING;
+}
+
+/* NULL if that rank delivered no data. A binary search. */
+struct rank *run_find_rank(const struct run *run, int32_t rank);
+
+#endif
