@@ -1,0 +1,143 @@
+# Turns calls.table into C. Run as: awk -v part=PART -f generate.awk calls.table
+#
+#   ids       enum call_id
+#   infos     initialisers of struct call_info
+#   shapes    initialisers of struct call_shape
+#   entries   the exported MPI_ and PMPI_ functions
+#   decoders  a sampled rank's layer around each call
+#   lookup    the cases of decoder_for()
+
+function trim(text) { gsub(/^ +| +$/, "", text); return text }
+function has(list, word) { return index(" " list " ", " " word " ") > 0 }
+function joined(list, prefix) { gsub(/ /, ", " prefix, list); return list == "" ? "" : prefix list }
+function comma(text) { return text == "" ? "" : text ", " }
+
+# The index of the first of two parameter names, or -1.
+function position(name, other,    words, count, i) {
+    count = split(parameters, words, " ")
+    for (i = 1; i <= count; i++)
+        if (words[i] == name || words[i] == other) return i - 1
+    return -1
+}
+
+function value(name, other, otherwise) {
+    return has(parameters, name) ? name : has(parameters, other) ? other : otherwise
+}
+
+function hook(text) {
+    sub(/\(/, "(\\&call, ", text)
+    sub(/, \)$/, ")", text)
+    return text ";"
+}
+
+function call_traits() {
+    if (has(traits, "persistent")) return "TRAIT_PERSISTENT"
+    if (has(parameters, "request")) return "TRAIT_NONBLOCKING"
+    return has(traits, "poll") ? "TRAIT_POLL" : "0"
+}
+
+function pattern(    words, count, i) {
+    count = split("barrier all_to_all one_to_all all_to_one scan neighbours", words, " ")
+    for (i = 1; i <= count; i++)
+        if (has(traits, words[i])) return toupper(words[i])
+    return "NONE"
+}
+
+function shows_peer() {
+    return family == "POINT_TO_POINT" && has(parameters, "peer") && call_traits() == "0"
+}
+
+function keeps() { return has(traits, "keep") || position("newcomm", "newwin") >= 0 }
+
+function print_shape(name,    words) {
+    printf "[CALL_%s] = {%d, %d, %d, %d, %d},\n", name, split(parameters, words, " "),
+        shows_peer() ? position("peer") : -1, position("comm"), position("newcomm", "newwin"),
+        keeps()
+}
+
+function print_entry(name, prefix, via,    declared, kind) {
+    declared = parameters == "" ? "void" : joined(parameters, "word ")
+    kind = keeps() ? "SLOW_ENTRY" : "ENTRY"
+    printf "%s(%s%s, CALL_%s, %s, %s, (%s), %s)\n", kind, prefix, name, name, via,
+        shows_peer() ? "peer_in_world(peer, comm)" : "PEER_NONE", declared,
+        parameters == "" ? "0" : joined(parameters, "")
+    if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
+}
+
+function print_decoder(name, large,    words, count, i, poll, summary) {
+    poll = has(traits, "poll")
+    if (has(traits, "own") || (poll && after == "")) return
+    printf "%s decode_%s(%sstruct thread *thread, mpi_function next)\n{\n",
+        has(traits, "hot") && !large && !has(traits, "persistent") ? "HOT_DECODER" : "DECODER",
+        name, parameters == "" ? "word unused UNUSED, " : joined(parameters, "word ") ", "
+    count = split(parameters, words, " ")
+    for (i = 1; i <= count; i++) {
+        if (words[i] ~ /^(peer|dest|root|r?tag)$/ || (words[i] ~ /count$/ && !large))
+            printf "    %s = (word)(int)%s;\n", words[i], words[i]
+    }
+    if (has(parameters, "status"))
+        print "    struct status own_status;\n    status = status_or(status, &own_status);"
+    summary = sprintf("%s, %s, %s, %s", value("count", "scount", "NO_ARGUMENT"),
+        value("dest", "peer", value("root", "", "NO_ARGUMENT")), value("tag", "", "NO_ARGUMENT"),
+        value("comm", "win", "0"))
+    printf "    struct call call;\n    call_prepare(&call, thread, CALL_%s, %s, %s);\n", name,
+        call_traits(), large ? "true" : "false"
+    printf "    if (call_is_echoed()) echo_begin(thread, CALL_%s, %s);\n", name, summary
+    if (before != "") print "    " hook(before)
+    printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
+    printf "    word result = FORWARD(next, %s);\n", parameters == "" ? "0" : joined(parameters, "")
+    if (poll) print "    if (poll_end(&call, result, flag)) {"
+    else print "    if (call_end(&call, result)) {"
+    if (has(parameters, "comm")) print "        call_on_comm(&call, comm);"
+    if (has(parameters, "win")) print "        call_on_window(&call, win);"
+    if (has(parameters, "request")) print "        call_made_request(&call, request);"
+    if (has(parameters, "peer") || has(parameters, "root"))
+        printf "        call_names(&call, %s, %s);\n", value("dest", "peer", "root"),
+            value("tag", "", "NO_ARGUMENT")
+    if (after != "") print "        " hook(after)
+    print "    }\n    call_close(&call);"
+    printf "    if (call_is_echoed()) echo_end(thread, CALL_%s, %s);\n", name, summary
+    print "    return result;\n}\n"
+}
+
+function emit(name, large) {
+    if (part == "ids") print "    CALL_" name ","
+    if (part == "infos")
+        printf "[CALL_%s] = {\"MPI_%s\", FAMILY_%s, PATTERN_%s, %s},\n", name, name, family,
+            pattern(), call_traits()
+    if (part == "shapes") print_shape(name)
+    if (part == "entries") {
+        print_entry(name, "MPI_", "VIA_MPI")
+        print_entry(name, "PMPI_", "VIA_PMPI")
+    }
+    if (part == "decoders") print_decoder(name, large)
+    if (part == "lookup") printf "case CALL_%s: return (mpi_function)decode_%s;\n", name, name
+}
+
+function emit_form(name, more_parameters, more_traits) {
+    parameters = trim(trim($3) " " more_parameters)
+    traits = trim($2) " " more_traits
+    emit(name, 0)
+    traits = traits " 4"
+    if (has(traits, "c")) emit(name "_c", 1)
+}
+
+BEGIN {
+    FS = "|"
+    print "/* Generated from calls.table. */"
+    if (part == "ids") print "#pragma once\nenum call_id {\n    CALL_NONE,"
+}
+
+/^\[/ { family = substr($0, 2, length($0) - 2) }
+
+/^[A-Z]/ {
+    base = trim($1)
+    after = trim($4)
+    before = trim($5)
+    emit_form(base, "", "")
+    if (has($2, "i")) emit_form("I" tolower(base), "request", "")
+    if (has($2, "p") && family == "COLLECTIVE") emit_form(base "_init", "info request", "persistent 4")
+    else if (has($2, "p")) emit_form(base "_init", "request", "persistent")
+}
+
+END { if (part == "ids") print "    CALL_COUNT\n};" }
