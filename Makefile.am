@@ -11,6 +11,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) \
 	$(SQLITE_CFLAGS) $(HWLOC_CFLAGS) $(PAPI_CFLAGS) $(YAML_CFLAGS) $(ZSTD_CFLAGS) $(SLURM_CFLAGS)))
 AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNING_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
 
 # The sampler, the plugin and the collector lie side by side. Shared objects are linked as
 # programs, with -shared: they are only ever loaded by path.

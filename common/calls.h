@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Room in the per-call arrays of a rank file. */
-#define CALL_ID_LIMIT 576
+#define CALL_ID_LIMIT 448
 
 /* Stored in bundles: add to the end. */
 enum call_family {
