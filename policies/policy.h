@@ -64,7 +64,9 @@ struct policy {
      * policy_log_path(). */
     struct plan base;
     const char *log_path;
+    uint32_t max_hz, max_backtrace_depth;
     const char *default_spec;
+    bool default_profiles; /* default_spec is not `off` */
     struct profile_list profiles;
     struct rule_list rules;
 
@@ -111,6 +113,9 @@ bool policy_profiles_unasked(const struct policy *policy);
 /* Checks a user's SPEC at submission, with the site's profiles. "" means "adaptive". */
 int policy_check_spec(const struct policy *policy, const char *user_spec, struct error *error);
 
+/* Fails unless `address` is valid and in a domain that the site allows. A bare name is local. */
+int policy_check_address(const struct policy *policy, const char *address, struct error *error);
+
 /* Decides what `job` gets. `user_spec` is NULL if the user gave no option and "" for a bare one.
  * `job` is NULL outside Slurm: profiles and limits apply then, but no rule. Fails only on a bad
  * SPEC. */
@@ -122,7 +127,10 @@ int policy_decide(const struct policy *policy, const struct job_facts *job, cons
  * (or user and groups) of `job`. */
 void policy_enforce(const struct policy *policy, const struct job_facts *job, struct plan *plan);
 
-/* Writes the site's log path, with %u and %j filled in, or "" if there is none that fits. */
+/* Writes `pattern` with %u (user), %j (job id) and %% filled in; "" if it is NULL or too long. */
+void policy_expand(const char *pattern, const struct job_facts *job, char *text, size_t size);
+
+/* The same for the site's log path. */
 void policy_log_path(const struct policy *policy, const struct job_facts *job, char *path,
                      size_t size);
 

@@ -2,13 +2,6 @@
 
 typedef unsigned __int128 uint128;
 
-/* `chosen` of `ranks`, in `blocks` stretches. */
-struct draw {
-    uint64_t ranks, chosen, blocks;
-    uint64_t seed;
-    bool seeded;
-};
-
 /* What each use of the hash is for, so that they are independent. */
 enum purpose {
     FOR_CHOSEN_EDGE,
@@ -96,97 +89,103 @@ uint32_t rank_choice_planned(const struct plan *plan, uint32_t ranks)
     return (uint32_t)smaller(count, ranks);
 }
 
-/* Has no blocks if there is nothing to draw: all ranks are chosen, or none, or they are named. */
-static struct draw draw_for(const struct plan *plan, uint32_t ranks)
-{
-    struct draw draw = {.ranks = ranks,
-                        .chosen = rank_choice_planned(plan, ranks),
-                        .seed = plan->seeded ? plan->seed : 0,
-                        .seeded = plan->seeded};
-    if (plan->mode == PLAN_RANKS || draw.chosen == 0)
-        return draw;
-    /* Long blocks hold both ends of more messages; many blocks give better estimates. */
-    uint64_t wanted = plan->trace ? scaled_root(draw.chosen + 1, 1000) - 1 : draw.chosen;
-    draw.blocks = smaller(wanted, draw.ranks - draw.chosen);
-    return draw;
-}
-
-static uint64_t random_below(const struct draw *draw, enum purpose purpose, uint64_t block,
+static uint64_t random_below(const struct rank_choice *choice, enum purpose purpose, uint64_t block,
                              uint64_t end)
 {
-    return rank_choice_hash(draw->seed, block * PURPOSES + purpose) % end;
+    return rank_choice_hash(choice->seed, block * PURPOSES + purpose) % end;
+}
+
+void rank_choice_prepare(struct rank_choice *choice, const struct plan *plan, uint32_t ranks)
+{
+    *choice = (struct rank_choice){.plan = plan,
+                                   .ranks = ranks,
+                                   .chosen = rank_choice_planned(plan, ranks),
+                                   .seed = plan->seeded ? plan->seed : 0};
+    if (plan->mode == PLAN_RANKS || choice->chosen == 0)
+        return;
+    /* Long blocks hold both ends of more messages; many blocks give better estimates. */
+    uint64_t wanted = plan->trace ? scaled_root(choice->chosen + 1, 1000) - 1 : choice->chosen;
+    choice->blocks = smaller(wanted, ranks - choice->chosen);
+    /* Turning the whole ring of ranks makes each exactly as likely as any other. */
+    if (plan->seeded)
+        choice->rotation = random_below(choice, FOR_ROTATION, 0, ranks);
 }
 
 /* The part of `total` that falls to the stretches before `block`. It is rounded up or down at
  * random, or long and short stretches would take turns in step with the ranks of a node. */
-static uint64_t part_before(const struct draw *draw, enum purpose purpose, uint64_t block,
+static uint64_t part_before(const struct rank_choice *choice, enum purpose purpose, uint64_t block,
                             uint64_t total)
 {
-    return (block * total + random_below(draw, purpose, block, draw->blocks)) / draw->blocks;
+    return (block * total + random_below(choice, purpose, block, choice->blocks)) / choice->blocks;
 }
 
-static uint64_t chosen_before(const struct draw *draw, uint64_t block)
+static uint64_t chosen_before(const struct rank_choice *choice, uint64_t block)
 {
-    return part_before(draw, FOR_CHOSEN_EDGE, block, draw->chosen);
+    return part_before(choice, FOR_CHOSEN_EDGE, block, choice->chosen);
 }
 
-static uint64_t stretch_start(const struct draw *draw, uint64_t block)
+static uint64_t stretch_start(const struct rank_choice *choice, uint64_t block)
 {
-    return chosen_before(draw, block) +
-           part_before(draw, FOR_OTHERS_EDGE, block, draw->ranks - draw->chosen);
+    return chosen_before(choice, block) +
+           part_before(choice, FOR_OTHERS_EDGE, block, choice->ranks - choice->chosen);
 }
 
-/* A seed turns the whole ring of ranks, which makes each exactly as likely as any other. */
-static uint64_t position_of(const struct draw *draw, uint32_t rank)
+static uint64_t position_of(const struct rank_choice *choice, uint32_t rank)
 {
-    uint64_t rotation = draw->seeded ? random_below(draw, FOR_ROTATION, 0, draw->ranks) : 0;
-    return (rank + rotation) % draw->ranks;
+    return (rank + choice->rotation) % choice->ranks;
 }
 
-static uint64_t stretch_of(const struct draw *draw, uint64_t position)
+static uint64_t stretch_of(const struct rank_choice *choice, uint64_t position)
 {
-    uint64_t block = position * draw->blocks / draw->ranks;
-    while (stretch_start(draw, block) > position)
+    uint64_t block = position * choice->blocks / choice->ranks;
+    while (stretch_start(choice, block) > position)
         block--;
-    while (stretch_start(draw, block + 1) <= position)
+    while (stretch_start(choice, block + 1) <= position)
         block++;
     return block;
 }
 
-static bool is_drawn(const struct draw *draw, uint32_t rank)
+static bool is_drawn(const struct rank_choice *choice, uint32_t rank)
 {
-    uint64_t position = position_of(draw, rank);
-    uint64_t block = stretch_of(draw, position);
-    uint64_t start = stretch_start(draw, block);
-    uint64_t size = stretch_start(draw, block + 1) - start;
-    uint64_t length = chosen_before(draw, block + 1) - chosen_before(draw, block);
-    uint64_t offset = block == 0 ? 0 : random_below(draw, FOR_OFFSET, block, size);
+    uint64_t position = position_of(choice, rank);
+    uint64_t block = stretch_of(choice, position);
+    uint64_t start = stretch_start(choice, block);
+    uint64_t size = stretch_start(choice, block + 1) - start;
+    uint64_t length = chosen_before(choice, block + 1) - chosen_before(choice, block);
+    uint64_t offset = block == 0 ? 0 : random_below(choice, FOR_OFFSET, block, size);
     return (position - start + offset) % size < length;
 }
 
-static enum rank_reason reason_by_mode(const struct plan *plan, const struct draw *draw,
-                                       uint32_t rank)
+static enum rank_reason reason_by_mode(const struct rank_choice *choice, uint32_t rank)
 {
+    const struct plan *plan = choice->plan;
     if (plan->mode == PLAN_RANKS) {
         bool named =
-            list_holds(&plan->named, rank) && count_below(&plan->named, rank) < draw->chosen;
+            list_holds(&plan->named, rank) && count_below(&plan->named, rank) < choice->chosen;
         return named ? RANK_NAMED : RANK_NOT_CHOSEN;
     }
-    if (draw->blocks == 0)
-        return draw->chosen > 0 ? RANK_DRAWN : RANK_NOT_CHOSEN;
-    if (!is_drawn(draw, rank))
+    if (choice->blocks == 0)
+        return choice->chosen > 0 ? RANK_DRAWN : RANK_NOT_CHOSEN;
+    if (!is_drawn(choice, rank))
         return RANK_NOT_CHOSEN;
-    return rank == 0 && !draw->seeded ? RANK_FIRST : RANK_DRAWN;
+    return rank == 0 && !plan->seeded ? RANK_FIRST : RANK_DRAWN;
+}
+
+enum rank_reason rank_choice_prepared_reason(const struct rank_choice *choice, uint32_t rank)
+{
+    const struct plan *plan = choice->plan;
+    if (plan->mode == PLAN_OFF || rank >= choice->ranks)
+        return RANK_NOT_CHOSEN;
+    if (list_holds(&plan->always, rank) || (plan->always_last && rank == choice->ranks - 1))
+        return RANK_ALWAYS;
+    return reason_by_mode(choice, rank);
 }
 
 enum rank_reason rank_choice_reason(const struct plan *plan, uint32_t rank, uint32_t ranks)
 {
-    if (plan->mode == PLAN_OFF || rank >= ranks)
-        return RANK_NOT_CHOSEN;
-    if (list_holds(&plan->always, rank) || (plan->always_last && rank == ranks - 1))
-        return RANK_ALWAYS;
-    struct draw draw = draw_for(plan, ranks);
-    return reason_by_mode(plan, &draw, rank);
+    struct rank_choice choice;
+    rank_choice_prepare(&choice, plan, ranks);
+    return rank_choice_prepared_reason(&choice, rank);
 }
 
 bool rank_choice_includes(const struct plan *plan, uint32_t rank, uint32_t ranks)
@@ -198,20 +197,22 @@ uint32_t rank_choice_count(const struct plan *plan, uint32_t ranks)
 {
     if (plan->mode == PLAN_OFF || ranks == 0)
         return 0;
-    struct draw draw = draw_for(plan, ranks);
-    uint32_t count = (uint32_t)draw.chosen;
+    struct rank_choice choice;
+    rank_choice_prepare(&choice, plan, ranks);
+    uint32_t count = (uint32_t)choice.chosen;
     for (uint32_t i = 0; i < plan->always.count; i++) {
         const struct rank_range *range = &plan->always.ranges[i];
         for (uint32_t rank = range->first; rank <= range->last && rank < ranks; rank++)
-            count += reason_by_mode(plan, &draw, rank) == RANK_NOT_CHOSEN;
+            count += reason_by_mode(&choice, rank) == RANK_NOT_CHOSEN;
     }
     if (plan->always_last && !list_holds(&plan->always, ranks - 1))
-        count += reason_by_mode(plan, &draw, ranks - 1) == RANK_NOT_CHOSEN;
+        count += reason_by_mode(&choice, ranks - 1) == RANK_NOT_CHOSEN;
     return count;
 }
 
 uint32_t rank_choice_block(const struct plan *plan, uint32_t rank, uint32_t ranks)
 {
-    struct draw draw = draw_for(plan, ranks);
-    return draw.blocks == 0 ? rank : (uint32_t)stretch_of(&draw, position_of(&draw, rank));
+    struct rank_choice choice;
+    rank_choice_prepare(&choice, plan, ranks);
+    return choice.blocks == 0 ? rank : (uint32_t)stretch_of(&choice, position_of(&choice, rank));
 }

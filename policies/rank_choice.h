@@ -34,6 +34,17 @@ uint32_t rank_choice_count(const struct plan *plan, uint32_t ranks);
  * together: an interval must count them as one draw. */
 uint32_t rank_choice_block(const struct plan *plan, uint32_t rank, uint32_t ranks);
 
+/* For a loop over many ranks: works out once what they share. `plan` must outlive it. */
+struct rank_choice {
+    const struct plan *plan;
+    uint64_t ranks, chosen;
+    uint64_t blocks; /* 0 if nothing is drawn: all ranks are chosen, or none, or they are named */
+    uint64_t seed, rotation;
+};
+
+void rank_choice_prepare(struct rank_choice *choice, const struct plan *plan, uint32_t ranks);
+enum rank_reason rank_choice_prepared_reason(const struct rank_choice *choice, uint32_t rank);
+
 /* A well-mixed 64-bit function of two numbers, the same everywhere. */
 uint64_t rank_choice_hash(uint64_t seed, uint64_t index);
 
