@@ -46,13 +46,7 @@ int perf_access_check(struct error *error)
     int paranoid = perf_access_paranoid();
     if (geteuid() == 0 && paranoid > OPEN_LEVEL)
         return perf_access_explain(EACCES, paranoid, error);
-    const struct ring_settings settings = {.event = SAMPLE_EVENT_TASK_CLOCK,
-                                           .period = 1000000000,
-                                           .stack_bytes = 1024,
-                                           .ring_bytes = 4096};
-    struct sample_ring *ring = sample_ring_create(getpid(), &settings);
-    if (ring == NULL)
-        return perf_access_explain(errno, paranoid, error);
-    sample_ring_destroy(ring);
-    return 0;
+    if (sample_event_works(SAMPLE_EVENT_TASK_CLOCK))
+        return 0;
+    return perf_access_explain(errno, paranoid, error);
 }

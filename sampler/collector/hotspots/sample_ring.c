@@ -78,6 +78,13 @@ static int open_event(pid_t thread, const struct ring_settings *settings)
     return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+bool sample_event_works(enum sample_event event)
+{
+    const struct ring_settings settings = {.event = event, .period = 1000000000};
+    int descriptor = open_event(0, &settings);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
 static int map_ring(struct sample_ring *ring, uint64_t wanted_bytes)
 {
     uint64_t page = getpagesize();
@@ -155,7 +162,6 @@ static bool read_record(const struct perf_event_header *header, struct ring_reco
         return true;
     case PERF_RECORD_FORK:
         record->kind = RING_THREAD_STARTED;
-        record->started = (pid_t)task->tid;
         return task->pid == task->parent_pid;
     case PERF_RECORD_EXIT:
         record->kind = RING_THREAD_ENDED;

@@ -45,9 +45,11 @@ struct ring_record {
         uint64_t counted, cpu_ns; /* the event's count and the thread's CPU time so far */
     } sample;
     struct code_mapping mapped;
-    pid_t started;
     uint64_t lost; /* records of any kind that found the ring full */
 };
+
+/* Whether this process can sample itself with the event. If not, errno says why. */
+bool sample_event_works(enum sample_event event);
 
 /* Starts to sample. Returns NULL with errno, which is ENOMEM if no ring could be locked. */
 struct sample_ring *sample_ring_create(pid_t thread, const struct ring_settings *settings);
