@@ -69,7 +69,7 @@ void plan_init(struct plan *plan)
     memset(plan, 0, sizeof *plan);
     plan->adaptive.factor_milli = 8000;
     plan->adaptive.max = 2048;
-    plan->cpu_samples_hz = 99;
+    plan->cpu_samples_hz = 100;
     plan->looks_hz = 100;
     plan->log_level = LOG_LEVEL_INFO;
     plan->max_trace_per_rank = UINT64_C(256) << 20;
