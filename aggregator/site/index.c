@@ -1,0 +1,139 @@
+#include "aggregator/site/index.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "aggregator/json.h"
+#include "aggregator/report.h"
+#include "aggregator/site/summary.h"
+#include "aggregator/store/store.h"
+#include "common/log.h"
+
+#define OPEN_SAFELY (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+
+/* Reading a FIFO that another user left in the place of a report would never end. */
+static int summarize(const char *results, bool with_report, GString *lines, struct error *error)
+{
+    struct job_record record;
+    if (job_record_read(results, &record, error) != 0)
+        return -1;
+    g_autofree char *path = g_build_filename(results, RESULTS_REPORT, NULL);
+    g_autoptr(json_t) report = NULL;
+    if (with_report && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return error_set(error, "%s has no report", results);
+    if (with_report && (report = report_load(path, 0, error)) == NULL)
+        return -1;
+    g_autofree char *folder = g_path_get_basename(results);
+    summary_write(lines, folder, &record, report);
+    return 0;
+}
+
+/* A line that a killed writer left unfinished is ended by the newline that starts ours. */
+static int append(const char *user_folder, const GString *lines, struct error *error)
+{
+    g_autofree char *path = g_build_filename(user_folder, INDEX_NAME, NULL);
+    g_autofree char *text = g_strconcat("\n", lines->str, NULL);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | OPEN_SAFELY, 0644);
+    if (fd < 0)
+        return error_set(error, "cannot write %s: %m", path);
+    fchmod(fd, 0644);
+    /* Appends are not atomic over NFS. Where there are no locks, a lost line is only slow. */
+    flock(fd, LOCK_EX);
+    bool whole = write(fd, text, lines->len + 1) == (ssize_t)lines->len + 1;
+    return close(fd) == 0 && whole ? 0 : error_set(error, "cannot write %s: %m", path);
+}
+
+int index_add(const char *results, struct error *error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_autofree char *user_folder = g_path_get_dirname(results);
+    return summarize(results, true, line, error) != 0 ? -1 : append(user_folder, line, error);
+}
+
+/* The file's text, or "" if it cannot be used. Not mapped, since its owner could cut it short. */
+static char *read_file(const char *path)
+{
+    struct stat status;
+    int fd = open(path, O_RDONLY | OPEN_SAFELY);
+    bool usable = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                  status.st_size <= INDEX_MAX_BYTES;
+    char *text = g_malloc(usable ? status.st_size + 1 : 1);
+    ssize_t size = usable ? read(fd, text, status.st_size) : 0;
+    text[MAX(size, 0)] = '\0';
+    if (fd >= 0)
+        close(fd);
+    return text;
+}
+
+/* Maps each results folder's name to its last whole line in `text`. */
+static GHashTable *lines_by_folder(char *text, size_t *line_count)
+{
+    GHashTable *lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (char *line; (line = strsep(&text, "\n")) != NULL;) {
+        *line_count += line[0] != '\0';
+        if (line[0] == '\0' || !summary_check(line, strlen(line)))
+            continue;
+        const char *folder = strchr(line, '\t') + 1;
+        g_hash_table_insert(lines, g_strndup(folder, strcspn(folder, "\t")), line);
+    }
+    return lines;
+}
+
+/* A line that is appended meanwhile is lost, and is made again by the next reader. */
+static int replace(const char *path, const char *text, size_t size, struct error *error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (!g_file_set_contents(path, text, (gssize)size, &failure))
+        return error_set(error, "%s", failure->message);
+    chmod(path, 0644);
+    return 0;
+}
+
+static int read_and_mend(const char *user_folder, unsigned reading, GString *lines, bool must_mend,
+                         struct error *error)
+{
+    struct stat status;
+    if (stat(user_folder, &status) != 0 || access(user_folder, R_OK | X_OK) != 0)
+        return error_set(error, "cannot read %s: %m", user_folder);
+    g_autofree char *path = g_build_filename(user_folder, INDEX_NAME, NULL);
+    g_autofree char *text = reading & INDEX_REBUILD ? g_strdup("") : read_file(path);
+    size_t line_count = 0, lines_used = 0, start = lines->len;
+    g_autoptr(GHashTable) known = lines_by_folder(text, &line_count);
+    g_autoptr(GString) unfinished = g_string_new(NULL);
+    g_auto(GStrv) jobs = store_jobs(user_folder);
+    bool changed = reading & INDEX_REBUILD;
+    for (char **job = jobs; *job != NULL; job++) {
+        const char *line = g_hash_table_lookup(known, strrchr(*job, '/') + 1);
+        struct error cause;
+        if (line != NULL) {
+            g_string_append_c(g_string_append(lines, line), '\n');
+            lines_used++;
+        } else if (!path_exists(*job, RESULTS_FINISHED)) {
+            if (reading & INDEX_UNFINISHED)
+                summarize(*job, false, unfinished, NULL);
+        } else if (summarize(*job, true, lines, &cause) == 0) {
+            changed = true;
+        } else {
+            log_warning("left out: %s", cause.text);
+        }
+    }
+    int result = 0;
+    if ((changed || lines_used < line_count) && status.st_uid == geteuid())
+        result = replace(path, lines->str + start, lines->len - start, error);
+    g_string_append(lines, unfinished->str);
+    return must_mend ? result : 0;
+}
+
+int index_read(const char *user_folder, unsigned reading, GString *lines, struct error *error)
+{
+    return read_and_mend(user_folder, reading, lines, reading & INDEX_REBUILD, error);
+}
+
+int index_refresh(const char *user_folder, struct error *error)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    return read_and_mend(user_folder, 0, lines, true, error);
+}
