@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/rank_file.h"
+#include "common/bundle.h"
 
 struct place;
 
@@ -16,6 +16,7 @@ struct node {
     const char *host;
     const char *bundle_path;
     guint index;       /* in job.nodes */
+    GPtrArray *notes;  /* text: what its collector lost; set before any section's `describe` */
     GHashTable *ranks; /* private: see node_find_rank() */
 };
 
@@ -36,14 +37,40 @@ struct executable {
     guint index;      /* in run.executables */
     GPtrArray *ranks; /* struct rank, ascending */
     guint sampled;
-    struct efficiency efficiency; /* set before any section's `describe` */
+
+    /* Set before any section's `describe`: */
+    struct estimate mpi_seconds;
+    struct efficiency efficiency;
 };
 
+/* Where a rank that did not finish stood. Of several threads, the longest in a call. */
 struct open_call {
-    const char *name;          /* NULL: the rank was in no call when it ended */
+    const char *name;          /* NULL: the rank was in no call */
     int32_t peer;              /* a world rank or a PEER_ value */
-    double seconds;            /* how long it had lasted, at least */
-    const struct place *place; /* symbols.h; NULL if unknown */
+    bool polling;              /* it was repeating this poll */
+    bool before_first_death;   /* see bundle_open_call */
+    double seconds;            /* how long it had lasted, at least; NAN if unknown */
+    const struct place *place; /* outside MPI, that of its last call; NULL if unknown */
+};
+
+/* What the collector saw of a rank, before any correction. */
+struct looks {
+    uint32_t count;  /* 0: none, and nothing below is set */
+    float effective; /* so many looks of equal weight would be as precise */
+    float share;     /* of the time in MPI */
+    float late_share;
+    float bin_seconds; /* bin i starts at rank.began + i * bin_seconds */
+    uint32_t bins;
+    uint8_t percent_inside[BUNDLE_SERIES_BINS]; /* or BUNDLE_SERIES_NO_LOOK */
+};
+
+/* One rank's use of one call. */
+struct rank_call {
+    uint64_t count;
+    /* Timed if the rank is sampled, else from its looks. NAN if it has neither. */
+    float seconds;
+    uint16_t call;         /* an index into job.calls */
+    uint16_t looked_share; /* private */
 };
 
 struct rank {
@@ -53,23 +80,35 @@ struct rank {
     guint index; /* dense over the whole job, below job.rank_count: for a section's own arrays */
     int32_t rank;
     int32_t pid;
-    uint64_t started_at; /* with the node and pid, this names the process: see bundle_rank */
     uint32_t flags;      /* enum rank_flag */
+    uint64_t started_at; /* with the node and pid, this names the process: see bundle_rank */
     uint32_t state;      /* enum rank_state */
+    bool finished;       /* it reached MPI_Finalize; in a run without MPI, its exit handlers */
     double began;        /* MPI_Init returned; without MPI, the process started */
     double ended;        /* MPI_Finalize was entered, or the process was last seen */
-    double seconds;      /* between the two, without pauses */
+    double seconds;      /* between the two, without pauses; 0 if only others got through Init */
+    double idle_seconds; /* bundle_rank.idle_ns; NAN if unknown */
     double cores;        /* 1, unless a section's `read` knows that the rank held more or fewer */
 
     /* Set before any section's `describe`: */
     double mpi_seconds;  /* NAN if not measured */
     double mpi_variance; /* of mpi_seconds; 0 if every call was timed */
-    /* seconds - mpi_seconds, drawn towards the executable's mean as far as the difference may be
+    /* seconds - mpi_seconds, drawn towards the like ranks' mean as far as the difference may be
      * noise. Compare ranks by this: the largest of many raw figures is too large. */
     double compute_seconds;
     struct open_call open_call;
+    guint call_count;
+    struct rank_call *calls;
+    struct looks looks;
 
-    struct rank_figures *figures; /* private */
+    struct process *process; /* private */
+    struct timings *timings; /* private */
+};
+
+/* By what factor looks overstate the odds that a rank is in MPI, as its logarithm. */
+struct look_bias {
+    double log_odds, variance;
+    struct estimate gap; /* the same as a share of the timed ranks' time; NAN without them */
 };
 
 struct run {
@@ -81,16 +120,20 @@ struct run {
     int32_t launcher_size; /* -1 if unknown */
     uint32_t abi;          /* enum mpi_abi */
     const char *library;
-    const char *plan;             /* as plan_format() writes it; "" if unknown */
-    bool has_mpi;                 /* some rank returned from MPI_Init */
-    bool complete;                /* no rank is missing, and each reached MPI_Finalize */
-    double began, ended;          /* the earliest and the latest of its ranks */
-    double seconds;               /* the longest of its ranks */
-    GPtrArray *ranks;             /* struct rank, ascending; only those that delivered data */
-    GPtrArray *executables;       /* by their first rank */
-    struct efficiency efficiency; /* set before any section's `describe` */
+    const char *plan;       /* as plan_format() writes it; "" if unknown */
+    bool has_mpi;           /* some rank returned from MPI_Init */
+    bool complete;          /* no rank is missing, and each reached MPI_Finalize */
+    double began, ended;    /* the earliest and the latest of its ranks */
+    double seconds;         /* the longest of its ranks */
+    GPtrArray *ranks;       /* struct rank, ascending; only those that delivered data */
+    GPtrArray *executables; /* by their first rank */
 
-    struct run_figures *figures; /* private */
+    /* Set before any section's `describe`: */
+    struct estimate mpi_seconds;
+    struct efficiency efficiency;
+    struct look_bias look_bias;
+
+    GHashTable *regions; /* private */
 };
 
 struct job {
@@ -103,7 +146,12 @@ struct job {
 
     struct bundle_reader *reader; /* holds the strings, calls and modules of all bundles */
 
-    GPtrArray *processes; /* private */
+    /* Those that ranks made, by bundle_call_index(). Set before any section's `describe`. */
+    const struct call_info *calls[BUNDLE_CALL_LIMIT];
+
+    GHashTable *nodes_by_host; /* private */
+    GPtrArray *bundle_paths;   /* private */
+    GPtrArray *processes;      /* private */
 };
 
 static inline bool rank_is_sampled(const struct rank *rank)
@@ -113,7 +161,7 @@ static inline bool rank_is_sampled(const struct rank *rank)
 
 static inline bool rank_is_finished(const struct rank *rank)
 {
-    return rank->state >= RANK_FINALIZING;
+    return rank->finished;
 }
 
 /* NULL if that rank delivered no data. A binary search. */

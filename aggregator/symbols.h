@@ -33,6 +33,9 @@ struct frame {
 struct place {
     struct module *module;
     uint64_t offset;
+    /* The first place that was found with these very frames, if they have a line; else itself.
+     * Group by it, so that an unrolled loop is one place. */
+    const struct place *source;
     bool named;   /* false if `function` is module+offset */
     size_t depth; /* at least 1 */
     /* The innermost first: each frame but the last was inlined into the next, at its `line`. */
@@ -41,6 +44,10 @@ struct place {
 
 struct symbols *symbols_create(void);
 void symbols_destroy(struct symbols *symbols);
+
+/* Files without a build id count as rebuilt if they changed after this time (seconds since 1970).
+ */
+void symbols_set_job_end(struct symbols *symbols, double time);
 
 /* One module for each (path, build id); the id is hexadecimal, or "". The file is opened on first
  * need. A NULL or empty path stands for code in no file. */
@@ -52,6 +59,7 @@ struct module *symbols_bundle_module(struct symbols *symbols, const struct bundl
 /* module_call_place() for a return address from a bundle. */
 const struct place *symbols_call_place(struct symbols *symbols, struct bundle_location location);
 
+/* NULL for code in no file. */
 const char *module_path(const struct module *module);
 enum module_state module_state(struct module *module);
 
