@@ -123,11 +123,18 @@ enum row_type {
     ROW_OTHER,
     ROW_DATATYPE,
     ROW_TRACE_RING,
+    ROW_PLAN,
 };
 
 struct row_head {
     uint32_t size; /* with this head; a multiple of ROW_ALIGNMENT */
     uint32_t type;
+};
+
+/* The value of ENV_PLAN. It is there before the file gets its name. */
+struct plan_row {
+    struct row_head head;
+    char text[];
 };
 
 /* All that a watched rank keeps. The sum of `counts` rises with every call, so an unchanged
@@ -270,7 +277,11 @@ enum trace_flag {
     TRACE_IS_RECEIVE = 1 << 2, /* ... TRACE_RECEIVED, posted when the call started */
 };
 
-/* `request` is MPI's handle, or 0. Handles are reused, and finished sends may share one: an end
+/* A collective's `tag` is the number of collectives that the rank called on that communicator
+ * before, modulo 2^31. A TRACE_GAP with a count of 0 is a time in which nothing was recorded:
+ * before the window, or in a pause.
+ *
+ * `request` is MPI's handle, or 0. Handles are reused, and finished sends may share one: an end
  * belongs to the oldest open start with its handle, and may have none (an inactive persistent
  * request, or a start outside the window). A receive without a request was posted by its own
  * call. A matched probe's `request` is the message handle, and so is that of the TRACE_RECEIVED
