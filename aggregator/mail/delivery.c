@@ -91,10 +91,10 @@ int delivery_send(const struct text_list *command, char *const *recipients, GByt
     gsize size;
     const void *bytes = g_bytes_get_data(message, &size);
     int input = memfd_create("message", MFD_CLOEXEC), output = memfd_create("said", MFD_CLOEXEC);
-    int status = output >= 0 && pwrite(input, bytes, size, 0) == (ssize_t)size
-                     ? run_courier((char **)arguments->pdata, input, output, marks, timeout_seconds,
-                                   error)
-                     : error_set(error, "cannot hold the message: %m");
+    int status =
+        output >= 0 && pwrite(input, bytes, size, 0) == (ssize_t)size
+            ? run_courier((char **)arguments->pdata, input, output, marks, timeout_seconds, error)
+            : error_set(error, "cannot hold the message: %m");
     if (input >= 0)
         close(input);
     if (output >= 0)

@@ -24,10 +24,9 @@ void letter_clear(struct letter *letter)
 char *letter_subject(const char *what, const char *name, const char *state, double efficiency,
                      const char *finding)
 {
-    g_autofree char *result =
-        isnan(efficiency)
-            ? g_strdup("efficiency not measured")
-            : g_strdup_printf("%s parallel efficiency", format_share(efficiency).text);
+    g_autofree char *result = isnan(efficiency) ? g_strdup("efficiency not measured")
+                                                : g_strdup_printf("%s parallel efficiency",
+                                                                  format_share(efficiency).text);
     GString *subject = g_string_new(NULL);
     text_line(subject, "[mpiprof] %s (%s) %s: %s%s%s", what, name, state, result,
               finding != NULL ? ". " : "", finding != NULL ? finding : "");

@@ -40,8 +40,8 @@ static void put_text(GString *out, const char *text)
     size_t start = out->len;
     text_append(out, text);
     if (g_utf8_strlen(out->str + start, -1) > MAX_TEXT_CHARACTERS)
-        g_string_truncate(out,
-                          g_utf8_offset_to_pointer(out->str + start, MAX_TEXT_CHARACTERS) - out->str);
+        g_string_truncate(out, g_utf8_offset_to_pointer(out->str + start, MAX_TEXT_CHARACTERS) -
+                                   out->str);
 }
 
 static void put_number(GString *out, double value, double scale)
@@ -60,7 +60,8 @@ static void put_cost(GString *out, struct cost cost)
 
 static struct cost cost_of_run(const json_t *run)
 {
-    double used = json_get_number(run, "core_hours"), lost = json_get_number(run, "core_hours_lost");
+    double used = json_get_number(run, "core_hours"),
+           lost = json_get_number(run, "core_hours_lost");
     if (isnan(used))
         return (struct cost){0};
     return isnan(lost) ? (struct cost){used, 0, 0} : (struct cost){used, used, MAX(lost, 0)};
@@ -83,7 +84,8 @@ static void put_application(GString *out, const json_t *run)
 static void put_library(GString *out, const json_t *run)
 {
     const char *text = json_get_text(json_object_get(run, "mpi"), "library");
-    g_autofree char *name = g_strndup(text != NULL ? text : "", text != NULL ? strcspn(text, ",") : 0);
+    g_autofree char *name =
+        g_strndup(text != NULL ? text : "", text != NULL ? strcspn(text, ",") : 0);
     put_text(out, g_strstrip(g_strdelimit(name, "\t", ' ')));
 }
 
