@@ -8,7 +8,7 @@
 #   lookup    the cases of decoder_for()
 
 function trim(text) { gsub(/^ +| +$/, "", text); return text }
-function has(list, word) { return index(" " list " ", " " word " ") > 0 }
+function has(list, word) { return word != "" && index(" " list " ", " " word " ") > 0 }
 function joined(list, prefix) { gsub(/ /, ", " prefix, list); return list == "" ? "" : prefix list }
 function comma(text) { return text == "" ? "" : text ", " }
 
@@ -58,7 +58,8 @@ function print_shape(name,    words) {
 function print_entry(name, prefix, via,    declared, kind) {
     declared = parameters == "" ? "void" : joined(parameters, "word ")
     kind = keeps() ? "SLOW_ENTRY" : "ENTRY"
-    printf "%s(%s%s, CALL_%s, %s, %s, (%s), %s)\n", kind, prefix, name, name, via,
+    printf "%s(%s%s, CALL_%s, %s, %s, (%s), %s)\n", kind,
+        (has(traits, "4") ? "newer_" : "") prefix, name, name, via,
         shows_peer() ? "peer_in_world(peer, comm)" : "PEER_NONE", declared,
         parameters == "" ? "0" : joined(parameters, "")
     if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name

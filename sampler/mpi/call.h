@@ -1,0 +1,299 @@
+/* The steps that a decoder takes around one MPI call of a sampled rank. They are inline, so that a
+ * hot decoder is one straight piece of code with its struct call in registers. */
+#ifndef MPIPROF_CALL_H
+#define MPIPROF_CALL_H
+
+#include "sampler/mpi/datatypes.h"
+#include "sampler/mpi/echo.h"
+#include "sampler/mpi/requests.h"
+#include "sampler/mpi/tables.h"
+#include "sampler/mpi/trace.h"
+#include "sampler/preload/process.h"
+
+/* Of the polls in a long run of quick failures, one in this many is timed. */
+#define POLL_STRIDE 64
+/* After a slow poll this many are all timed: estimates are poor where durations vary. */
+#define EXACT_POLLS_AFTER_SLOW_ONE 2048
+
+struct call {
+    struct thread *thread;
+    struct site *site;
+    uint64_t start, end; /* 0 for a poll that is not timed */
+    uint32_t traits;
+    bool has_large_counts;
+    bool poll_is_sample; /* it stands for POLL_STRIDE polls */
+
+    struct trace_event *event; /* NULL unless the call is traced */
+    struct comm *comm;         /* NULL if the call names none, or it is not known */
+    struct comm_use_row *use;  /* where the call's bytes go; never NULL after call_on_comm() */
+    word comm_handle;
+    word request;
+    int32_t peer; /* in the world, after call_names() */
+
+    struct request *earlier; /* the entry that a BEFORE hook found */
+    word earlier_handle;
+};
+
+/* In ticks: what two readings of the clock differ by with nothing between, and about 2 us. */
+struct poll_timing {
+    uint64_t overhead, slow;
+};
+
+extern INTERNAL struct poll_timing poll_timing;
+
+static inline bool call_is_echoed(void)
+{
+    return UNLIKELY(process.echoes);
+}
+
+static inline void call_prepare(struct call *call, struct thread *thread, uint32_t id,
+                                uint32_t traits, bool has_large_counts)
+{
+    call->thread = thread;
+    call->site = site_for(thread, id, thread->lane->site, thread->context);
+    call->traits = traits;
+    call->has_large_counts = has_large_counts;
+    call->event = NULL;
+    call->comm = NULL;
+    call->use = NULL;
+    call->request = 0;
+    call->peer = PEER_NONE;
+}
+
+static inline void call_begin(struct call *call)
+{
+    call->start = ticks_now();
+    POKE(call->thread->lane->entered, call->start);
+}
+
+/* Returns the call's duration. */
+static inline uint64_t call_stop_clock(struct call *call)
+{
+    uint64_t end = ticks_now();
+    /* A thread that changed cores may see the counter step back a little. */
+    call->end = end > call->start ? end : call->start;
+    POKE(call->thread->lane->entered, 0);
+    return call->end - call->start;
+}
+
+static inline void call_open_event(struct call *call)
+{
+    if (UNLIKELY(trace_window.length != 0) &&
+        (call->thread->in_trace_window = trace_covers(call->start)))
+        call->event = trace_open(call->thread, call->site, call->start, call->end);
+}
+
+/* Returns whether the call succeeded. */
+static inline bool call_end(struct call *call, word result)
+{
+    site_count_time(call->site, call_stop_clock(call));
+    call_open_event(call);
+    return LIKELY((int)result == 0);
+}
+
+/* Whether a poll is timed depends only on earlier polls and on chance, so weighting the timed
+ * ones gives an unbiased sum, whatever this one turns out to be. */
+static inline void poll_begin(struct call *call)
+{
+    struct thread *thread = call->thread;
+    call->start = call->end = 0;
+    call->poll_is_sample = call->site->exact_polls == 0;
+    if (LIKELY(call->poll_is_sample)) {
+        thread->random = thread->random * 6364136223846793005ULL + 1442695040888963407ULL;
+        if (LIKELY(thread->random > UINT64_MAX / POLL_STRIDE))
+            return;
+    } else {
+        call->site->exact_polls--;
+    }
+    call_begin(call);
+}
+
+static inline void poll_count_time(struct call *call)
+{
+    struct site *site = call->site;
+    uint64_t ticks = call_stop_clock(call);
+    site_count_time(site, ticks);
+    if (call->poll_is_sample) {
+        /* The polls that it stands for did not read the clock. */
+        uint64_t own = ticks > poll_timing.overhead ? ticks - poll_timing.overhead : 0;
+        site->figures->ticks += own * (POLL_STRIDE - 1);
+        site->figures->ticks_variance +=
+            (double)own * (double)own * POLL_STRIDE * (POLL_STRIDE - 1);
+    }
+    if (ticks > poll_timing.slow)
+        site->exact_polls = EXACT_POLLS_AFTER_SLOW_ONE;
+    call->thread->in_trace_window = trace_covers(call->start);
+}
+
+/* `found` points at an int that is 0 if the poll found nothing. Returns whether it found
+ * something. It is not read if the call failed. */
+static inline bool poll_end(struct call *call, word result, word found)
+{
+    struct site *site = call->site;
+    if (UNLIKELY(call->start != 0))
+        poll_count_time(call);
+    else
+        site->figures->count++;
+    if (LIKELY((int)result == 0 && *(const int *)found == 0)) {
+        site->figures->failed_polls++;
+        if (UNLIKELY(call->thread->in_trace_window))
+            trace_failed_poll(call->thread, site, call->start, call->end);
+        return false;
+    }
+    /* Where polls succeed, the next is likely to as well. */
+    site->exact_polls += site->exact_polls == 0;
+    if (call->start == 0 && trace_window.length != 0)
+        call->start = call->end = ticks_now();
+    call_open_event(call);
+    return (int)result == 0;
+}
+
+static inline void call_on_view(struct call *call, struct comm_view *view)
+{
+    struct thread *thread = call->thread;
+    if (UNLIKELY(view == NULL)) {
+        call->use = &thread->other->comm;
+    } else {
+        if (UNLIKELY(view->use == NULL))
+            view->use = comm_use_for(thread, view->comm->row);
+        call->comm = view->comm;
+        call->use = view->use;
+    }
+    call->use->calls++;
+    call->use->ticks += call->end - call->start;
+    if (UNLIKELY(call->event != NULL))
+        call->event->comm = call->use->comm;
+}
+
+static inline void call_on_comm(struct call *call, word comm)
+{
+    call->comm_handle = comm;
+    call_on_view(call, comm_view(call->thread, comm, true));
+}
+
+static inline void call_on_window(struct call *call, word window)
+{
+    call_on_view(call, comm_view(call->thread, window, false));
+}
+
+static inline void call_made_request(struct call *call, word request)
+{
+    call->request = handle_at(request, 0);
+    if (process.concurrent)
+        request_supersede(call->request);
+    if (UNLIKELY(call->event != NULL))
+        call->event->request = call->request;
+}
+
+static inline int32_t portable_tag(word tag)
+{
+    return (int)tag == abi.any_tag ? TAG_ANY : (int)tag;
+}
+
+/* The call's peer or root, and its tag. */
+static inline void call_names(struct call *call, word peer, word tag)
+{
+    call->peer = comm_world_rank(call->comm, (int)peer);
+    if (UNLIKELY(call->event != NULL)) {
+        call->event->peer = call->peer;
+        call->event->tag = portable_tag(tag);
+    }
+}
+
+/* The size of `count` items. MPI need not check the datatype of an empty buffer, so neither may
+ * we. The first buffer that a call asks about is the one that its event shows. */
+static inline uint64_t call_bytes(struct call *call, word count, word type)
+{
+    if (UNLIKELY((int64_t)count <= 0))
+        return 0;
+    const struct cached_type *datatype = datatype_of(call->thread, type);
+    if (UNLIKELY(call->event != NULL) && call->event->count == 0) {
+        call->event->count = count;
+        call->event->datatype = datatype->row;
+    }
+    return count * datatype->size;
+}
+
+/* For a buffer whose size counts for nothing but the event. */
+static inline void call_shows_buffer(struct call *call, word count, word type)
+{
+    if (UNLIKELY(call->event != NULL))
+        call_bytes(call, count, type);
+}
+
+/* Counts a transfer that is no message between two ranks. `use` may be NULL. */
+static inline void count_transfer(struct site *site, struct comm_use_row *use, uint64_t sent,
+                                  uint64_t received)
+{
+    site->figures->bytes_sent += sent;
+    site->figures->bytes_received += received;
+    site_count_size(site, sent != 0 ? sent : received);
+    if (use != NULL) {
+        use->bytes_sent += sent;
+        use->bytes_received += received;
+    }
+}
+
+static inline void call_transfers(struct call *call, uint64_t sent, uint64_t received)
+{
+    count_transfer(call->site, call->use, sent, received);
+    if (UNLIKELY(call->event != NULL))
+        call->event->bytes = sent != 0 ? sent : received;
+}
+
+/* A part of the call's event, or NULL. */
+static inline struct trace_event *call_part(struct call *call, enum trace_kind kind, word request)
+{
+    if (LIKELY(call->event == NULL))
+        return NULL;
+    /* A copy, so that the address of the call does not escape. */
+    struct trace_event *event = call->event, *part = trace_part(call->thread, &event, kind);
+    call->event = event;
+    if (part != NULL)
+        part->request = request;
+    return part;
+}
+
+static inline void event_set_message(struct trace_event *event, row_ref comm, int32_t peer,
+                                     int32_t tag, uint64_t bytes)
+{
+    if (UNLIKELY(event != NULL)) {
+        event->comm = comm;
+        event->peer = peer;
+        event->tag = tag;
+        event->bytes = bytes;
+    }
+}
+
+/* Remembers `handle` as begun by this call. NULL if there is no room. */
+static inline struct request *call_remember(struct call *call, word handle, enum request_kind kind)
+{
+    struct request *request = request_add(handle);
+    if (LIKELY(request != NULL)) {
+        request->site = call->site;
+        request->use = call->use;
+        request->comm = call->use != NULL ? call->use->comm : 0;
+        request->wildcard_comm = NULL;
+        request->message = 0;
+        request->peer = call->peer;
+        request->kind = (uint8_t)kind;
+        request->is_persistent = call->traits & TRAIT_PERSISTENT;
+        request->is_active = !request->is_persistent;
+    }
+    return request;
+}
+
+/* The BEFORE hook of a call that overwrites the handle that `place` points at. */
+static inline void before_handle_ends(struct call *call, word place)
+{
+    call->earlier_handle = place == 0 ? 0 : handle_at(place, 0);
+    call->earlier = request_find(call->earlier_handle, requests_now());
+}
+
+static inline void call_close(struct call *call)
+{
+    if (UNLIKELY(call->event != NULL))
+        trace_close(call->thread);
+}
+
+#endif

@@ -1,0 +1,98 @@
+/* Communicators: who their members are in the world, and what they are called. Watched ranks keep
+ * them too, to name the peer that they wait for. Looking one up takes a lock only the first time
+ * that a thread meets it. */
+#ifndef MPIPROF_COMMS_H
+#define MPIPROF_COMMS_H
+
+#include "sampler/mpi/abi.h"
+#include "sampler/preload/thread.h"
+
+struct comm {
+    int32_t rank, size;
+    int32_t peers; /* the size of the group that peers are ranks of: the remote one, if any */
+    bool is_inter, is_in_world_order;
+    row_ref row;
+    uint32_t collectives; /* called so far; MPI orders these among threads */
+    uint32_t holds;
+    word peer_group;
+    uint32_t *world_ranks; /* each peer's, offset so that 0 is "not asked yet" */
+    struct neighbours {
+        bool known;
+        int32_t sources, destinations;
+        uint64_t absent; /* a bit for each that is MPI_PROC_NULL, at the edge of a grid */
+    } neighbours;
+};
+
+/* One thread's memory of a handle. */
+struct comm_view {
+    word handle;
+    const uint32_t *live_generation; /* changes when the handle is freed */
+    uint32_t generation;
+    struct comm *comm;
+    struct comm_use_row *use; /* NULL until a sampled call needs it */
+};
+
+/* Takes over a group of the whole world, in place of any earlier one. */
+void comms_set_world_group(word group);
+
+/* Gives back all groups, as MPI is about to end. */
+void comms_forget_all(void);
+
+/* Remembers a communicator. `model`, unless 0, is one with the same members, which is asked
+ * instead: a handle from MPI_Comm_idup may not be used yet. */
+void comms_add(word handle, word model, uint32_t made_by);
+
+/* Lets a window's handle stand for its communicator. */
+void comms_add_window(word window, word comm);
+
+void comms_forget(word handle);
+void comms_rename(word handle, const char *name);
+
+/* Keeps a communicator's members known after the program frees it. */
+void comm_hold(struct comm *comm);
+void comm_release(struct comm *comm);
+
+/* NULL for a handle that is not known. With `is_valid_comm` it is asked about first. */
+struct comm_view *comm_view_find(struct thread *thread, word handle, bool is_valid_comm);
+
+static inline bool comm_view_is_live(const struct comm_view *view)
+{
+    return PEEK(*view->live_generation) == view->generation;
+}
+
+static inline struct comm_view *comm_view(struct thread *thread, word argument, bool is_valid_comm)
+{
+    struct comm_view *view = thread->last_view;
+    word handle = handle_of(argument);
+    if (LIKELY(view != NULL && view->handle == handle && comm_view_is_live(view)))
+        return view;
+    return comm_view_find(thread, handle, is_valid_comm);
+}
+
+#define WORLD_RANK_OFFSET 5
+
+int32_t comm_translate(struct comm *comm, int32_t peer);
+
+/* A world rank or a PEER_ constant. `comm` may be NULL, and `peer` need not be valid. */
+static inline int32_t comm_world_rank(struct comm *comm, int32_t peer)
+{
+    if (peer < 0)
+        return abi_special_peer(peer);
+    if (UNLIKELY(comm == NULL || peer >= comm->peers))
+        return PEER_UNKNOWN;
+    if (comm->is_in_world_order)
+        return peer;
+    uint32_t known = PEEK(comm->world_ranks[peer]);
+    return LIKELY(known != 0) ? (int32_t)(known - WORLD_RANK_OFFSET) : comm_translate(comm, peer);
+}
+
+/* For arguments that MPI has not checked yet, so it never passes them to MPI. */
+static inline int32_t comm_peer_before_call(struct thread *thread, word comm, int32_t peer)
+{
+    if (handle_of(comm) == abi.comm_world)
+        return peer >= 0 ? peer : abi_special_peer(peer);
+    struct comm_view *view = comm_view(thread, comm, false);
+    return comm_world_rank(view != NULL ? view->comm : NULL, peer);
+}
+
+#endif

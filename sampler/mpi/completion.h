@@ -1,0 +1,29 @@
+/* The calls that end requests. Received bytes are counted here, and charged to the call that
+ * started the transfer. */
+#ifndef MPIPROF_COMPLETION_H
+#define MPIPROF_COMPLETION_H
+
+#include "sampler/mpi/call.h"
+
+/* Counts what `status` says that the request moved, and removes it unless it is persistent. */
+void request_complete(struct call *call, struct request *request, word handle, word status);
+
+void on_cancel(struct call *call, word requests);
+void on_request_freed(struct call *call);
+
+word decode_Wait(word request, word status, struct thread *thread, mpi_function next);
+word decode_Waitall(word count, word requests, word statuses, struct thread *thread,
+                    mpi_function next);
+word decode_Waitany(word count, word requests, word index, word status, struct thread *thread,
+                    mpi_function next);
+word decode_Waitsome(word count, word requests, word done, word indices, word statuses,
+                     struct thread *thread, mpi_function next);
+word decode_Test(word request, word flag, word status, struct thread *thread, mpi_function next);
+word decode_Testall(word count, word requests, word flag, word statuses, struct thread *thread,
+                    mpi_function next);
+word decode_Testany(word count, word requests, word index, word flag, word status,
+                    struct thread *thread, mpi_function next);
+word decode_Testsome(word count, word requests, word done, word indices, word statuses,
+                     struct thread *thread, mpi_function next);
+
+#endif

@@ -1,0 +1,25 @@
+#include "sampler/mpi/decoders.h"
+
+#include "generated/call_ids.h"
+#include "sampler/mpi/collectives.h"
+#include "sampler/mpi/completion.h"
+#include "sampler/mpi/file_io.h"
+#include "sampler/mpi/one_sided.h"
+#include "sampler/mpi/point_to_point.h"
+
+#define DECODER static word
+#define HOT_DECODER __attribute__((flatten)) static word
+
+#include "generated/call_decoders.h"
+
+struct poll_timing poll_timing;
+
+/* A switch, not a table of pointers, which every process would pay to relocate. */
+mpi_function decoder_for(uint32_t id)
+{
+    switch (id) {
+#include "generated/call_lookup.h"
+    default:
+        return NULL;
+    }
+}

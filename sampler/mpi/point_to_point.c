@@ -1,0 +1,99 @@
+#include "sampler/mpi/point_to_point.h"
+
+#include "sampler/preload/arena.h"
+
+void on_partitioned_post(struct call *call, word count, word type, word peer UNUSED, word tag)
+{
+    struct request *request =
+        call->peer == PEER_NONE ? NULL : remember_receive(call, tag, REQUEST_RECEIVE_OF_KNOWN_SIZE);
+    if (request != NULL)
+        request->bytes_received = call_bytes(call, count, type);
+}
+
+void on_exchange_posted(struct call *call, word count, word type, word dest, word tag, word source,
+                        word receive_tag)
+{
+    on_send(call, count, type, dest, tag);
+    call->peer = comm_world_rank(call->comm, (int)source);
+    if (call->peer == PEER_NONE)
+        return;
+    remember_receive(call, receive_tag, REQUEST_EXCHANGE);
+    event_set_message(call_part(call, TRACE_POSTED, call->request), call->use->comm, call->peer,
+                      portable_tag(receive_tag), 0);
+}
+
+void on_claim(struct call *call, word message, word status)
+{
+    if (call->peer == PEER_NONE)
+        return;
+    call->peer = comm_world_rank(call->comm, status_source(status));
+    word handle = handle_at(message, 0);
+    call_remember(call, handle, REQUEST_MESSAGE);
+    event_set_message(call_part(call, TRACE_POSTED, handle), call->use->comm, call->peer,
+                      status_tag(status), 0);
+}
+
+/* Takes the peer and the communicator from the probe that claimed the message. */
+static bool take_over_claim(struct call *call, word count, word type)
+{
+    if (call->earlier == NULL)
+        return false;
+    call->peer = call->earlier->peer;
+    call->use = comm_use_for(call->thread, call->earlier->comm);
+    request_remove(call->earlier);
+    call_shows_buffer(call, count, type);
+    event_set_message(call->event, call->use->comm, call->peer, 0, 0);
+    return true;
+}
+
+void on_claimed_receive(struct call *call, word count, word type, word status)
+{
+    if (!take_over_claim(call, count, type))
+        return;
+    uint64_t bytes = status_bytes(status);
+    count_received(call->site, call->use, call->peer, bytes);
+    event_set_message(call_part(call, TRACE_RECEIVED, call->earlier_handle), call->use->comm,
+                      call->peer, status_tag(status), bytes);
+}
+
+void on_claimed_post(struct call *call, word count, word type)
+{
+    struct request *request = take_over_claim(call, count, type)
+                                  ? call_remember(call, call->request, REQUEST_RECEIVE)
+                                  : NULL;
+    if (request != NULL)
+        request->message = call->earlier_handle;
+}
+
+static void start(struct call *call, word handle, struct request *request)
+{
+    if (request->site->owner != call->thread)
+        request->use = comm_use_for(call->thread, request->comm);
+    request->site = call->site;
+    request->is_active = true;
+    if (request->kind == REQUEST_SEND) {
+        count_sent(call->site, request->use, request->peer, request->bytes_sent);
+        event_set_message(call_part(call, TRACE_SENT, handle), request->comm, request->peer,
+                          request->tag, request->bytes_sent);
+    } else if (request->kind == REQUEST_COLLECTIVE) {
+        count_transfer(call->site, request->use, request->bytes_sent, request->bytes_received);
+        event_set_message(call_part(call, TRACE_STARTED, handle), request->comm, request->peer, 0,
+                          request->bytes_sent);
+    } else {
+        event_set_message(call_part(call, TRACE_POSTED, handle), request->comm, request->peer,
+                          request->tag, 0);
+    }
+}
+
+void on_start(struct call *call, word count, word requests)
+{
+    uint64_t now = requests_now();
+    for (size_t i = 0; i < count; i++) {
+        word handle = handle_at(requests, i);
+        struct request *request = request_find(handle, now);
+        if (request != NULL && request->is_persistent)
+            start(call, handle, request);
+        else
+            call_part(call, TRACE_STARTED, handle);
+    }
+}

@@ -1,0 +1,66 @@
+/* Writes events into a lane's ring. It never waits: what does not fit becomes a gap. */
+#ifndef MPIPROF_TRACE_H
+#define MPIPROF_TRACE_H
+
+#include "sampler/preload/thread.h"
+
+struct trace_window {
+    uint64_t start, length; /* in ticks; the length is 0 if the plan does not trace */
+    uint32_t breaks;        /* how often recording has begun late or resumed */
+    uint64_t break_start, break_end;
+};
+
+extern INTERNAL struct trace_window trace_window;
+
+/* Sets the window from the plan, as MPI_Init returns at `now`. `rate` is in ticks a nanosecond. */
+void trace_start(uint64_t now, double rate);
+
+/* Has every lane say that nothing was recorded in this time. */
+void trace_note_break(uint64_t start, uint64_t end);
+
+static inline bool trace_covers(uint64_t ticks)
+{
+    return ticks - trace_window.start < trace_window.length;
+}
+
+/* Does all that trace_open() does not inline. False if the call is not to have an event. */
+bool trace_make_way(struct thread *thread, uint64_t start, uint64_t end);
+
+static inline struct trace_event *trace_slot(struct thread *thread)
+{
+    return &thread->ring->events[thread->trace_next++ & (thread->ring->capacity - 1)];
+}
+
+/* The event of a call, or NULL. Nothing is visible until trace_close(). */
+static inline struct trace_event *trace_open(struct thread *thread, const struct site *site,
+                                             uint64_t start, uint64_t end)
+{
+    if (UNLIKELY(thread->trace_next >= thread->trace_limit || thread->ring->held.count != 0 ||
+                 thread->trace_breaks_seen != PEEK(trace_window.breaks)) &&
+        !trace_make_way(thread, start, end))
+        return NULL;
+    struct trace_event *event = trace_slot(thread);
+    *event = (struct trace_event){.start = start,
+                                  .end = end,
+                                  .site = site->row,
+                                  .peer = PEER_NONE,
+                                  .call = (uint16_t)site->call,
+                                  .kind = TRACE_CALL};
+    return event;
+}
+
+/* A part of the call `*event`. If the ring is full the whole call becomes a gap: then `*event` is
+ * set to NULL, and NULL is returned. */
+struct trace_event *trace_part(struct thread *thread, struct trace_event **event,
+                               enum trace_kind kind);
+
+static inline void trace_close(struct thread *thread)
+{
+    STORE(thread->ring->written, thread->trace_next);
+}
+
+/* Adds a failed poll to the run that is held, or starts one. `end` is 0 if it was not timed. */
+void trace_failed_poll(struct thread *thread, const struct site *site, uint64_t start,
+                       uint64_t end);
+
+#endif

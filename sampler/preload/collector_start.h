@@ -1,0 +1,10 @@
+/* Starts the node's collector, as common/environment.h describes, unseen by the program: it gets
+ * no SIGCHLD, no child to wait for, and none of its fork handlers runs. */
+#ifndef MPIPROF_COLLECTOR_START_H
+#define MPIPROF_COLLECTOR_START_H
+
+/* Does nothing if a collector holds the lock. Failure is silent: the rank's counts do not need a
+ * collector, and the report says when there was none. */
+void collector_start(const char *node_folder);
+
+#endif

@@ -1,0 +1,44 @@
+/* The executable and the shared libraries that are loaded in this process. */
+#ifndef MPIPROF_MODULES_H
+#define MPIPROF_MODULES_H
+
+#include <link.h>
+
+#include "common/rank_file.h"
+#include "sampler/preload/basics.h"
+
+/* The addresses from `start` on, `size` of them. */
+struct address_range {
+    word start, size;
+};
+
+static inline bool range_holds(struct address_range range, word address)
+{
+    return address - range.start < range.size;
+}
+
+/* From the first to the last byte that a module has mapped. */
+struct address_range module_range(const struct dl_phdr_info *module);
+
+/* The first segment of a type, or NULL. */
+const ElfW(Phdr) * module_segment(const struct dl_phdr_info *module, ElfW(Word) type);
+
+/* Fills in the module that holds `address`; false if none does. */
+bool module_find(word address, struct dl_phdr_info *module);
+
+/* Whether a file name is that of an MPI's Fortran or C++ layer. */
+bool module_is_binding(const char *path);
+
+/* One range around all such layers. It may hold other code too. */
+struct address_range modules_binding_range(void);
+
+/* Whether a module is named as MPI libraries are. */
+bool modules_include_mpi(void);
+
+/* The row of the module that holds `address`, which is written if it is new; or 0. */
+row_ref module_row_for(word address);
+
+/* Writes a row for each module that has none. */
+void modules_record_all(void);
+
+#endif

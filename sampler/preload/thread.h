@@ -1,0 +1,90 @@
+/* One thread's private side of a lane. Only its thread touches it, so recording takes no lock.
+ * When the thread ends, the next new thread takes it over. None is ever freed. */
+#ifndef MPIPROF_THREAD_H
+#define MPIPROF_THREAD_H
+
+#include "common/rank_file.h"
+#include "sampler/preload/index.h"
+#include "sampler/preload/modules.h"
+
+#define TYPE_CACHE_SIZE 64
+
+/* The private side of a site_row. Other threads may read all but `sizes` and `exact_polls`. */
+struct site {
+    struct site_figures *figures;
+    uint64_t *sizes;      /* the call's histogram; NULL until it moves bytes */
+    uint32_t exact_polls; /* how many more polls are all timed */
+    row_ref row;
+    struct thread *owner;
+    word address;
+    uint64_t context;
+    uint32_t call;
+};
+
+struct thread {
+    /* The frame record of the entry point that this thread is inside, and the return address in
+     * it. The second tells a nested call from one after a longjmp or an exception. */
+    const word *guard;
+    word guard_return;
+    struct lane_row *lane;
+    struct index index;
+    uint64_t context; /* the open region's and the current stack's rows: part of a site's key */
+
+    struct other_row *other; /* NULL in a watched rank */
+    struct comm_view *last_view;
+    struct trace_ring_row *ring;
+    uint64_t random;
+
+    /* A muted thread's rows are in private memory, so what it records is lost. One stands in for
+     * each thread during a pause, and for a thread that got no lane. */
+    bool muted;
+    struct thread *twin;
+
+    uint64_t trace_next;  /* the ring's next position; ahead of `written` during a call */
+    uint64_t trace_limit; /* where the ring was last seen to be full */
+    uint32_t trace_breaks_seen;
+    bool has_no_ring;
+    bool in_trace_window; /* as of the last call that was timed */
+
+    struct address_range stack;
+    uint32_t sites, pairs, stacks, regions, datatypes; /* rows made */
+    uint32_t regions_unrecorded;                       /* open regions that got no row */
+    uint64_t paused_at_region_switch;
+    struct scratch_buffer {
+        void *memory;
+        size_t size;
+    } scratch;
+    struct thread *next_idle;
+
+    struct cached_type {
+        word handle;
+        uint64_t size;
+        uint32_t epoch;
+        row_ref row;
+    } types[TYPE_CACHE_SIZE];
+
+    uint64_t lost_sizes[SIZE_BINS];
+    struct site other_sites[CALL_ID_LIMIT]; /* stand for those of `other` */
+};
+
+/* This thread's, once MPI has started and it has all the rows that its tier needs. */
+extern INTERNAL THREAD_LOCAL struct thread *thread_with_lane;
+
+/* This thread's, made on first use; muted if there is no lane for it. NULL without memory. */
+struct thread *thread_current(void);
+
+/* The stand-in for `thread` during a pause, or NULL without memory. */
+struct thread *thread_muted_twin(struct thread *thread);
+
+/* Gives a thread the rows of a sampled rank. Returns false if there is no room. */
+bool thread_prepare_sampling(struct thread *thread);
+
+/* A new row that counts towards `*made`. Past `most`, or without room, sets `flag` and returns
+ * NULL. A muted thread never gets one. */
+void *thread_row(struct thread *thread, size_t size, uint32_t *made, uint32_t most,
+                 enum rank_flag flag);
+
+/* Memory that lasts until this thread asks again, or NULL. */
+void *thread_scratch(struct thread *thread, size_t size);
+
+#endif
