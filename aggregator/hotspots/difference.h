@@ -13,7 +13,8 @@ struct hotspot_difference {
 
 /* Compares those of the `count` ranks in `slow` that have CPU samples with the other ranks of their
  * executables. Returns false if either group has no samples, or no function differs by more than
- * sampling noise. Call it from a later section's `describe`; the strings last as long as the job. */
+ * sampling noise. Call it from a later section's `describe`; the strings last as long as the job.
+ */
 bool hotspots_find_difference(const struct run *run, const int32_t *slow, size_t count,
                               struct hotspot_difference *difference);
 

@@ -1,0 +1,255 @@
+#include "aggregator/hotspots/call_graph.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "aggregator/hotspots/function_starts.h"
+
+enum kind {
+    KIND_FUNCTION,
+    KIND_LINE,
+    KIND_CALL,
+    KIND_PATH,
+    KIND_ENTRY
+};
+
+/* Everything is found by its kind and three words: interned pointers or numbers. */
+struct known {
+    enum kind kind;
+    const void *first, *second;
+    uint64_t third;
+    void *value;
+};
+
+static guint hash_known(gconstpointer key)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15ULL;
+    const struct known *known = key;
+    uint64_t hash = ((uintptr_t)known->first * odd + (uintptr_t)known->second) * odd;
+    return (hash + known->third + known->kind) * odd >> 32;
+}
+
+static gboolean same_known(gconstpointer left, gconstpointer right)
+{
+    const struct known *a = left, *b = right;
+    return a->kind == b->kind && a->first == b->first && a->second == b->second &&
+           a->third == b->third;
+}
+
+/* Its value is NULL if it is new. */
+static struct known *look_up(struct call_graph *graph, struct known key)
+{
+    struct known *known = g_hash_table_lookup(graph->known, &key);
+    if (known == NULL) {
+        known = g_new(struct known, 1);
+        *known = key;
+        g_hash_table_add(graph->known, known);
+    }
+    return known;
+}
+
+/* Keeps a copy of `thing`, whose index must be the list's length. */
+static void *keep(GPtrArray *list, const void *thing, size_t size)
+{
+    void *copy = memcpy(g_malloc(size), thing, size);
+    g_ptr_array_add(list, copy);
+    return copy;
+}
+
+static void free_binary(gpointer data)
+{
+    struct binary *binary = data;
+    g_clear_pointer(&binary->starts, g_array_unref);
+    g_free(binary);
+}
+
+struct call_graph *call_graph_create(struct symbols *symbols)
+{
+    struct call_graph *graph = g_new0(struct call_graph, 1);
+    graph->functions = g_ptr_array_new_with_free_func(g_free);
+    graph->lines = g_ptr_array_new_with_free_func(g_free);
+    graph->calls = g_ptr_array_new_with_free_func(g_free);
+    graph->paths = g_ptr_array_new_with_free_func(g_free);
+    graph->symbols = symbols;
+    graph->known = g_hash_table_new_full(hash_known, same_known, g_free, NULL);
+    graph->binaries = g_hash_table_new_full(NULL, NULL, NULL, free_binary);
+    graph->names = g_string_chunk_new(4096);
+    return graph;
+}
+
+void call_graph_destroy(struct call_graph *graph)
+{
+    if (graph == NULL)
+        return;
+    g_ptr_array_unref(graph->functions);
+    g_ptr_array_unref(graph->lines);
+    g_ptr_array_unref(graph->calls);
+    g_ptr_array_unref(graph->paths);
+    g_hash_table_unref(graph->known);
+    g_hash_table_unref(graph->binaries);
+    g_string_chunk_free(graph->names);
+    g_free(graph);
+}
+
+/* A function from a header is one function, in however many binaries it was inlined. */
+static struct function *function_of(struct call_graph *graph, const struct frame *frame,
+                                    const struct binary *binary, bool inlined)
+{
+    const void *home = frame->function_file != NULL ? (const void *)frame->function_file : binary;
+    struct known *known =
+        look_up(graph, (struct known){KIND_FUNCTION, frame->function, .second = home});
+    if (known->value == NULL) {
+        struct function made = {graph->functions->len, frame->function, frame->function_file,
+                                frame->function_line,  binary,          true};
+        known->value = keep(graph->functions, &made, sizeof made);
+    }
+    struct function *function = known->value;
+    function->only_inlined &= inlined;
+    return function;
+}
+
+static struct function *function_named(struct call_graph *graph, const char *name,
+                                       const struct binary *binary)
+{
+    const struct frame frame = {.function = g_string_chunk_insert_const(graph->names, name)};
+    return function_of(graph, &frame, binary, false);
+}
+
+static const struct call *call_of(struct call_graph *graph, const struct function *caller,
+                                  const struct function *callee)
+{
+    struct known *known = look_up(graph, (struct known){KIND_CALL, caller, .second = callee});
+    const struct call made = {graph->calls->len, caller, callee};
+    if (known->value == NULL)
+        known->value = keep(graph->calls, &made, sizeof made);
+    return known->value;
+}
+
+/* The standard reserves the first three for MPI. The others catch its tail calls. */
+static bool is_named_like_mpi(const char *name)
+{
+    static const char *const prefixes[] = {"MPI_", "PMPI_", "pmpi_", "MPIR_",
+                                           "MPID", "ompi_", "opal_"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(name, prefixes[i]))
+            return true;
+    return false;
+}
+
+static struct path *path_to_function(struct call_graph *graph, const struct path *parent,
+                                     const struct function *function)
+{
+    struct known *known = look_up(graph, (struct known){KIND_PATH, parent, .second = function});
+    if (known->value != NULL)
+        return known->value;
+    struct path made = {graph->paths->len, parent, .function = function};
+    if (parent != NULL) {
+        made.call = parent->parent != NULL ? call_of(graph, parent->function, function) : NULL;
+        made.depth = parent->depth + 1;
+        made.truncated = parent->truncated;
+        made.in_static_mpi = parent->in_static_mpi || is_named_like_mpi(function->name);
+    }
+    for (const struct path *outer = parent; outer != NULL && outer->parent; outer = outer->parent) {
+        made.function_recurs |= outer->function == function;
+        made.call_recurs |= outer->call == made.call;
+    }
+    return known->value = keep(graph->paths, &made, sizeof made);
+}
+
+static struct path *path_to_line(struct call_graph *graph, const struct path *parent,
+                                 const char *file, unsigned number, uint64_t offset)
+{
+    struct source_line line = {graph->lines->len, parent->function, file, number, 0};
+    line.offset = file == NULL ? offset : 0;
+    struct known *known = look_up(
+        graph, (struct known){KIND_LINE, parent->function, file, .third = number + line.offset});
+    if (known->value == NULL)
+        known->value = keep(graph->lines, &line, sizeof line);
+
+    const struct path made = {graph->paths->len,
+                              parent,
+                              parent->function,
+                              known->value,
+                              .depth = parent->depth + 1,
+                              .truncated = parent->truncated,
+                              .in_static_mpi = parent->in_static_mpi};
+    known = look_up(graph, (struct known){KIND_PATH, parent, .second = made.line});
+    if (known->value == NULL)
+        known->value = keep(graph->paths, &made, sizeof made);
+    return known->value;
+}
+
+const struct path *call_graph_root(struct call_graph *graph, const char *executable)
+{
+    return path_to_function(graph, NULL, function_named(graph, executable, NULL));
+}
+
+const struct path *call_graph_truncated(struct call_graph *graph, const struct path *root)
+{
+    struct path *path = path_to_function(graph, root, function_named(graph, "[truncated]", NULL));
+    path->truncated = true;
+    return path;
+}
+
+static struct binary *binary_of(struct call_graph *graph, const struct bundle_module *stored,
+                                double sampled_at)
+{
+    struct binary *binary = g_hash_table_lookup(graph->binaries, stored);
+    if (binary != NULL)
+        return binary;
+    binary = g_new0(struct binary, 1);
+    binary->module = symbols_bundle_module(graph->symbols, stored);
+    struct stat status;
+    binary->missing = module_state(binary->module) == MODULE_MISSING;
+    binary->rebuilt = module_state(binary->module) == MODULE_REBUILT ||
+                      (stored->build_id[0] == '\0' && stat(stored->path, &status) == 0 &&
+                       (double)status.st_mtim.tv_sec + status.st_mtim.tv_nsec * 1e-9 > sampled_at);
+    g_hash_table_insert(graph->binaries, (gpointer)stored, binary);
+    return binary;
+}
+
+static struct function *nameless_function(struct call_graph *graph, struct binary *binary,
+                                          uint64_t offset)
+{
+    const char *path = module_path(binary->module);
+    g_autofree char *file_name = g_path_get_basename(path);
+    if (binary->rebuilt || binary->missing)
+        return function_named(graph, file_name, binary);
+    if (binary->starts == NULL)
+        binary->starts = function_starts_read(path);
+    g_autofree char *name =
+        g_strdup_printf("%s+0x%" PRIx64, file_name, function_starts_find(binary->starts, offset));
+    return function_named(graph, name, binary);
+}
+
+static struct path *enter(struct call_graph *graph, const struct path *path,
+                          struct bundle_location where, double sampled_at)
+{
+    if (where.module == NULL) {
+        path = path_to_function(graph, path, function_named(graph, "[code in no file]", NULL));
+        return path_to_line(graph, path, NULL, 0, 0);
+    }
+    struct binary *binary = binary_of(graph, where.module, sampled_at);
+    const struct place *place = module_place(binary->module, where.offset);
+    if (binary->rebuilt || !place->named) {
+        path = path_to_function(graph, path, nameless_function(graph, binary, where.offset));
+        return path_to_line(graph, path, NULL, 0, where.offset);
+    }
+    for (size_t i = place->depth; i-- > 0;) {
+        bool inlined = i + 1 < place->depth;
+        path =
+            path_to_function(graph, path, function_of(graph, &place->frames[i], binary, inlined));
+    }
+    return path_to_line(graph, path, place->frames[0].file, place->frames[0].line, where.offset);
+}
+
+const struct path *call_graph_enter(struct call_graph *graph, const struct path *caller,
+                                    struct bundle_location where, double sampled_at)
+{
+    struct known *known =
+        look_up(graph, (struct known){KIND_ENTRY, caller, where.module, .third = where.offset});
+    if (known->value == NULL)
+        known->value = enter(graph, caller, where, sampled_at);
+    return known->value;
+}

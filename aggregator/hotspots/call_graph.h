@@ -1,0 +1,76 @@
+/* Every function, line, call and call path that the job's CPU samples fell in. It holds no times:
+ * each thing has an index, under which a tally keeps them. Inlined functions are functions too. */
+#ifndef MPIPROF_CALL_GRAPH_H
+#define MPIPROF_CALL_GRAPH_H
+
+#include <glib.h>
+
+#include "aggregator/symbols.h"
+
+struct binary {
+    struct module *module;
+    bool rebuilt, missing; /* either way its code is one function, named after the file */
+    GArray *starts;        /* private */
+};
+
+struct function {
+    guint index;
+    const char *name;
+    const char *file; /* of its definition; NULL if unknown */
+    unsigned line;
+    const struct binary *binary; /* the first that held it; NULL for what is no code in a file */
+    bool only_inlined;
+};
+
+/* Without debug information, an address stands for a line. */
+struct source_line {
+    guint index;
+    const struct function *function;
+    const char *file;
+    unsigned line;
+    uint64_t offset; /* 0 unless `file` is NULL */
+};
+
+struct call {
+    guint index;
+    const struct function *caller, *callee;
+};
+
+/* Deeper paths are not extended: work and recursion grow with the depth. */
+#define PATH_DEPTH_LIMIT 1024
+
+/* A function with all its callers, or below that, one line in it. A root is an executable. */
+struct path {
+    guint index;
+    const struct path *parent;
+    const struct function *function;
+    const struct source_line *line;    /* NULL unless the path ends in a line */
+    const struct call *call;           /* from the parent; NULL for lines and outermost functions */
+    unsigned depth;                    /* 0 for a root */
+    bool function_recurs, call_recurs; /* it is further out on the path as well */
+    bool truncated;
+    bool in_static_mpi; /* some function on it is named like MPI's own */
+};
+
+struct call_graph {
+    GPtrArray *functions, *lines, *calls, *paths; /* by index */
+
+    struct symbols *symbols; /* the rest is private */
+    GHashTable *known, *binaries;
+    GStringChunk *names;
+};
+
+struct call_graph *call_graph_create(struct symbols *symbols);
+void call_graph_destroy(struct call_graph *graph);
+
+const struct path *call_graph_root(struct call_graph *graph, const char *executable);
+
+/* Where stacks hang whose outer frames are unknown. */
+const struct path *call_graph_truncated(struct call_graph *graph, const struct path *root);
+
+/* The path from `caller` through the code at `where`, to its line. The parent of that is the caller
+ * of deeper frames. A file without a build id is only read if it is older than `sampled_at`. */
+const struct path *call_graph_enter(struct call_graph *graph, const struct path *caller,
+                                    struct bundle_location where, double sampled_at);
+
+#endif

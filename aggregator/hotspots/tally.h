@@ -1,0 +1,42 @@
+/* The seconds of some samples, by path, function, line and call. The work is in proportion to the
+ * paths that were touched, not to the size of the graph, so one tally serves thousands of ranks. */
+#ifndef MPIPROF_TALLY_H
+#define MPIPROF_TALLY_H
+
+#include "aggregator/hotspots/call_graph.h"
+
+/* Positive sums by index. Start from zeros. */
+struct sums {
+    double *values;
+    guint room;
+    guint *touched; /* the indexes that have a sum, in the order of their first addition */
+    guint count;
+};
+
+void sums_add(struct sums *sums, guint index, double value);
+void sums_reset(struct sums *sums);
+void sums_free(struct sums *sums);
+
+static inline double sums_get(const struct sums *sums, guint index)
+{
+    return index < sums->room ? sums->values[index] : 0;
+}
+
+/* At most `limit` indexes (guint), of the largest sums first, and of equal ones the lowest. */
+GArray *sums_largest(const struct sums *sums, guint limit);
+
+/* Start from zeros. */
+struct tally {
+    struct sums paths;       /* with all below them */
+    struct sums self, total; /* by function */
+    struct sums lines, calls;
+    double seconds, truncated_seconds;
+};
+
+/* Begins anew. Then add paths that end in a line, and finish before reading. */
+void tally_reset(struct tally *tally);
+void tally_add(struct tally *tally, const struct path *path, double seconds);
+void tally_finish(struct tally *tally, const struct call_graph *graph);
+void tally_free(struct tally *tally);
+
+#endif
