@@ -226,14 +226,19 @@ int results_claim(const char *user_folder, const char *dir, const struct job_rec
     return 0;
 }
 
-bool results_discard_if_unused(const char *results)
+static bool remove_if_empty(const char *results, const char *name)
 {
     char path[PATH_MAX];
-    path_join(path, results, RESULTS_NODES);
-    if ((rmdir(path) < 0 && errno != ENOENT) || path_exists(results, RESULTS_REPORT))
+    return path_join(path, results, name) == 0 && (rmdir(path) == 0 || errno == ENOENT);
+}
+
+bool results_discard_if_unused(const char *results, const struct job_record *record)
+{
+    if (record->requested || path_exists(results, RESULTS_REPORT) ||
+        !remove_if_empty(results, RESULTS_PENDING) || !remove_if_empty(results, RESULTS_NODES))
         return false;
-    static const char *const names[] = {RESULTS_PENDING, RESULTS_LOCK, RESULTS_KEEP,
-                                        JOB_RECORD_NAME};
+    char path[PATH_MAX];
+    static const char *const names[] = {RESULTS_LOCK, RESULTS_KEEP, JOB_RECORD_NAME};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (path_join(path, results, names[i]) == 0)
             (void)remove(path);

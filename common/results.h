@@ -10,7 +10,8 @@
  *       pending/NODE.JOBID       while that node takes part; one that stays names a lost node
  *       mail-due                 until the mail has gone, or is known to be unwanted
  *       keep                     spares the job from retention
- *       finished                 the report, as it is now, is the final one and is in the index
+ *       finished                 the job has ended, and its report is written and in the index
+ *       index-due                late bundles have renewed the report since then
  */
 #ifndef MPIPROF_RESULTS_H
 #define MPIPROF_RESULTS_H
@@ -22,6 +23,7 @@
 #define RESULTS_NODES "nodes"
 #define RESULTS_PENDING "pending"
 #define RESULTS_MAIL_DUE "mail-due"
+#define RESULTS_INDEX_DUE "index-due"
 #define RESULTS_KEEP "keep"
 #define RESULTS_FINISHED "finished"
 #define RESULTS_LOCK "lock"
@@ -50,7 +52,8 @@ int results_user_folder(const char *store, const char *user, const char *admin_g
 int results_claim(const char *user_folder, const char *dir, const struct job_record *record,
                   char results[PATH_MAX], struct error *error);
 
-/* Removes a results folder that holds no measurements, and returns whether it did. */
-bool results_discard_if_unused(const char *results);
+/* Removes the folder of an ended job that nobody asked to profile, if no node delivered anything or
+ * was lost. Returns whether it did. */
+bool results_discard_if_unused(const char *results, const struct job_record *record);
 
 #endif

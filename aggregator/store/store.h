@@ -26,6 +26,13 @@ char *store_resolve(const char *job, const char *policy_path, struct error *erro
  * get the report as it is. Sends no mail. */
 char *store_report(const char *resolved, struct error *error);
 
+/* Whether the caller owns the results folder. */
+bool store_is_own(const char *results);
+
+/* If the job has just ended, waits a few seconds at most for its nodes to say that they are done.
+ */
+void store_await_nodes(const char *results);
+
 /* The nodes that took part and never said that they were done, sorted. Meaningful once the
  * record has a state. Never NULL. */
 char **store_missing_nodes(const char *results);

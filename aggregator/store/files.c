@@ -1,0 +1,80 @@
+#include "aggregator/store/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define OPEN_FOLDERS 16
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+char **files_list(const char *folder)
+{
+    GPtrArray *names = g_ptr_array_new();
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
+        if (name[0] != '.')
+            g_ptr_array_add(names, g_strdup(name));
+    }
+    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_add(names, NULL);
+    return (char **)g_ptr_array_free(names, FALSE);
+}
+
+/* nftw() passes no data to its callback. */
+static _Thread_local uint64_t bytes_seen;
+
+static int add_size(const char *path G_GNUC_UNUSED, const struct stat *status, int type,
+                    struct FTW *place G_GNUC_UNUSED)
+{
+    bytes_seen += type == FTW_F ? (uint64_t)status->st_size : 0;
+    return 0;
+}
+
+uint64_t files_size(const char *path)
+{
+    bytes_seen = 0;
+    nftw(path, add_size, OPEN_FOLDERS, FTW_PHYS);
+    return bytes_seen;
+}
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
+                        int type G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
+{
+    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+int files_remove(const char *path, struct error *error)
+{
+    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH) < 0 && errno != ENOENT)
+        return error_set(error, "cannot remove %s: %m", path);
+    return 0;
+}
+
+int files_lock(const char *results, struct error *error)
+{
+    g_autofree char *path = g_build_filename(results, RESULTS_LOCK, NULL);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_set(error, "cannot open %s: %m", path);
+    /* On a file system without locks, the nodes still elect one of them to finish the job. */
+    TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
+    return fd;
+}
+
+int files_write(const char *folder, const char *name, const char *text, struct error *error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(GError) failure = NULL;
+    if (!g_file_set_contents(path, text, -1, &failure))
+        return error_set(error, "%s", failure->message);
+    chmod(path, 0644);
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* Folders, for the store's own files. */
+#ifndef MPIPROF_STORE_FILES_H
+#define MPIPROF_STORE_FILES_H
+
+#include <glib.h>
+
+#include "common/results.h"
+
+/* The sorted names in `folder` that do not start with a dot; none if it cannot be read. */
+char **files_list(const char *folder);
+
+/* The bytes of all files under `path`, and removing them all. Neither follows a link. */
+uint64_t files_size(const char *path);
+int files_remove(const char *path, struct error *error);
+
+/* Waits for the job's lock, and returns a descriptor that holds it until it is closed. */
+int files_lock(const char *results, struct error *error);
+
+/* Replaces FOLDER/NAME in one atomic step. */
+int files_write(const char *folder, const char *name, const char *text, struct error *error);
+
+#endif

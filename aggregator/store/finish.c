@@ -1,0 +1,186 @@
+/* From a job's bundles to its report, index line and mail, once. */
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "aggregator/aggregate.h"
+#include "aggregator/html/html.h"
+#include "aggregator/json.h"
+#include "aggregator/mail/mail.h"
+#include "aggregator/report.h"
+#include "aggregator/site/index.h"
+#include "aggregator/store/files.h"
+#include "aggregator/store/raw_data.h"
+#include "aggregator/store/slurm_query.h"
+#include "aggregator/store/store.h"
+
+#define PAGE_ROWS 4096
+
+static void put_text(json_t *job, const char *key, const char *text)
+{
+    if (text[0] != '\0')
+        json_object_set_new(job, key, json_text(text));
+}
+
+static void put_number(json_t *job, const char *key, uint64_t number)
+{
+    if (number != 0)
+        json_object_set_new(job, key, json_integer((json_int_t)number));
+}
+
+/* Addresses and the policy's path stay out: a report gets passed on. */
+static json_t *describe_job(const struct job_record *record)
+{
+    json_t *job = json_object();
+    put_number(job, "id", record->id);
+    put_text(job, "name", record->name);
+    put_text(job, "user", record->user);
+    put_text(job, "state", record->state[0] == '\0' && record->id != 0 ? "RUNNING" : record->state);
+    put_text(job, "cluster", record->cluster);
+    put_text(job, "account", record->account);
+    put_text(job, "partition", record->partition);
+    put_text(job, "qos", record->qos);
+    put_text(job, "node_list", record->node_list);
+    put_text(job, "spec", record->spec);
+    put_number(job, "restarts", record->restarts);
+    put_number(job, "allocated_nodes", record->nodes);
+    put_number(job, "allocated_cpus", record->cpus);
+    put_number(job, "memory_per_node", record->memory_per_node);
+    put_number(job, "time_limit", record->time_limit);
+    put_number(job, "exit_code", record->exit_code);
+    put_number(job, "array_id", record->array_id);
+    if (record->array_id != 0)
+        json_object_set_new(job, "array_task", json_integer((json_int_t)record->array_task));
+    return job;
+}
+
+static int write_report(const char *results, struct error *error)
+{
+    struct job_record record = {0};
+    if (path_exists(results, JOB_RECORD_NAME) && job_record_read(results, &record, error) < 0)
+        return -1;
+    bool slurm_job_ended = record.id != 0 && record.state[0] != '\0';
+    g_auto(GStrv) missing = slurm_job_ended ? store_missing_nodes(results) : NULL;
+    json_auto_t *job = describe_job(&record);
+    return aggregate(results, job, (const char *const *)missing, error);
+}
+
+static int write_page(const char *results, struct error *error)
+{
+    g_autofree char *path = g_build_filename(results, RESULTS_REPORT, NULL);
+    json_auto_t *report = report_load(path, PAGE_ROWS, error);
+    if (report == NULL)
+        return -1;
+    g_autofree char *page = html_report_page(report);
+    return files_write(results, RESULTS_PAGE, page, error);
+}
+
+/* Under the lock. */
+static int renew_report(const char *results, struct error *error)
+{
+    if (raw_data_recover(results, error) < 0)
+        return -1;
+    if (!raw_data_is_unreported(results))
+        return 0;
+    g_autofree char *stamp = raw_data_stamp(results);
+    if (path_exists(results, RESULTS_FINISHED) && path_touch(results, RESULTS_INDEX_DUE, error) < 0)
+        return -1;
+    if (write_report(results, error) < 0 || write_page(results, error) < 0)
+        return -1;
+    return raw_data_mark_reported(results, stamp, error);
+}
+
+char *store_report(const char *resolved, struct error *error)
+{
+    if (!g_file_test(resolved, G_FILE_TEST_IS_DIR))
+        return g_strdup(resolved);
+    bool has_report = path_exists(resolved, RESULTS_REPORT);
+    bool may_write = store_is_own(resolved) && access(resolved, W_OK) == 0;
+    if (!may_write && !has_report) {
+        error_set(error, "%s has no report yet, and only its owner can write one there", resolved);
+        return NULL;
+    }
+    if (may_write && raw_data_is_unreported(resolved)) {
+        int lock = files_lock(resolved, error);
+        if (lock < 0)
+            return NULL;
+        int result = renew_report(resolved, error);
+        close(lock);
+        if (result < 0)
+            return NULL;
+    }
+    return g_build_filename(resolved, RESULTS_REPORT, NULL);
+}
+
+/* The job's path under STORE/USER, which for dir=PATH is a link. NULL if it has none. */
+static char *find_entry(const char *results, uint64_t id, const struct policy *policy)
+{
+    struct stat wanted, found;
+    if (id == 0 || stat(results, &wanted) < 0)
+        return NULL;
+    g_autofree char *prefix = g_strdup_printf("%" G_GUINT64_FORMAT, id);
+    g_auto(GStrv) folders = store_user_folders(policy, geteuid());
+    g_autofree char *parent = g_path_get_dirname(results);
+    if (g_strv_contains((const char *const *)folders, parent))
+        return g_strdup(results);
+    for (char **folder = folders; *folder != NULL; folder++) {
+        g_auto(GStrv) jobs = store_jobs(*folder);
+        for (char **job = jobs; *job != NULL; job++) {
+            if (g_str_has_prefix(strrchr(*job, '/') + 1, prefix) && stat(*job, &found) == 0 &&
+                found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino)
+                return g_strdup(*job);
+        }
+    }
+    return NULL;
+}
+
+/* Under the lock. Mail is sent only for a finished job, so it can become due only once. */
+static int conclude(const char *results, const char *entry, struct error *error)
+{
+    if (renew_report(results, error) < 0)
+        return -1;
+    bool first = !path_exists(results, RESULTS_FINISHED);
+    if (!first && !path_exists(results, RESULTS_INDEX_DUE))
+        return 0;
+    if (entry != NULL && index_add(entry, error) < 0)
+        return -1;
+    if (first && (path_touch(results, RESULTS_MAIL_DUE, error) < 0 ||
+                  path_touch(results, RESULTS_FINISHED, error) < 0))
+        return -1;
+    g_autofree char *due = g_build_filename(results, RESULTS_INDEX_DUE, NULL);
+    return files_remove(due, error);
+}
+
+static int send_mail(const char *results, const char *entry, const struct job_record *record,
+                     const struct policy *policy, enum store_caller caller, struct error *error)
+{
+    if (caller == STORE_ON_NODE && policy->mail.send != POLICY_ON_NODE)
+        return 0;
+    if (mail_job(results, policy, error) < 0)
+        return -1;
+    /* The sweep asks once for each array, not for each task. */
+    if (caller == STORE_IN_SWEEP || record->array_id == 0 || entry == NULL ||
+        !path_exists(results, RESULTS_MAIL_DUE) || !slurm_query_array_is_over(record->array_id))
+        return 0;
+    g_autofree char *user_folder = g_path_get_dirname(entry);
+    return mail_array(user_folder, record->array_id, policy, error);
+}
+
+int store_finish(const char *results, const struct policy *policy, enum store_caller caller,
+                 struct error *error)
+{
+    struct job_record record;
+    if (job_record_read(results, &record, error) < 0)
+        return -1;
+    if (record.state[0] == '\0')
+        return error_set(error, "the job of %s has not ended", results);
+    if (results_discard_if_unused(results, &record))
+        return 0;
+    g_autofree char *entry = find_entry(results, record.id, policy);
+    int lock = files_lock(results, error);
+    if (lock < 0)
+        return -1;
+    int result = conclude(results, entry, error);
+    close(lock);
+    return result < 0 ? -1 : send_mail(results, entry, &record, policy, caller, error);
+}

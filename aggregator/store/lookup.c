@@ -1,0 +1,206 @@
+/* Finding jobs in the store. */
+#include <errno.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "aggregator/store/files.h"
+#include "aggregator/store/slurm_query.h"
+#include "aggregator/store/store.h"
+
+#define SETTLE_WAIT_MS 3000
+#define STRAGGLER_SECONDS 5
+#define JUST_ENDED_SECONDS 120
+
+static void add_if_owned(GPtrArray *folders, const char *parent, const char *name, uid_t uid)
+{
+    g_autofree char *path = g_build_filename(parent, name, NULL);
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+        (uid == STORE_ANY_USER || status.st_uid == uid))
+        g_ptr_array_add(folders, g_steal_pointer(&path));
+}
+
+char **store_user_folders(const struct policy *policy, uid_t uid)
+{
+    GPtrArray *folders = g_ptr_array_new();
+    const struct passwd *account = getpwuid(uid == STORE_ANY_USER ? geteuid() : uid);
+    if (policy->store != NULL) {
+        /* A store has thousands of users, whose folders need not all be examined for one. */
+        const char *prefix = uid != STORE_ANY_USER && account != NULL ? account->pw_name : "";
+        g_auto(GStrv) names = files_list(policy->store);
+        for (char **name = names; *name != NULL; name++) {
+            if (g_str_has_prefix(*name, prefix))
+                add_if_owned(folders, policy->store, *name, uid);
+        }
+    } else if (account != NULL) {
+        add_if_owned(folders, account->pw_dir, RESULTS_IN_HOME, account->pw_uid);
+    }
+    g_ptr_array_add(folders, NULL);
+    return (char **)g_ptr_array_free(folders, FALSE);
+}
+
+char **store_jobs(const char *user_folder)
+{
+    char **jobs = files_list(user_folder), **kept = jobs;
+    for (char **name = jobs; *name != NULL; name++) {
+        g_autofree char *owned = *name;
+        if (g_ascii_isdigit(owned[0]))
+            *kept++ = g_build_filename(user_folder, owned, NULL);
+    }
+    *kept = NULL;
+    return jobs;
+}
+
+char **store_missing_nodes(const char *results)
+{
+    g_autofree char *pending = g_build_filename(results, RESULTS_PENDING, NULL);
+    char **names = files_list(pending), **kept = names;
+    for (char **name = names; *name != NULL; name++) {
+        char *job_id = strrchr(*name, '.');
+        if (job_id != NULL)
+            *job_id = '\0';
+        if (kept > names && strcmp(kept[-1], *name) == 0)
+            g_free(*name);
+        else
+            *kept++ = *name;
+    }
+    *kept = NULL;
+    return names;
+}
+
+void store_await_nodes(const char *results)
+{
+    struct job_record record;
+    if (job_record_read(results, &record, NULL) < 0 || record.state[0] == '\0' ||
+        (uint64_t)time(NULL) > record.ended + JUST_ENDED_SECONDS ||
+        path_exists(results, RESULTS_FINISHED))
+        return;
+    const gint64 deadline = g_get_monotonic_time() + STRAGGLER_SECONDS * G_TIME_SPAN_SECOND;
+    while (path_exists(results, RESULTS_PENDING) && g_get_monotonic_time() < deadline)
+        g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+}
+
+struct search {
+    const char *job; /* NULL for any */
+    char *found;
+    uint64_t found_started;
+};
+
+static bool names_array_task(const char *job, const struct job_record *record)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%" G_GUINT64_FORMAT "_%" G_GUINT64_FORMAT, record->array_id,
+             record->array_task);
+    return record->array_id != 0 && strcmp(job, name) == 0;
+}
+
+/* "7" names the folders 7, 7.2, ...; "7.1" names just the folder 7. */
+static bool names_folder(const char *job, const char *name)
+{
+    if (g_str_has_prefix(job, name))
+        return job[strlen(name)] == '\0' || strcmp(job + strlen(name), ".1") == 0;
+    return g_str_has_prefix(name, job) && name[strlen(job)] == '.';
+}
+
+static void search_user_folder(struct search *search, const char *user_folder)
+{
+    bool by_task = search->job != NULL && strchr(search->job, '_') != NULL;
+    g_auto(GStrv) jobs = store_jobs(user_folder);
+    for (char **path = jobs; *path != NULL; path++) {
+        struct job_record record;
+        if (search->job != NULL && !by_task && !names_folder(search->job, strrchr(*path, '/') + 1))
+            continue;
+        if (job_record_read(*path, &record, NULL) < 0 ||
+            (by_task && !names_array_task(search->job, &record)) ||
+            record.started < search->found_started)
+            continue;
+        g_free(search->found);
+        search->found = g_strdup(*path);
+        search->found_started = record.started;
+    }
+}
+
+static char *search_store(const struct policy *policy, uid_t uid, const char *job)
+{
+    struct search search = {.job = job};
+    g_auto(GStrv) folders = store_user_folders(policy, uid);
+    for (char **folder = folders; *folder != NULL; folder++) {
+        struct stat status;
+        /* Root reads nothing that a user wrote, unless it is told the path. */
+        if (geteuid() != 0 || (lstat(*folder, &status) == 0 && status.st_uid == 0))
+            search_user_folder(&search, *folder);
+    }
+    return search.found;
+}
+
+static char *find_in_store(const char *job, const char *policy_path, struct error *error)
+{
+    struct policy *policy = policy_load(policy_path, error);
+    if (policy == NULL)
+        return NULL;
+    char *found = search_store(policy, geteuid(), job != NULL ? job : getenv("SLURM_JOB_ID"));
+    if (found == NULL)
+        found = job != NULL ? search_store(policy, STORE_ANY_USER, job)
+                            : search_store(policy, geteuid(), NULL);
+    const char *store = policy->store != NULL ? policy->store : "~/" RESULTS_IN_HOME;
+    if (found == NULL && job == NULL)
+        error_set(error, "you have no profiled job in %s: name a results folder or a report",
+                  store);
+    else if (found == NULL && geteuid() == 0)
+        error_set(error,
+                  "root has no job %s in %s, and does not search users' folders: ask as a "
+                  "member of the admin group, or give the path",
+                  job, store);
+    else if (found == NULL)
+        error_set(error, "there are no results of job %s in %s that you may read", job, store);
+    policy_destroy(policy);
+    return found;
+}
+
+/* srun returns a moment before its job's nodes hear that the job has ended. */
+static void catch_up(char *results)
+{
+    struct job_record record;
+    bool over;
+    if (!path_exists(results, RESULTS_PENDING) || !store_is_own(results))
+        return;
+    if (job_record_read(results, &record, NULL) == 0 && record.state[0] == '\0')
+        slurm_query_settle(&results, 1, SETTLE_WAIT_MS, &over, NULL);
+    store_await_nodes(results);
+}
+
+bool store_is_own(const char *results)
+{
+    struct stat status;
+    return stat(results, &status) == 0 && status.st_uid == geteuid();
+}
+
+static bool is_results_or_file(const char *path)
+{
+    return path_exists(path, JOB_RECORD_NAME) || path_exists(path, RESULTS_NODES) ||
+           path_exists(path, RESULTS_REPORT) || g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
+char *store_resolve(const char *job, const char *policy_path, struct error *error)
+{
+    char *path = NULL;
+    if (job != NULL && is_results_or_file(job))
+        path = g_strdup(job);
+    else if (job == NULL || g_regex_match_simple("^[0-9]+([._][0-9]+)?$", job, 0, 0))
+        path = find_in_store(job, policy_path, error);
+    else if (access(job, R_OK) < 0)
+        error_set(error, "%s: %m", job);
+    else
+        error_set(error, "%s holds no results of mpiprof", job);
+    if (path != NULL && !g_path_is_absolute(path)) {
+        g_autofree char *here = g_get_current_dir();
+        g_autofree char *relative = path;
+        path = g_build_filename(here, relative, NULL);
+    }
+    if (path != NULL)
+        catch_up(path);
+    return path;
+}

@@ -1,0 +1,18 @@
+/* The command line of mpiprof-slurm, which does what the plugin must not do inside Slurm's daemons.
+ * It is built with the plugin, for one Slurm release. POLICY is a file, or "" for the default. */
+#ifndef MPIPROF_HELPER_H
+#define MPIPROF_HELPER_H
+
+/* As root. Each drops to the job's user before it touches that user's data. */
+#define HELPER_SHIP "ship"     /* POLICY JOBID UID GID: a step has ended on this node */
+#define HELPER_LEAVE "leave"   /* POLICY JOBID UID GID: the job has ended on this node */
+#define HELPER_RESCUE "rescue" /* POLICY: leave every job in scratch that Slurm calls ended */
+
+/* As the job's user. Each prints one of the letters below for each operand, or nothing if Slurm
+ * does not answer. */
+#define HELPER_SETTLE "settle" /* RESULTS...: also records the state of those that have ended */
+#define HELPER_ARRAY "array"   /* ARRAY_ID: it is over when no task waits or runs */
+#define HELPER_OVER 'o'
+#define HELPER_ACTIVE 'a'
+
+#endif
