@@ -60,7 +60,7 @@ function print_entry(name, prefix, via,    declared, kind) {
     kind = keeps() ? "SLOW_ENTRY" : "ENTRY"
     printf "%s(%s%s, CALL_%s, %s, %s, (%s), %s)\n", kind,
         (has(traits, "4") ? "newer_" : "") prefix, name, name, via,
-        shows_peer() ? "peer_in_world(peer, comm)" : "PEER_NONE", declared,
+        shows_peer() ? "peer_in_world(thread, peer, comm)" : "PEER_NONE", declared,
         parameters == "" ? "0" : joined(parameters, "")
     if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
 }

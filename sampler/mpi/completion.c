@@ -4,8 +4,6 @@
 #include "sampler/mpi/point_to_point.h"
 #include "sampler/preload/arena.h"
 
-#define INLINED __attribute__((flatten))
-
 /* Up to this many requests need no memory but the stack. */
 #define FEW 8
 
@@ -205,7 +203,7 @@ static inline word finish(struct call *call, const struct batch *batch, word cou
     return result;
 }
 
-INLINED word decode_Wait(word request, word status, struct thread *thread, mpi_function next)
+INLINING word decode_Wait(word request, word status, struct thread *thread, mpi_function next)
 {
     struct batch batch;
     struct call call;
@@ -217,7 +215,7 @@ INLINED word decode_Wait(word request, word status, struct thread *thread, mpi_f
     return finish(&call, &batch, 1, result);
 }
 
-INLINED word decode_Waitall(word count, word requests, word statuses, struct thread *thread,
+INLINING word decode_Waitall(word count, word requests, word statuses, struct thread *thread,
                             mpi_function next)
 {
     struct batch batch;
@@ -230,7 +228,7 @@ INLINED word decode_Waitall(word count, word requests, word statuses, struct thr
     return finish(&call, &batch, count, result);
 }
 
-INLINED word decode_Waitany(word count, word requests, word index, word status,
+INLINING word decode_Waitany(word count, word requests, word index, word status,
                             struct thread *thread, mpi_function next)
 {
     struct batch batch;
@@ -243,7 +241,7 @@ INLINED word decode_Waitany(word count, word requests, word index, word status,
     return finish(&call, &batch, count, result);
 }
 
-INLINED word decode_Waitsome(word count, word requests, word done, word indices, word statuses,
+INLINING word decode_Waitsome(word count, word requests, word done, word indices, word statuses,
                              struct thread *thread, mpi_function next)
 {
     struct batch batch;
@@ -256,7 +254,7 @@ INLINED word decode_Waitsome(word count, word requests, word done, word indices,
     return finish(&call, &batch, count, result);
 }
 
-INLINED word decode_Test(word request, word flag, word status, struct thread *thread,
+INLINING word decode_Test(word request, word flag, word status, struct thread *thread,
                          mpi_function next)
 {
     struct batch batch;
@@ -269,7 +267,7 @@ INLINED word decode_Test(word request, word flag, word status, struct thread *th
     return finish(&call, &batch, 1, result);
 }
 
-INLINED word decode_Testall(word count, word requests, word flag, word statuses,
+INLINING word decode_Testall(word count, word requests, word flag, word statuses,
                             struct thread *thread, mpi_function next)
 {
     struct batch batch;
@@ -282,7 +280,7 @@ INLINED word decode_Testall(word count, word requests, word flag, word statuses,
     return finish(&call, &batch, count, result);
 }
 
-INLINED word decode_Testany(word count, word requests, word index, word flag, word status,
+INLINING word decode_Testany(word count, word requests, word index, word flag, word status,
                             struct thread *thread, mpi_function next)
 {
     struct batch batch;
@@ -295,7 +293,7 @@ INLINED word decode_Testany(word count, word requests, word index, word flag, wo
     return finish(&call, &batch, count, result);
 }
 
-INLINED word decode_Testsome(word count, word requests, word done, word indices, word statuses,
+INLINING word decode_Testsome(word count, word requests, word done, word indices, word statuses,
                              struct thread *thread, mpi_function next)
 {
     struct batch batch;

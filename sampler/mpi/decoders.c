@@ -8,7 +8,7 @@
 #include "sampler/mpi/point_to_point.h"
 
 #define DECODER static word
-#define HOT_DECODER __attribute__((flatten)) static word
+#define HOT_DECODER INLINING static word
 
 #include "generated/call_decoders.h"
 

@@ -3,61 +3,41 @@
 #include <sys/mman.h>
 
 #include "sampler/preload/arena.h"
-#include "sampler/preload/process.h"
 
-/* A handle has one bucket in each level. A level is eight times the last, and is made when a
- * bucket of that one overflows. Nothing ever moves, which is what lets threads share it. */
-#define WAYS 3
 #define LEVELS 5
-#define FIRST_LEVEL_BITS 8
 #define SUPERSEDED (1ULL << 63)
 #define BEING_FILLED UINTPTR_MAX
 
-struct bucket {
-    word keys[WAYS];
-    word has_overflowed;
-};
+struct request_table request_table;
 
-struct request_counters request_counters;
+static struct request_bucket *levels[LEVELS]; /* from the second on */
 
-/* Each level's entries follow its buckets. */
-static struct bucket *levels[LEVELS];
-
-static inline unsigned bits_of(int level)
+static unsigned bits_of(int level)
 {
-    return FIRST_LEVEL_BITS + 3 * (unsigned)level;
+    return REQUEST_FIRST_LEVEL_BITS + 3 * (unsigned)level;
 }
 
-static inline size_t place_of(word handle, int level)
+/* NULL if the level has not been made. */
+static inline struct request_bucket *bucket_of(word handle, int level)
 {
-    return (handle * HASH_MULTIPLIER) >> (64 - bits_of(level));
+    struct request_bucket *buckets = level == 0 ? request_table.first_level : LOAD(levels[level]);
+    return buckets == NULL ? NULL : &buckets[request_place(handle, bits_of(level))];
 }
 
-static inline struct request *entries_of(struct bucket *buckets, int level, size_t place)
+static COLD void make_level(int level)
 {
-    return (struct request *)(buckets + ((size_t)1 << bits_of(level))) + place * WAYS;
-}
-
-static COLD struct bucket *make_level(int level)
-{
-    size_t bytes = (sizeof(struct bucket) + WAYS * sizeof(struct request)) << bits_of(level);
-    struct bucket *made = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    struct bucket *existing = NULL;
-    if (made == MAP_FAILED)
-        return NULL;
-    if (__atomic_compare_exchange_n(&levels[level], &existing, made, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_ACQUIRE))
-        return made;
-    munmap(made, bytes);
-    return existing;
+    size_t bytes = sizeof(struct request_bucket) << bits_of(level);
+    struct request_bucket *none = NULL, *made = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (made != MAP_FAILED &&
+        !__atomic_compare_exchange_n(&levels[level], &none, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        munmap(made, bytes);
 }
 
 static inline uint64_t tick(void)
 {
     if (process.concurrent)
-        return __atomic_add_fetch(&request_counters.clock, 1, __ATOMIC_ACQ_REL);
-    return ++request_counters.clock;
+        return __atomic_add_fetch(&request_table.clock, 1, __ATOMIC_ACQ_REL);
+    return ++request_table.clock;
 }
 
 static inline bool claim(word *key)
@@ -73,16 +53,12 @@ static inline struct request *find(word handle, uint64_t moment, uint64_t *found
 {
     struct request *found = NULL;
     uint64_t newest = 0;
-    for (int level = 0; level < LEVELS; level++) {
-        struct bucket *buckets = LOAD(levels[level]);
-        if (buckets == NULL)
-            break;
-        size_t place = place_of(handle, level);
-        struct bucket *bucket = &buckets[place];
-        for (int way = 0; way < WAYS; way++) {
+    struct request_bucket *bucket;
+    for (int level = 0; level < LEVELS && (bucket = bucket_of(handle, level)) != NULL; level++) {
+        for (int way = 0; way < REQUEST_WAYS; way++) {
             if (LOAD(bucket->keys[way]) != handle)
                 continue;
-            struct request *entry = &entries_of(buckets, level, place)[way];
+            struct request *entry = &bucket->entries[way];
             uint64_t life = LOAD(entry->life), born = LOAD(entry->born);
             bool holds = life >= SUPERSEDED ? moment < life - SUPERSEDED : life == born;
             /* The key again: the slot may have passed to another handle meanwhile. */
@@ -98,55 +74,44 @@ static inline struct request *find(word handle, uint64_t moment, uint64_t *found
     return found;
 }
 
-struct request *request_find(word handle, uint64_t moment)
+INLINING struct request *request_find_anywhere(word handle, uint64_t moment)
 {
-    uint64_t life;
+    uint64_t life = 0;
     return handle == 0 ? NULL : find(handle, moment, &life);
 }
 
-void request_supersede(word handle)
+INLINING void request_supersede(word handle)
 {
-    uint64_t life;
+    uint64_t life = 0;
     struct request *stale = handle == 0 ? NULL : find(handle, SUPERSEDED - 1, &life);
     if (stale != NULL)
         __atomic_compare_exchange_n(&stale->life, &life, SUPERSEDED + tick(), false,
                                     __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
 }
 
-struct request *request_add(word handle)
+struct request *request_add_anywhere(word handle)
 {
     for (int level = 0; level < LEVELS && handle != 0; level++) {
-        struct bucket *buckets = LOAD(levels[level]);
-        if (UNLIKELY(buckets == NULL) && (buckets = make_level(level)) == NULL)
+        if (UNLIKELY(bucket_of(handle, level) == NULL))
+            make_level(level);
+        struct request_bucket *bucket = bucket_of(handle, level);
+        if (bucket == NULL)
             break;
-        size_t place = place_of(handle, level);
-        struct bucket *bucket = &buckets[place];
-        for (int way = 0; way < WAYS; way++) {
+        for (int way = 0; way < REQUEST_WAYS; way++) {
             if (!claim(&bucket->keys[way]))
                 continue;
-            struct request *entry = &entries_of(buckets, level, place)[way];
+            struct request *entry = &bucket->entries[way];
             uint64_t now = tick();
             entry->key = &bucket->keys[way];
             STORE(entry->born, now);
             STORE(entry->life, now);
             STORE(bucket->keys[way], handle);
             if (!process.concurrent || !requests_exist())
-                POKE(request_counters.live, PEEK(request_counters.live) + 1);
+                POKE(request_table.live, PEEK(request_table.live) + 1);
             return entry;
         }
         POKE(bucket->has_overflowed, 1);
     }
     arena_flag(RANK_REQUESTS_FULL);
     return NULL;
-}
-
-void request_remove(struct request *request)
-{
-    if (request->wildcard_comm != NULL)
-        comm_release(request->wildcard_comm);
-    word *key = request->key;
-    STORE(request->life, 0);
-    STORE(*key, 0);
-    if (!process.concurrent)
-        request_counters.live--;
 }

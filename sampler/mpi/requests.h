@@ -9,6 +9,7 @@
 #define MPIPROF_REQUESTS_H
 
 #include "sampler/mpi/comms.h"
+#include "sampler/preload/process.h"
 
 enum request_kind {
     REQUEST_RECEIVE,
@@ -35,34 +36,80 @@ struct request {
     bool is_persistent, is_active;
 };
 
-struct request_counters {
-    uint64_t clock;
-    uint64_t live; /* only "none" or "some" is reliable when threads are concurrent */
+/* A handle has one bucket in each level. A level is eight times the last, and is made when a
+ * bucket of that one overflows. Nothing ever moves, which is what lets threads share it. */
+#define REQUEST_WAYS 3
+#define REQUEST_FIRST_LEVEL_BITS 9
+
+struct request_bucket {
+    word keys[REQUEST_WAYS];
+    word has_overflowed;
+    struct request entries[REQUEST_WAYS];
 };
 
-extern INTERNAL struct request_counters request_counters;
+struct request_table {
+    uint64_t clock;
+    uint64_t live; /* only "none" or "some" is reliable when threads are concurrent */
+    _Alignas(64) struct request_bucket first_level[1 << REQUEST_FIRST_LEVEL_BITS];
+};
+
+extern INTERNAL struct request_table request_table;
+
+/* The general forms of the two functions below, which inline only what is common. */
+struct request *request_add_anywhere(word handle);
+struct request *request_find_anywhere(word handle, uint64_t moment);
+
+/* Tells the table that MPI gave out `handle` anew. Needed only when threads are concurrent. */
+void request_supersede(word handle);
 
 static inline bool requests_exist(void)
 {
-    return PEEK(request_counters.live) != 0;
+    return PEEK(request_table.live) != 0;
 }
 
 /* Read it before the MPI call that may free the handles. */
 static inline uint64_t requests_now(void)
 {
-    return LOAD(request_counters.clock);
+    return LOAD(request_table.clock);
+}
+
+static inline size_t request_place(word handle, unsigned bits)
+{
+    return (handle * HASH_MULTIPLIER) >> (64 - bits);
 }
 
 /* A new entry with its fields from `site` on to be filled in, or NULL if there is no room. */
-struct request *request_add(word handle);
+static inline struct request *request_add(word handle)
+{
+    struct request_bucket *bucket = &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
+    if (UNLIKELY(process.concurrent || bucket->keys[0] != 0 || handle == 0))
+        return request_add_anywhere(handle);
+    struct request *entry = &bucket->entries[0];
+    entry->key = &bucket->keys[0];
+    entry->born = entry->life = ++request_table.clock;
+    bucket->keys[0] = handle;
+    request_table.live++;
+    return entry;
+}
 
 /* The entry that `handle` had at `moment`, or NULL. */
-struct request *request_find(word handle, uint64_t moment);
+static inline struct request *request_find(word handle, uint64_t moment)
+{
+    struct request_bucket *bucket = &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
+    if (UNLIKELY(process.concurrent || (bucket->keys[1] | bucket->keys[2] | bucket->has_overflowed) != 0))
+        return request_find_anywhere(handle, moment);
+    return bucket->keys[0] == handle && handle != 0 ? &bucket->entries[0] : NULL;
+}
 
-/* Tells the table that MPI gave out `handle` for a request that needs no entry. Needed only when
- * threads are concurrent. */
-void request_supersede(word handle);
-
-void request_remove(struct request *request);
+static inline void request_remove(struct request *request)
+{
+    if (UNLIKELY(request->wildcard_comm != NULL))
+        comm_release(request->wildcard_comm);
+    word *key = request->key;
+    STORE(request->life, 0);
+    STORE(*key, 0);
+    if (!process.concurrent)
+        request_table.live--;
+}
 
 #endif

@@ -167,7 +167,7 @@ static COLD word pass_unusually(const struct passage *call)
     return pass(call, thread, recorder != NULL ? recorder : thread);
 }
 
-word entry_slowly(uint32_t which, word arguments[MOST_ARGUMENTS], const word *record,
+INLINING word entry_slowly(uint32_t which, word arguments[MOST_ARGUMENTS], const word *record,
                   word caller_sp)
 {
     uint32_t id = which / 2;
@@ -181,7 +181,7 @@ word entry_slowly(uint32_t which, word arguments[MOST_ARGUMENTS], const word *re
         if (is_nested(thread, record))
             return invoke(route->next, arguments, shapes[id].parameters);
         if (LIKELY(PEEK(arena->paused_since) == 0))
-            return pass(&(struct passage){id, route, arguments, record, caller_sp}, thread, thread);
+            return pass(&(const struct passage){id, route, arguments, record, caller_sp}, thread, thread);
     }
     return pass_unusually(&(struct passage){id, route, arguments, record, caller_sp});
 }

@@ -1,5 +1,5 @@
 /* The exported MPI_ and PMPI_ functions: all that a watched rank runs, in the common case. */
-#include "sampler/mpi/abi.h"
+#include "sampler/mpi/comms.h"
 #include "sampler/preload/entry.h"
 #include "sampler/preload/unwind.h"
 
@@ -7,11 +7,30 @@
 
 #define NEEDS_TRANSLATION INT32_MIN
 
-static inline int32_t peer_in_world(word peer, word comm)
+/* Only what is known without a call, which would make every entry save its arguments first. */
+static inline int32_t peer_in_world(const struct thread *thread, word peer, word comm)
 {
-    if (UNLIKELY(handle_of(comm) != abi.comm_world))
+    if (UNLIKELY((int)peer < 0))
+        return abi_special_peer((int)peer);
+    if (LIKELY(handle_of(comm) == abi.comm_world))
+        return (int)peer;
+    const struct comm_view *view = thread->last_view;
+    if (view == NULL || view->handle != handle_of(comm) || !comm_view_is_live(view) ||
+        (int)peer >= view->comm->peers || view->comm->is_in_world_order)
         return NEEDS_TRANSLATION;
-    return LIKELY((int)peer >= 0) ? (int)peer : abi_special_peer((int)peer);
+    uint32_t known = PEEK(view->comm->world_ranks[(int)peer]);
+    return known != 0 ? (int32_t)(known - WORLD_RANK_OFFSET) : NEEDS_TRANSLATION;
+}
+
+/* The program's own return address, or 0 if the call must go the slow way. */
+static inline word site_above(const word *record, word sp)
+{
+    word site = address_without_signature(record[1]);
+    while (UNLIKELY(site - PEEK(diverted_callers.start) < PEEK(diverted_callers.size))) {
+        if (!unwind_shortcut(&site, &sp))
+            return 0;
+    }
+    return site;
 }
 
 /* Not zeroed beyond the call's own: an initialiser would cost more than the rest of the way. */
@@ -27,23 +46,23 @@ static inline int32_t peer_in_world(word peer, word comm)
         GO_SLOWLY(id, via, __VA_ARGS__);                                                           \
     }
 
-#define ENTRY(name, id, via, peer, parameters, ...)                                                \
-    EXPORTED word name parameters                                                                  \
-    {                                                                                              \
-        struct thread *caller = thread_with_lane;                                                  \
-        const word *record = __builtin_frame_address(0);                                           \
-        mpi_function target = LOAD(routes[id][via].target);                                        \
-        word site = address_without_signature(record[1]);                                          \
-        int32_t open_peer = peer;                                                                  \
-        if (UNLIKELY(caller == NULL || caller->guard != NULL || target == NULL ||                  \
-                     site - PEEK(diverted_callers.start) < PEEK(diverted_callers.size) ||          \
-                     open_peer == NEEDS_TRANSLATION)) {                                            \
-            GO_SLOWLY(id, via, __VA_ARGS__);                                                       \
-        }                                                                                          \
-        entry_open(caller, record, id, open_peer, site);                                           \
-        word result = FORWARD(target, __VA_ARGS__, (word)caller, (word)routes[id][via].next);      \
-        entry_close(caller);                                                                       \
-        return result;                                                                             \
+#define ENTRY(name, id, via, peer, parameters, ...) \
+    EXPORTED INLINING word name parameters \
+    { \
+        struct thread *thread = thread_with_lane; \
+        const word *record = __builtin_frame_address(0); \
+        word site; \
+        int32_t open_peer; \
+        if (UNLIKELY(thread == NULL || thread->guard != NULL || \
+                     LOAD(routes[id][via].target) == NULL || \
+                     (site = site_above(record, CALLER_SP())) == 0 || \
+                     (open_peer = (peer)) == NEEDS_TRANSLATION)) { \
+            GO_SLOWLY(id, via, __VA_ARGS__); \
+        } \
+        entry_open(thread, record, id, open_peer, site); \
+        word result = FORWARD(routes[id][via].target, __VA_ARGS__, (word)thread, (word)routes[id][via].next); \
+        entry_close(thread); \
+        return result; \
     }
 
 #define HIDE_FROM_DLSYM(name) __asm__(".symver newer_" #name ", " #name "@MPIPROF_NEWER_CALLS");

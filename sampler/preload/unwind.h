@@ -73,6 +73,27 @@ static inline bool unwind_step(struct frame *frame, union frame_rule rule, word 
     return frame->address != 0;
 }
 
+/* The bindings' frames of a fixed size, which are nearly all of them, for all threads. An entry is
+ * a return address, then a byte each for the frame's size in 16s and its return slot in words. */
+#define SHORTCUT_BITS 9
+extern INTERNAL uint64_t unwind_shortcuts[1 << SHORTCUT_BITS];
+
+static inline uint64_t *shortcut_for(word address)
+{
+    return &unwind_shortcuts[(uint32_t)((uint32_t)address * 0x9e3779b1U) >> (32 - SHORTCUT_BITS)];
+}
+
+/* Steps out of such a frame, if unwind_past_bindings() has met it before. */
+static inline bool unwind_shortcut(word *address, word *sp)
+{
+    uint64_t shortcut = PEEK(*shortcut_for(*address));
+    if (shortcut >> 16 != *address || shortcut == 0)
+        return false;
+    *address = address_without_signature(((const word *)*sp)[shortcut & 0xff]);
+    *sp += (shortcut >> 8 & 0xff) * 16;
+    return true;
+}
+
 /* Moves `frame` up out of an MPI's Fortran or C++ layer, to the program's own call. */
 static inline void unwind_past_bindings(struct index *rules, struct address_range bindings,
                                         struct frame *frame)
