@@ -143,6 +143,7 @@ struct lane_row {
     struct row_head head;
     uint64_t open;     /* 0 outside MPI; else see lane_open_call() and lane_open_peer() */
     uint64_t site;     /* return address of the open or last call, above any language binding */
+    uint64_t frame;    /* for the rank's own use */
     uint64_t entered;  /* sampled ranks: start of the open call, which no row holds yet; else 0 */
     row_ref region;    /* the innermost open region */
     int32_t thread_id; /* 0 while no thread has this lane */
@@ -152,7 +153,7 @@ struct lane_row {
 
 static inline uint32_t lane_open_call(uint64_t open)
 {
-    return (uint32_t)open;
+    return (uint16_t)open;
 }
 
 static inline int32_t lane_open_peer(uint64_t open)

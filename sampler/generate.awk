@@ -60,7 +60,7 @@ function print_entry(name, prefix, via,    declared, kind) {
     kind = keeps() ? "SLOW_ENTRY" : "ENTRY"
     printf "%s(%s%s, CALL_%s, %s, %s, (%s), %s)\n", kind,
         (has(traits, "4") ? "newer_" : "") prefix, name, name, via,
-        shows_peer() ? "peer_in_world(thread, peer, comm)" : "PEER_NONE", declared,
+        shows_peer() ? "peer_in_world(peer, comm)" : "PEER_NONE", declared,
         parameters == "" ? "0" : joined(parameters, "")
     if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
 }
@@ -68,9 +68,9 @@ function print_entry(name, prefix, via,    declared, kind) {
 function print_decoder(name, large,    words, count, i, poll, summary) {
     poll = has(traits, "poll")
     if (has(traits, "own") || (poll && after == "")) return
-    printf "%s decode_%s(%sstruct thread *thread, mpi_function next)\n{\n",
+    printf "%s decode_%s(%s)\n{\n    struct thread *thread = local.recorder;\n",
         has(traits, "hot") && !large && !has(traits, "persistent") ? "HOT_DECODER" : "DECODER",
-        name, parameters == "" ? "word unused UNUSED, " : joined(parameters, "word ") ", "
+        name, parameters == "" ? "void" : joined(parameters, "word ")
     count = split(parameters, words, " ")
     for (i = 1; i <= count; i++) {
         if (words[i] ~ /^(peer|dest|root|r?tag)$/ || (words[i] ~ /count$/ && !large))
@@ -86,7 +86,8 @@ function print_decoder(name, large,    words, count, i, poll, summary) {
     printf "    if (call_is_echoed()) echo_begin(thread, CALL_%s, %s);\n", name, summary
     if (before != "") print "    " hook(before)
     printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
-    printf "    word result = FORWARD(next, %s);\n", parameters == "" ? "0" : joined(parameters, "")
+    printf "    word result = FORWARD(call.next, %s);\n",
+        parameters == "" ? "0" : joined(parameters, "")
     if (poll) print "    if (poll_end(&call, result, flag)) {"
     else print "    if (call_end(&call, result)) {"
     if (has(parameters, "comm")) print "        call_on_comm(&call, comm);"

@@ -8,6 +8,7 @@
 #include "sampler/mpi/requests.h"
 #include "sampler/mpi/tables.h"
 #include "sampler/mpi/trace.h"
+#include "sampler/preload/entry.h"
 #include "sampler/preload/process.h"
 
 /* Of the polls in a long run of quick failures, one in this many is timed. */
@@ -17,6 +18,7 @@
 
 struct call {
     struct thread *thread;
+    mpi_function next;
     struct site *site;
     uint64_t start, end; /* 0 for a poll that is not timed */
     uint32_t traits;
@@ -50,6 +52,7 @@ static inline void call_prepare(struct call *call, struct thread *thread, uint32
                                 uint32_t traits, bool has_large_counts)
 {
     call->thread = thread;
+    call->next = entry_next(thread, id);
     call->site = site_for(thread, id, thread->lane->site, thread->context);
     call->traits = traits;
     call->has_large_counts = has_large_counts;

@@ -82,8 +82,8 @@ void request_complete(struct call *call, struct request *request, word handle, w
 }
 
 /* Sets batch->statuses to what MPI is to be given. */
-static inline void batch_prepare(struct batch *batch, struct thread *thread, int count,
-                                 word requests, word statuses, bool has_one_status)
+static inline void batch_prepare(struct batch *batch, int count, word requests, word statuses,
+                                 bool has_one_status)
 {
     batch->statuses = statuses;
     batch->count = 0;
@@ -97,7 +97,7 @@ static inline void batch_prepare(struct batch *batch, struct thread *thread, int
         size_t bytes = (size_t)count * abi.handle_size, padded = (bytes + 7) & ~(size_t)7;
         if (count > FEW) {
             batch->copy = (word)thread_scratch(
-                thread, padded + (has_one_status ? 0 : count * sizeof(struct status)));
+                local.recorder, padded + (has_one_status ? 0 : count * sizeof(struct status)));
             if (UNLIKELY(batch->copy == 0)) {
                 arena_flag(RANK_REQUESTS_FULL);
                 return;
@@ -167,7 +167,7 @@ static inline void show_awaited_peer(struct thread *thread, const struct batch *
             return;
         peer = request->peer;
     }
-    POKE(thread->lane->open, (uint64_t)(uint32_t)peer << 32 | lane_open_call(thread->lane->open));
+    POKE(thread->lane->open, (uint64_t)(uint32_t)peer << 32 | (uint32_t)thread->lane->open);
 }
 
 static inline void echo_batch(struct thread *thread, uint32_t id, word count, bool begins)
@@ -176,17 +176,18 @@ static inline void echo_batch(struct thread *thread, uint32_t id, word count, bo
         (begins ? echo_begin : echo_end)(thread, id, (word)(int)count, NO_ARGUMENT, NO_ARGUMENT, 0);
 }
 
-static inline void wait_begin(struct call *call, struct thread *thread, uint32_t id,
-                              const struct batch *batch, word count)
+static inline void wait_begin(struct call *call, uint32_t id, const struct batch *batch, word count)
 {
+    struct thread *thread = local.recorder;
     call_prepare(call, thread, id, 0, false);
     echo_batch(thread, id, count, true);
     show_awaited_peer(thread, batch);
     call_begin(call);
 }
 
-static inline void test_begin(struct call *call, struct thread *thread, uint32_t id, word count)
+static inline void test_begin(struct call *call, uint32_t id, word count)
 {
+    struct thread *thread = local.recorder;
     call_prepare(call, thread, id, TRAIT_POLL, false);
     echo_batch(thread, id, count, true);
     poll_begin(call);
@@ -203,104 +204,97 @@ static inline word finish(struct call *call, const struct batch *batch, word cou
     return result;
 }
 
-INLINING word decode_Wait(word request, word status, struct thread *thread, mpi_function next)
+INLINING word decode_Wait(word request, word status)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, 1, request, status, true);
-    wait_begin(&call, thread, CALL_Wait, &batch, 1);
-    word result = FORWARD(next, request, batch.statuses);
+    batch_prepare(&batch, 1, request, status, true);
+    wait_begin(&call, CALL_Wait, &batch, 1);
+    word result = FORWARD(call.next, request, batch.statuses);
     if (call_end(&call, result))
         complete_all(&call, &batch);
     return finish(&call, &batch, 1, result);
 }
 
-INLINING word decode_Waitall(word count, word requests, word statuses, struct thread *thread,
-                            mpi_function next)
+INLINING word decode_Waitall(word count, word requests, word statuses)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, (int)count, requests, statuses, false);
-    wait_begin(&call, thread, CALL_Waitall, &batch, count);
-    word result = FORWARD(next, count, requests, batch.statuses);
+    batch_prepare(&batch, (int)count, requests, statuses, false);
+    wait_begin(&call, CALL_Waitall, &batch, count);
+    word result = FORWARD(call.next, count, requests, batch.statuses);
     if (call_end(&call, result))
         complete_all(&call, &batch);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Waitany(word count, word requests, word index, word status,
-                            struct thread *thread, mpi_function next)
+INLINING word decode_Waitany(word count, word requests, word index, word status)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, (int)count, requests, status, true);
-    wait_begin(&call, thread, CALL_Waitany, &batch, count);
-    word result = FORWARD(next, count, requests, index, batch.statuses);
+    batch_prepare(&batch, (int)count, requests, status, true);
+    wait_begin(&call, CALL_Waitany, &batch, count);
+    word result = FORWARD(call.next, count, requests, index, batch.statuses);
     if (call_end(&call, result))
         complete_one(&call, &batch, (size_t) * (const int *)index, 0);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Waitsome(word count, word requests, word done, word indices, word statuses,
-                             struct thread *thread, mpi_function next)
+INLINING word decode_Waitsome(word count, word requests, word done, word indices, word statuses)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, (int)count, requests, statuses, false);
-    wait_begin(&call, thread, CALL_Waitsome, &batch, count);
-    word result = FORWARD(next, count, requests, done, indices, batch.statuses);
+    batch_prepare(&batch, (int)count, requests, statuses, false);
+    wait_begin(&call, CALL_Waitsome, &batch, count);
+    word result = FORWARD(call.next, count, requests, done, indices, batch.statuses);
     if (call_end(&call, result))
         complete_some(&call, &batch, done, indices);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Test(word request, word flag, word status, struct thread *thread,
-                         mpi_function next)
+INLINING word decode_Test(word request, word flag, word status)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, 1, request, status, true);
-    test_begin(&call, thread, CALL_Test, 1);
-    word result = FORWARD(next, request, flag, batch.statuses);
+    batch_prepare(&batch, 1, request, status, true);
+    test_begin(&call, CALL_Test, 1);
+    word result = FORWARD(call.next, request, flag, batch.statuses);
     if (poll_end(&call, result, flag))
         complete_all(&call, &batch);
     return finish(&call, &batch, 1, result);
 }
 
-INLINING word decode_Testall(word count, word requests, word flag, word statuses,
-                            struct thread *thread, mpi_function next)
+INLINING word decode_Testall(word count, word requests, word flag, word statuses)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, (int)count, requests, statuses, false);
-    test_begin(&call, thread, CALL_Testall, count);
-    word result = FORWARD(next, count, requests, flag, batch.statuses);
+    batch_prepare(&batch, (int)count, requests, statuses, false);
+    test_begin(&call, CALL_Testall, count);
+    word result = FORWARD(call.next, count, requests, flag, batch.statuses);
     if (poll_end(&call, result, flag))
         complete_all(&call, &batch);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Testany(word count, word requests, word index, word flag, word status,
-                            struct thread *thread, mpi_function next)
+INLINING word decode_Testany(word count, word requests, word index, word flag, word status)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, (int)count, requests, status, true);
-    test_begin(&call, thread, CALL_Testany, count);
-    word result = FORWARD(next, count, requests, index, flag, batch.statuses);
+    batch_prepare(&batch, (int)count, requests, status, true);
+    test_begin(&call, CALL_Testany, count);
+    word result = FORWARD(call.next, count, requests, index, flag, batch.statuses);
     if (poll_end(&call, result, flag))
         complete_one(&call, &batch, (size_t) * (const int *)index, 0);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Testsome(word count, word requests, word done, word indices, word statuses,
-                             struct thread *thread, mpi_function next)
+INLINING word decode_Testsome(word count, word requests, word done, word indices, word statuses)
 {
     struct batch batch;
     struct call call;
-    batch_prepare(&batch, thread, (int)count, requests, statuses, false);
-    test_begin(&call, thread, CALL_Testsome, count);
-    word result = FORWARD(next, count, requests, done, indices, batch.statuses);
+    batch_prepare(&batch, (int)count, requests, statuses, false);
+    test_begin(&call, CALL_Testsome, count);
+    word result = FORWARD(call.next, count, requests, done, indices, batch.statuses);
     if (poll_end(&call, result, done))
         complete_some(&call, &batch, done, indices);
     return finish(&call, &batch, count, result);

@@ -11,19 +11,13 @@ void request_complete(struct call *call, struct request *request, word handle, w
 void on_cancel(struct call *call, word requests);
 void on_request_freed(struct call *call);
 
-word decode_Wait(word request, word status, struct thread *thread, mpi_function next);
-word decode_Waitall(word count, word requests, word statuses, struct thread *thread,
-                    mpi_function next);
-word decode_Waitany(word count, word requests, word index, word status, struct thread *thread,
-                    mpi_function next);
-word decode_Waitsome(word count, word requests, word done, word indices, word statuses,
-                     struct thread *thread, mpi_function next);
-word decode_Test(word request, word flag, word status, struct thread *thread, mpi_function next);
-word decode_Testall(word count, word requests, word flag, word statuses, struct thread *thread,
-                    mpi_function next);
-word decode_Testany(word count, word requests, word index, word flag, word status,
-                    struct thread *thread, mpi_function next);
-word decode_Testsome(word count, word requests, word done, word indices, word statuses,
-                     struct thread *thread, mpi_function next);
+word decode_Wait(word request, word status);
+word decode_Waitall(word count, word requests, word statuses);
+word decode_Waitany(word count, word requests, word index, word status);
+word decode_Waitsome(word count, word requests, word done, word indices, word statuses);
+word decode_Test(word request, word flag, word status);
+word decode_Testall(word count, word requests, word flag, word statuses);
+word decode_Testany(word count, word requests, word index, word flag, word status);
+word decode_Testsome(word count, word requests, word done, word indices, word statuses);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "sampler/preload/basics.h"
 
-/* It takes the call's arguments (one, if it has none), the thread, and the function to call. */
+/* It takes the call's own arguments, and expects the lane of local.recorder to be open. */
 mpi_function decoder_for(uint32_t id);
 
 #endif

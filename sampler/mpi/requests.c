@@ -27,9 +27,11 @@ static inline struct request_bucket *bucket_of(word handle, int level)
 static COLD void make_level(int level)
 {
     size_t bytes = sizeof(struct request_bucket) << bits_of(level);
-    struct request_bucket *none = NULL, *made = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (made != MAP_FAILED &&
-        !__atomic_compare_exchange_n(&levels[level], &none, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    struct request_bucket *none = NULL,
+                          *made = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (made != MAP_FAILED && !__atomic_compare_exchange_n(&levels[level], &none, made, false,
+                                                           __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         munmap(made, bytes);
 }
 

@@ -81,7 +81,8 @@ static inline size_t request_place(word handle, unsigned bits)
 /* A new entry with its fields from `site` on to be filled in, or NULL if there is no room. */
 static inline struct request *request_add(word handle)
 {
-    struct request_bucket *bucket = &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
+    struct request_bucket *bucket =
+        &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
     if (UNLIKELY(process.concurrent || bucket->keys[0] != 0 || handle == 0))
         return request_add_anywhere(handle);
     struct request *entry = &bucket->entries[0];
@@ -95,8 +96,10 @@ static inline struct request *request_add(word handle)
 /* The entry that `handle` had at `moment`, or NULL. */
 static inline struct request *request_find(word handle, uint64_t moment)
 {
-    struct request_bucket *bucket = &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
-    if (UNLIKELY(process.concurrent || (bucket->keys[1] | bucket->keys[2] | bucket->has_overflowed) != 0))
+    struct request_bucket *bucket =
+        &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
+    if (UNLIKELY(process.concurrent ||
+                 (bucket->keys[1] | bucket->keys[2] | bucket->has_overflowed) != 0))
         return request_find_anywhere(handle, moment);
     return bucket->keys[0] == handle && handle != 0 ? &bucket->entries[0] : NULL;
 }

@@ -73,115 +73,133 @@ static COLD mpi_function bind(uint32_t id, enum via via, word caller)
     return next;
 }
 
-static inline word invoke(mpi_function function, const word *a, uint32_t count)
+static inline word invoke(mpi_function function, const word *a, uint32_t id)
 {
-    if (LIKELY(count <= 8))
-        return FORWARD(function, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+    if (shapes[id].parameters <= 6)
+        return FORWARD(function, a[0], a[1], a[2], a[3], a[4], a[5]);
     return FORWARD(function, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
-                   a[11], a[12], a[13], a[14]);
+                   a[11], a[12]);
 }
 
-static inline bool is_nested(const struct thread *thread, const word *record)
+/* A call that was left by a longjmp or an exception is still open, but its frame is gone. */
+static inline bool is_nested(const struct lane_row *lane, const word *record)
 {
-    return thread->guard != NULL && record < thread->guard &&
-           thread->guard[1] == thread->guard_return;
+    const word *open_record = (const word *)lane->frame;
+    if (lane->open == 0 || record >= open_record)
+        return false;
+    word returns_to = address_without_signature(open_record[1]);
+    return returns_to == lane->site || returns_to == local.binding_return;
 }
 
 struct passage {
     uint32_t id;
+    enum via via;
     struct route *route;
-    word *arguments;
+    const word *arguments;
     const word *record;
     word caller_sp;
 };
 
-static inline mpi_function target_of(uint32_t id, struct route *route)
+static inline word forward(const struct passage *call)
 {
-    mpi_function target = LOAD(route->target);
-    if (UNLIKELY(target == NULL)) {
-        target = process.sampled ? decoder_for(id) : route->next;
-        STORE(route->target, target);
-    }
-    return target;
+    return invoke(call->route->next, call->arguments, call->id);
 }
 
-/* `recorder` is `thread`, or its twin in a pause. */
-static inline word pass(const struct passage *call, struct thread *thread, struct thread *recorder)
+/* Does what an entry point does, for any call. `thread` records it. */
+static inline word pass(const struct passage *call, struct thread *thread)
 {
     const struct call_shape *shape = &shapes[call->id];
-    word *arguments = call->arguments;
+    const word *arguments = call->arguments;
     struct frame frame = frame_above(call->record, call->caller_sp);
+    local.binding_return = frame.address;
     unwind_past_bindings(&thread->index, bindings, &frame);
-    if (UNLIKELY(takes_stacks()))
-        stacks_enter(recorder, frame);
+    if (takes_stacks())
+        stacks_enter(thread, frame);
     int32_t peer = shape->peer < 0 ? PEER_NONE
-                                   : comm_peer_before_call(recorder, arguments[shape->comm],
+                                   : comm_peer_before_call(thread, arguments[shape->comm],
                                                            (int)arguments[shape->peer]);
-    entry_open(recorder, call->record, call->id, peer, frame.address);
-    thread->guard = call->record;
-    thread->guard_return = call->record[1];
+    struct route *route = call->route;
+    if (UNLIKELY(LOAD(route->target) == NULL))
+        STORE(route->target, process.sampled ? decoder_for(call->id) : route->next);
+    mpi_function target = UNLIKELY(thread->other == NULL) ? route->next : route->target;
 
-    /* A call without parameters has a decoder that takes one. */
-    uint32_t count = shape->parameters + (shape->parameters == 0);
-    arguments[count] = (word)recorder;
-    arguments[count + 1] = (word)call->route->next;
-    mpi_function target = UNLIKELY(process.sampled && recorder->other == NULL)
-                              ? call->route->next
-                              : target_of(call->id, call->route);
-    word result = invoke(target, arguments, count + 2);
+    entry_open(thread->lane, call->record, call->id, call->via, peer, frame.address);
+    word result = invoke(target, arguments, call->id);
     if (UNLIKELY(shape->keeps) && (int)result == 0 && process.recording)
-        bookkeeping_after(recorder, call->id, shape, arguments, (word)call->route->next);
-    entry_close(recorder);
-    thread->guard = NULL;
+        bookkeeping_after(thread, call->id, shape, arguments, (word)route->next);
+    entry_close(thread->lane);
+    return result;
+}
+
+static COLD word pass_for(const struct passage *call, struct thread *thread)
+{
+    return pass(call, thread);
+}
+
+/* Requests and communicators must still be followed, so a twin records the call and loses it. */
+static word pass_in_pause(const struct passage *call, struct thread *thread)
+{
+    struct thread *twin = thread_muted_twin(thread);
+    if (twin == NULL)
+        return forward(call);
+    struct lane_row *lane = thread->lane;
+    lane->frame = (word)call->record;
+    POKE(lane->site, frame_above(call->record, call->caller_sp).address);
+    POKE(lane->open, (uint64_t)(uint32_t)PEER_UNKNOWN << 32 | call->id);
+    local.recorder = twin;
+    word result = pass_for(call, twin);
+    local.recorder = thread;
+    entry_close(lane);
     return result;
 }
 
 static COLD word pass_unusually(const struct passage *call)
 {
-    const struct call_shape *shape = &shapes[call->id];
-    bool starts =
-        call->id == CALL_Init || call->id == CALL_Init_thread || call->id == CALL_Session_init;
+    uint32_t id = call->id;
+    const word *arguments = call->arguments;
+    bool starts = id == CALL_Init || id == CALL_Init_thread || id == CALL_Session_init;
     bool records = starts ? process_register() : process.recording && arena->state != RANK_STARTED;
     struct thread *thread = records ? thread_current() : NULL;
     if (thread == NULL)
-        return invoke(call->route->next, call->arguments, shape->parameters);
-
-    bool nested = is_nested(thread, call->record);
-    if (call->id == CALL_Pcontrol) {
-        if (regions_control(thread, (int)call->arguments[0], (const char *)call->arguments[1],
-                            (int)call->arguments[2]))
-            return 0;
-        return invoke(call->route->next, call->arguments, shape->parameters);
+        return forward(call);
+    if (id == CALL_Pcontrol) {
+        bool is_ours = regions_control(thread, (int)arguments[0], (const char *)arguments[1],
+                                       (int)arguments[2]);
+        return is_ours ? 0 : forward(call);
     }
-    if (shape->keeps)
-        bookkeeping_before(thread, call->id, call->arguments, nested);
+
+    bool nested = is_nested(thread->lane, call->record);
+    if (shapes[id].keeps)
+        bookkeeping_before(thread, id, arguments, nested);
     if (nested)
-        return invoke(call->route->next, call->arguments, shape->parameters);
+        return forward(call);
     if (starts && arena->state == RANK_STARTED)
         bindings = modules_binding_range();
-
-    bool paused = PEEK(arena->paused_since) != 0 && call_info(call->id)->family != FAMILY_STARTUP;
-    if (thread->muted && !paused)
-        __atomic_fetch_add(&arena->laneless_counts[call->id], 1, __ATOMIC_RELAXED);
-    struct thread *recorder = paused ? thread_muted_twin(thread) : thread;
-    return pass(call, thread, recorder != NULL ? recorder : thread);
+    local.recorder = thread;
+    if (PEEK(arena->paused_since) != 0 && call_info(id)->family != FAMILY_STARTUP)
+        return pass_in_pause(call, thread);
+    if (thread->muted)
+        __atomic_fetch_add(&arena->laneless_counts[id], 1, __ATOMIC_RELAXED);
+    return pass_for(call, thread);
 }
 
-INLINING word entry_slowly(uint32_t which, word arguments[MOST_ARGUMENTS], const word *record,
-                  word caller_sp)
+INLINING word entry_slowly(uint32_t which, const word arguments[MOST_ARGUMENTS], const word *record,
+                           word caller_sp)
 {
     uint32_t id = which / 2;
-    struct route *route = &routes[id][which % 2];
-    if (UNLIKELY(LOAD(route->next) == NULL) &&
-        bind(id, which % 2, frame_above(record, caller_sp).address) == NULL)
+    enum via via = which % 2;
+    const struct passage call = {id, via, &routes[id][via], arguments, record, caller_sp};
+    if (UNLIKELY(LOAD(call.route->next) == NULL) &&
+        bind(id, via, frame_above(record, caller_sp).address) == NULL)
         return ERROR_NO_SUCH_CALL;
 
-    struct thread *thread = thread_with_lane;
-    if (LIKELY(thread != NULL && !shapes[id].keeps && process.recording)) {
-        if (is_nested(thread, record))
-            return invoke(route->next, arguments, shapes[id].parameters);
-        if (LIKELY(PEEK(arena->paused_since) == 0))
-            return pass(&(const struct passage){id, route, arguments, record, caller_sp}, thread, thread);
+    struct thread *thread = local.own;
+    if (LIKELY(thread != NULL && thread->lane == local.ready_lane && !shapes[id].keeps &&
+               process.recording)) {
+        if (is_nested(thread->lane, record))
+            return forward(&call);
+        if (LIKELY(PEEK(arena->paused_since) == 0 && local.recorder == thread))
+            return pass(&call, thread);
     }
-    return pass_unusually(&(struct passage){id, route, arguments, record, caller_sp});
+    return pass_unusually(&call);
 }

@@ -13,7 +13,7 @@ enum via {
     VIA_PMPI,
 };
 
-/* `target` gets the call's arguments, then the thread and `next`. It is NULL until first use. */
+/* `target` is NULL until first use. */
 struct route {
     mpi_function target, next;
 };
@@ -24,28 +24,33 @@ extern INTERNAL struct route routes[CALL_COUNT][2];
  * needs more than the inlined code does, all. Empty before MPI starts, when no route is set. */
 extern INTERNAL struct address_range diverted_callers;
 
-/* A call's arguments, with room for the two that a target gets after them. */
-#define MOST_ARGUMENTS 15
+#define MOST_ARGUMENTS 13
+#define OPEN_VIA_SHIFT 16
 
-static inline void entry_open(struct thread *thread, const word *record, uint32_t id, int32_t peer,
-                              word site)
+/* `record` is the exported function's frame record. With it a nested call can be told from one
+ * that follows a longjmp or an exception out of MPI. */
+static inline void entry_open(struct lane_row *lane, const word *record, uint32_t id, enum via via,
+                              int32_t peer, word site)
 {
-    struct lane_row *lane = thread->lane;
-    thread->guard = record;
-    thread->guard_return = record[1];
-    POKE(lane->counts[id], lane->counts[id] + 1);
     POKE(lane->site, site);
-    POKE(lane->open, (uint64_t)(uint32_t)peer << 32 | id);
+    lane->frame = (word)record;
+    POKE(lane->open, (uint64_t)(uint32_t)peer << 32 | via << OPEN_VIA_SHIFT | id);
+    lane->counts[id]++;
 }
 
-static inline void entry_close(struct thread *thread)
+static inline void entry_close(struct lane_row *lane)
 {
-    POKE(thread->lane->open, 0);
-    thread->guard = NULL;
+    POKE(lane->open, 0);
 }
 
-/* `record` is the exported function's frame record; `which` is 2 x id + via. */
-word entry_slowly(uint32_t which, word arguments[MOST_ARGUMENTS], const word *record,
+/* For a decoder: the function that the open call goes on to. */
+static inline mpi_function entry_next(const struct thread *thread, uint32_t id)
+{
+    return routes[id][thread->lane->open >> OPEN_VIA_SHIFT & 1].next;
+}
+
+/* `which` is 2 x id + via. */
+word entry_slowly(uint32_t which, const word arguments[MOST_ARGUMENTS], const word *record,
                   word caller_sp);
 
 /* Decides anew which calls are diverted, after a pause began or ended. */

@@ -8,13 +8,13 @@
 #define NEEDS_TRANSLATION INT32_MIN
 
 /* Only what is known without a call, which would make every entry save its arguments first. */
-static inline int32_t peer_in_world(const struct thread *thread, word peer, word comm)
+static inline int32_t peer_in_world(word peer, word comm)
 {
-    if (UNLIKELY((int)peer < 0))
+    if ((int)peer < 0)
         return abi_special_peer((int)peer);
     if (LIKELY(handle_of(comm) == abi.comm_world))
         return (int)peer;
-    const struct comm_view *view = thread->last_view;
+    const struct comm_view *view = local.own->last_view;
     if (view == NULL || view->handle != handle_of(comm) || !comm_view_is_live(view) ||
         (int)peer >= view->comm->peers || view->comm->is_in_world_order)
         return NEEDS_TRANSLATION;
@@ -22,15 +22,23 @@ static inline int32_t peer_in_world(const struct thread *thread, word peer, word
     return known != 0 ? (int32_t)(known - WORLD_RANK_OFFSET) : NEEDS_TRANSLATION;
 }
 
+static inline bool is_diverted(word site)
+{
+    return site - diverted_callers.start < diverted_callers.size;
+}
+
 /* The program's own return address, or 0 if the call must go the slow way. */
 static inline word site_above(const word *record, word sp)
 {
     word site = address_without_signature(record[1]);
-    while (UNLIKELY(site - PEEK(diverted_callers.start) < PEEK(diverted_callers.size))) {
-        if (!unwind_shortcut(&site, &sp))
-            return 0;
+    if (LIKELY(!is_diverted(site)))
+        return site;
+    local.binding_return = site;
+    while (unwind_shortcut(&site, &sp)) {
+        if (!is_diverted(site))
+            return site;
     }
-    return site;
+    return 0;
 }
 
 /* Not zeroed beyond the call's own: an initialiser would cost more than the rest of the way. */
@@ -46,23 +54,22 @@ static inline word site_above(const word *record, word sp)
         GO_SLOWLY(id, via, __VA_ARGS__);                                                           \
     }
 
-#define ENTRY(name, id, via, peer, parameters, ...) \
-    EXPORTED INLINING word name parameters \
-    { \
-        struct thread *thread = thread_with_lane; \
-        const word *record = __builtin_frame_address(0); \
-        word site; \
-        int32_t open_peer; \
-        if (UNLIKELY(thread == NULL || thread->guard != NULL || \
-                     LOAD(routes[id][via].target) == NULL || \
-                     (site = site_above(record, CALLER_SP())) == 0 || \
-                     (open_peer = (peer)) == NEEDS_TRANSLATION)) { \
-            GO_SLOWLY(id, via, __VA_ARGS__); \
-        } \
-        entry_open(thread, record, id, open_peer, site); \
-        word result = FORWARD(routes[id][via].target, __VA_ARGS__, (word)thread, (word)routes[id][via].next); \
-        entry_close(thread); \
-        return result; \
+#define ENTRY(name, id, via, peer, parameters, ...)                                                \
+    EXPORTED INLINING word name parameters                                                         \
+    {                                                                                              \
+        struct lane_row *lane = local.ready_lane;                                                  \
+        const word *record = __builtin_frame_address(0);                                           \
+        word site;                                                                                 \
+        int32_t open_peer;                                                                         \
+        if (UNLIKELY(lane->open != 0 || routes[id][via].target == NULL ||                          \
+                     (open_peer = (peer)) == NEEDS_TRANSLATION ||                                  \
+                     (site = site_above(record, CALLER_SP())) == 0)) {                             \
+            GO_SLOWLY(id, via, __VA_ARGS__);                                                       \
+        }                                                                                          \
+        entry_open(lane, record, id, via, open_peer, site);                                        \
+        word result = FORWARD(routes[id][via].target, __VA_ARGS__);                                \
+        entry_close(lane);                                                                         \
+        return result;                                                                             \
     }
 
 #define HIDE_FROM_DLSYM(name) __asm__(".symver newer_" #name ", " #name "@MPIPROF_NEWER_CALLS");

@@ -11,8 +11,9 @@
 
 #define MOST_LANES 512
 
-THREAD_LOCAL struct thread *thread_with_lane;
-static THREAD_LOCAL struct thread *this_thread;
+static struct lane_row busy_lane = {.open = 1};
+
+THREAD_LOCAL struct thread_locals local = {.ready_lane = &busy_lane};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct thread *idle_threads[2]; /* with a lane, and muted */
@@ -23,11 +24,10 @@ static bool has_exit_key;
 static void release(void *argument)
 {
     struct thread *thread = argument;
-    thread_with_lane = this_thread = NULL;
+    local = (struct thread_locals){.ready_lane = &busy_lane};
     if (!process.recording)
         return;
     regions_close_all(thread);
-    thread->guard = NULL;
     thread->stack = (struct address_range){0};
     POKE(thread->lane->open, 0);
     POKE(thread->lane->entered, 0);
@@ -99,16 +99,16 @@ static COLD struct thread *attach(void)
     POKE(thread->lane->thread_id, (int32_t)syscall(SYS_gettid));
     if (has_exit_key)
         pthread_setspecific(exit_key, thread);
-    this_thread = thread;
+    local.own = local.recorder = thread;
     return thread;
 }
 
 struct thread *thread_current(void)
 {
-    struct thread *thread = this_thread != NULL ? this_thread : attach();
-    if (thread_with_lane == NULL && thread != NULL && !thread->muted &&
+    struct thread *thread = local.own != NULL ? local.own : attach();
+    if (local.ready_lane == &busy_lane && thread != NULL && !thread->muted &&
         LOAD(arena->state) != RANK_STARTED && (!process.sampled || thread_prepare_sampling(thread)))
-        thread_with_lane = thread;
+        local.ready_lane = thread->lane;
     return thread;
 }
 

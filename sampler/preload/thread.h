@@ -22,10 +22,6 @@ struct site {
 };
 
 struct thread {
-    /* The frame record of the entry point that this thread is inside, and the return address in
-     * it. The second tells a nested call from one after a longjmp or an exception. */
-    const word *guard;
-    word guard_return;
     struct lane_row *lane;
     struct index index;
     uint64_t context; /* the open region's and the current stack's rows: part of a site's key */
@@ -67,8 +63,16 @@ struct thread {
     struct site other_sites[CALL_ID_LIMIT]; /* stand for those of `other` */
 };
 
-/* This thread's, once MPI has started and it has all the rows that its tier needs. */
-extern INTERNAL THREAD_LOCAL struct thread *thread_with_lane;
+struct thread_locals {
+    /* The lane, once MPI has started and the thread has all the rows that its tier needs. Until
+     * then, one that is always inside a call, so that entry points need only one test. */
+    struct lane_row *ready_lane;
+    struct thread *own;
+    struct thread *recorder; /* `own`, or its twin during a call in a pause */
+    word binding_return;     /* where the open call returns to, if that is not lane->site */
+};
+
+extern INTERNAL THREAD_LOCAL struct thread_locals local;
 
 /* This thread's, made on first use; muted if there is no lane for it. NULL without memory. */
 struct thread *thread_current(void);

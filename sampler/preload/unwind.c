@@ -21,8 +21,10 @@ COLD union frame_rule unwind_learn_rule(struct index *rules, word address)
     union frame_rule rule = frame_rule_find(address);
     int32_t return_slot = rule.cfa_offset / (int32_t)sizeof(word) + rule.return_slot;
     if (rule.flags == (FRAME_LOOKED_UP | FRAME_IN_BINDING | FRAME_STEPS) && address >> 48 == 0 &&
-        rule.cfa_offset % 16 == 0 && rule.cfa_offset / 16 <= 0xff && return_slot >= 0 && return_slot <= 0xff)
-        POKE(*shortcut_for(address), address << 16 | (word)rule.cfa_offset / 16 << 8 | (word)return_slot);
+        rule.cfa_offset % 16 == 0 && rule.cfa_offset / 16 <= 0xff && return_slot >= 0 &&
+        return_slot <= 0xff)
+        POKE(*shortcut_for(address),
+             address << 16 | (word)rule.cfa_offset / 16 << 8 | (word)return_slot);
     index_put(rules, index_key(INDEX_FRAME_RULE, address, 0), rule.packed);
     return rule;
 }
