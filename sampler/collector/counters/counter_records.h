@@ -1,0 +1,70 @@
+/* The bundle records of the counters and placement probes: at most one of each for a rank. */
+#ifndef MPIPROF_COUNTER_RECORDS_H
+#define MPIPROF_COUNTER_RECORDS_H
+
+#include "common/bundle_records.h"
+#include "sampler/collector/counters/event_set.h"
+
+#define COVERAGE_NONE 0
+#define COVERAGE_UNKNOWN (-1)
+
+/* Stored in bundles: add to the end. */
+enum counter_backend {
+    COUNTED_BY_NOTHING,
+    COUNTED_BY_PAPI,
+    COUNTED_BY_PERF_EVENT,
+};
+
+struct counter_counts {
+    double seconds;   /* the wall time that the counts stand for */
+    uint32_t backend; /* enum counter_backend, of the core events */
+    uint32_t length;
+    struct event_count {
+        double count;    /* scaled to all of the time */
+        double coverage; /* the share of it that was counted, or a COVERAGE_ value */
+    } events[EVENT_LIMIT];
+};
+
+/* One rank of a run on each node carries the uncore counts. */
+struct counters_record {
+    const char *set;     /* from event_set_describe(); "" if the event files failed */
+    const char *problem; /* why some of its events were not opened for this rank, or "" */
+    bool shared;         /* the job used the PMU itself */
+    struct counter_counts counts;
+};
+
+/* Stored in bundles: add to the end. */
+enum memory_limit_source {
+    LIMIT_NODE,
+    LIMIT_CGROUP,
+    LIMIT_SLURM,
+};
+
+/* Cores are physical ones. A thread is busy if it ran, or waited for a CPU, for a tenth of the
+ * process's life; a rank has at least one. */
+struct placement_figures {
+    uint32_t cores, numa_nodes; /* that its busy threads may run on */
+    uint32_t threads, busy_threads;
+    uint64_t cpu_ns, peak_memory_bytes;
+    uint64_t age_ns; /* of the process when it was last seen */
+
+    /* The ranks that are confined to this rank's cores, itself too, and their busy threads. */
+    uint32_t crowd_ranks, crowd_threads;
+
+    /* All of the job's ranks on the node, while this one lived. */
+    uint32_t node_cores;      /* that the job may run on */
+    uint32_t allocated_cores; /* by Slurm; 0 if it did not start the job */
+    uint32_t covered_cores;   /* the most that some rank might run on */
+    uint32_t node_threads;    /* the most busy ones */
+    uint64_t node_memory_bytes, memory_limit_bytes;
+    uint32_t limit_source; /* enum memory_limit_source */
+};
+
+struct placement_record {
+    const char *cpus, *numa_nodes; /* lists of the kernel's numbers, as "0-3,8" */
+    struct placement_figures figures;
+};
+
+extern const struct bundle_type counters_record_type, placement_record_type;
+
+#endif

@@ -1,0 +1,161 @@
+#include "sampler/collector/counters/event_files.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/install.h"
+
+#define SUFFIX ".events"
+#define FILE_SIZE_LIMIT (64 * 1024)
+#define EXTENDS_LIMIT 8
+
+/* The one that is overridden comes first. */
+static GStrv find_folders(void)
+{
+    char data[PATH_MAX];
+    install_find(INSTALL_DATA, data);
+    GStrv folders = g_new0(char *, 4);
+    folders[0] = g_build_filename(data, "events", NULL);
+    folders[1] = g_strdup(SYSCONFDIR "/mpiprof/events");
+    folders[2] = g_strdup(g_getenv("MPIPROF_EVENTS"));
+    return folders;
+}
+
+static GKeyFile *read_file(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size > FILE_SIZE_LIMIT) {
+        error_set(error, "%s: an event file may have %d bytes at most", path, FILE_SIZE_LIMIT);
+        return NULL;
+    }
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    g_autoptr(GError) cause = NULL;
+    if (g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, &cause))
+        return g_steal_pointer(&file);
+    error_set(error, "%s: %s", path, cause->message);
+    return NULL;
+}
+
+static bool in_list(const char *list, unsigned number)
+{
+    hwloc_bitmap_t numbers = hwloc_bitmap_alloc();
+    bool found =
+        hwloc_bitmap_list_sscanf(numbers, list) == 0 && hwloc_bitmap_isset(numbers, number);
+    hwloc_bitmap_free(numbers);
+    return found;
+}
+
+/* Returns 1 if the file's "VENDOR FAMILIES MODELS [STEPPINGS]" takes in the processor. */
+static int file_matches(const char *path, const struct processor *processor, struct error *error)
+{
+    g_autoptr(GKeyFile) file = read_file(path, error);
+    if (file == NULL)
+        return -1;
+    g_autofree char *match = g_key_file_get_value(file, "processor", "match", NULL);
+    if (match == NULL)
+        return 0;
+    int count;
+    g_auto(GStrv) words = NULL;
+    if (!g_shell_parse_argv(match, &count, &words, NULL) || count < 3 || count > 4)
+        return error_set(error, "%s: match must be VENDOR FAMILIES MODELS [STEPPINGS]", path);
+    return g_str_equal(words[0], processor->vendor) && in_list(words[1], processor->family) &&
+           in_list(words[2], processor->model) &&
+           (count == 3 || in_list(words[3], processor->stepping));
+}
+
+/* Of several files in one folder that match, the first by name wins, on every node. */
+static int match_in_folder(const char *folder, const struct processor *processor, char **best,
+                           struct error *error)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *entry; listing != NULL && (entry = g_dir_read_name(listing)) != NULL;) {
+        if (!g_str_has_suffix(entry, SUFFIX))
+            continue;
+        g_autofree char *path = g_build_filename(folder, entry, NULL);
+        g_autofree char *name = g_strndup(entry, strlen(entry) - strlen(SUFFIX));
+        int matches = file_matches(path, processor, error);
+        if (matches < 0)
+            return -1;
+        if (matches && (*best == NULL || strcmp(name, *best) < 0)) {
+            g_free(*best);
+            *best = g_steal_pointer(&name);
+        }
+    }
+    return 0;
+}
+
+char *event_files_match(const struct processor *processor, struct error *error)
+{
+    g_auto(GStrv) folders = find_folders();
+    for (unsigned i = g_strv_length(folders); i > 0; i--) {
+        g_autofree char *name = NULL;
+        if (match_in_folder(folders[i - 1], processor, &name, error) < 0)
+            return NULL;
+        if (name != NULL)
+            return g_steal_pointer(&name);
+    }
+    return g_strdup(EVENT_FILE_GENERIC);
+}
+
+static GPtrArray *find_paths(const char *name)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) folders = find_folders();
+    for (char **folder = folders; *folder != NULL && strchr(name, '/') == NULL; folder++) {
+        g_autofree char *path = g_strconcat(*folder, "/", name, SUFFIX, NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    return paths;
+}
+
+gboolean event_files_exist(const char *name)
+{
+    g_autoptr(GPtrArray) paths = find_paths(name);
+    return paths->len > 0;
+}
+
+static void lay_over(GKeyFile *under, GKeyFile *over)
+{
+    g_auto(GStrv) groups = g_key_file_get_groups(over, NULL);
+    for (char **group = groups; *group != NULL; group++) {
+        g_auto(GStrv) keys = g_key_file_get_keys(over, *group, NULL, NULL);
+        for (char **key = keys; *key != NULL; key++) {
+            g_autofree char *value = g_key_file_get_value(over, *group, *key, NULL);
+            g_key_file_set_value(under, *group, *key, g_strchomp(value));
+        }
+    }
+}
+
+static int load_onto(GKeyFile *merged, const char *name, unsigned depth, struct error *error)
+{
+    if (depth > EXTENDS_LIMIT)
+        return error_set(error, "%s" SUFFIX " extends itself, or over %d files", name,
+                         EXTENDS_LIMIT);
+    g_autoptr(GPtrArray) paths = find_paths(name);
+    if (paths->len == 0) {
+        g_auto(GStrv) folders = find_folders();
+        g_autofree char *list = g_strjoinv(", ", folders);
+        return error_set(error, "there is no %s" SUFFIX " in %s", name, list);
+    }
+    g_autoptr(GKeyFile) own = g_key_file_new();
+    for (unsigned i = 0; i < paths->len; i++) {
+        g_autoptr(GKeyFile) file = read_file(paths->pdata[i], error);
+        if (file == NULL)
+            return -1;
+        lay_over(own, file);
+    }
+    g_autofree char *parent = g_key_file_get_value(own, "processor", "extends", NULL);
+    if (!g_str_equal(name, "base") &&
+        load_onto(merged, parent != NULL ? parent : "base", depth + 1, error) < 0)
+        return -1;
+    lay_over(merged, own);
+    return 0;
+}
+
+GKeyFile *event_files_load(const char *name, struct error *error)
+{
+    g_autoptr(GKeyFile) merged = g_key_file_new();
+    return load_onto(merged, name, 0, error) < 0 ? NULL : g_steal_pointer(&merged);
+}

@@ -1,0 +1,31 @@
+/* Reading the small files of /proc and /sys. */
+#ifndef MPIPROF_COUNTERS_PROC_H
+#define MPIPROF_COUNTERS_PROC_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/rank_file.h"
+
+struct proc_text {
+    char text[8192];
+};
+
+/* Reads the start of the file that `format` names, with one read() and no allocation. */
+bool proc_read(struct proc_text *into, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The number on the line that starts with `name`, or 0. */
+uint64_t proc_field(const struct proc_text *text, const char *name);
+
+/* A process's thread ids (pid_t), none if it is gone. g_array_unref() them. */
+GArray *proc_threads(pid_t pid);
+
+/* The CPU time of all its threads, those that ended too; 0 if it is gone. */
+uint64_t proc_cpu_ns(pid_t pid);
+
+/* Whether the rank's process id means that rank here: in another PID namespace it does not. */
+bool proc_shows_rank(const struct rank_header *header);
+
+#endif
