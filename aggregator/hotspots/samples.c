@@ -118,7 +118,7 @@ static int read_tree(struct job_samples *samples, const struct rank *rank,
         if (caller->depth > PATH_DEPTH_LIMIT)
             caller = callers->pdata[TREE_TRUNCATED];
         const struct path *path =
-            call_graph_enter(samples->graph, caller, node->where, rank->ended);
+            call_graph_enter(samples->graph, caller, node->where, rank->began);
         g_ptr_array_add(callers, (gpointer)path->parent);
         if (path->in_static_mpi && rank->state == RANK_STARTED)
             samples->mpi_weight += (double)node->weight;

@@ -13,6 +13,7 @@
 #define STATE_NAME "hotspots"
 #define SHARE_OF_PROBE_BUDGET 0.7
 #define PARTS_OF_SCRATCH 8
+#define MAX_LOCKED_BYTES (32U << 20)
 #define MIN_TICK_NS 1000000ULL
 #define MAX_TICK_NS 500000000ULL
 
@@ -30,25 +31,30 @@ struct target {
     uint64_t paused_since, paused_ticks; /* as of the last drain */
 };
 
-/* Each thread takes a descriptor and locked memory. */
-static void raise_limit(int resource)
+static rlim_t raise_limit(int resource)
 {
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(resource, &limit);
-    }
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(resource, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
+/* Beside its limit, the kernel by default lets a user lock 516 KiB of rings for each core. */
+static uint64_t lockable_bytes(void)
+{
+    rlim_t limit = raise_limit(RLIMIT_MEMLOCK);
+    return MIN(limit, MAX_LOCKED_BYTES) + sysconf(_SC_NPROCESSORS_ONLN) * (516 << 10);
 }
 
 static void *start(const struct probe_node *node)
 {
     raise_limit(RLIMIT_NOFILE);
-    raise_limit(RLIMIT_MEMLOCK);
     struct hotspots *hotspots = g_new0(struct hotspots, 1);
     hotspots->node = node;
     hotspots->sampling.files = code_files_create();
     hotspots->sampling.event =
         sample_event_works(SAMPLE_EVENT_CYCLES) ? SAMPLE_EVENT_CYCLES : SAMPLE_EVENT_TASK_CLOCK;
+    hotspots->sampling.lockable_bytes = lockable_bytes();
     hotspots->pace = pace_initial(clock_monotonic_ns());
     hotspots->targets = g_ptr_array_new();
     return hotspots;

@@ -123,7 +123,7 @@ void sample_ring_destroy(struct sample_ring *ring)
     if (ring == NULL)
         return;
     if (ring->control != NULL)
-        munmap(ring->control, getpagesize() + ring->data_bytes);
+        munmap(ring->control, sample_ring_locked_bytes(ring));
     close(ring->descriptor);
     g_free(ring);
 }
@@ -210,6 +210,11 @@ bool sample_ring_next(struct sample_ring *ring, struct ring_record *record)
 int sample_ring_set_period(struct sample_ring *ring, uint64_t period)
 {
     return ioctl(ring->descriptor, PERF_EVENT_IOC_PERIOD, &period);
+}
+
+uint64_t sample_ring_locked_bytes(const struct sample_ring *ring)
+{
+    return getpagesize() + ring->data_bytes;
 }
 
 unsigned sample_ring_capacity(const struct sample_ring *ring)

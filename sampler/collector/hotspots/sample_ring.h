@@ -62,6 +62,8 @@ bool sample_ring_next(struct sample_ring *ring, struct ring_record *record);
 /* Starts a new interval of this length. Returns -1 with errno on failure. */
 int sample_ring_set_period(struct sample_ring *ring, uint64_t period);
 
+uint64_t sample_ring_locked_bytes(const struct sample_ring *ring);
+
 /* How many samples the ring holds. */
 unsigned sample_ring_capacity(const struct sample_ring *ring);
 

@@ -10,8 +10,8 @@
 /* A copy costs the rank time and cache, so it starts small and grows where stacks need it. */
 #define FIRST_STACK_BYTES 8192U
 #define MAX_STACK_BYTES 61440U
-/* Rings are locked memory, of which a user gets 516 KiB a core. Later ones are half as large. */
-#define FULL_SIZE_RINGS 32
+/* A ring takes at most this part of the memory that can still be locked, to leave some for all. */
+#define PARTS_OF_LOCKABLE 24
 #define MAX_RING_BYTES (2U << 20)
 #define NOMINAL_CYCLES_PER_NS 2.5
 #define RELOAD_GAP_NS 1000000000ULL
@@ -61,7 +61,10 @@ static struct thread *thread_at(const struct sampled_process *process, guint ind
 
 static void close_ring(struct sampled_process *process, struct thread *thread)
 {
-    process->sampling->open_rings -= thread->ring != NULL;
+    if (thread->ring == NULL)
+        return;
+    process->sampling->open_rings--;
+    process->sampling->locked_bytes -= sample_ring_locked_bytes(thread->ring);
     g_clear_pointer(&thread->ring, sample_ring_destroy);
 }
 
@@ -83,16 +86,24 @@ static uint64_t period_for(const struct sampling *sampling, double hz)
     return (uint64_t)(1e9 / hz * per_ns * g_random_double_range(0.97, 1.03));
 }
 
+static uint32_t ring_bytes_for(const struct sampled_process *process, double hz)
+{
+    const struct sampling *sampling = process->sampling;
+    double wanted = MIN(MAX(16, hz * 0.15) * process->stack_bytes, MAX_RING_BYTES);
+    double left = (double)sampling->lockable_bytes - (double)sampling->locked_bytes;
+    double bytes = MAX(MIN(wanted, left / PARTS_OF_LOCKABLE), 4 * process->stack_bytes);
+    return 1U << g_bit_storage((gulong)bytes * 3 / 4);
+}
+
 /* On failure the thread keeps the ring that it had, and errno says why. */
 static bool open_ring(struct sampled_process *process, struct thread *thread, double hz)
 {
     struct sampling *sampling = process->sampling;
-    double samples = MAX(sampling->open_rings < FULL_SIZE_RINGS ? 16 : 8, hz * 0.15);
     const struct ring_settings settings = {
         .event = sampling->event,
         .period = period_for(sampling, hz),
         .stack_bytes = process->stack_bytes,
-        .ring_bytes = MIN(MAX_RING_BYTES, 1UL << g_bit_storage(samples * process->stack_bytes - 1)),
+        .ring_bytes = ring_bytes_for(process, hz),
     };
     struct sample_ring *ring = sample_ring_create(thread->id, &settings);
     if (ring == NULL)
@@ -101,6 +112,7 @@ static bool open_ring(struct sampled_process *process, struct thread *thread, do
     *thread =
         (struct thread){thread->id, ring, settings.stack_bytes, hz, .period = settings.period};
     sampling->open_rings++;
+    sampling->locked_bytes += sample_ring_locked_bytes(ring);
     return true;
 }
 

@@ -9,6 +9,7 @@
 struct sampling {
     struct code_files *files;
     enum sample_event event;
+    uint64_t lockable_bytes, locked_bytes; /* rings are locked memory */
     unsigned open_rings;
 };
 
