@@ -12,6 +12,7 @@ static const char from_library_folder[][128] = {
     [INSTALL_COMMAND] = LIB_TO_BIN "/mpiprof", /* NOLINT(bugprone-suspicious-missing-comma) */
     [INSTALL_SAMPLER] = "libmpiprof.so",       [INSTALL_COLLECTOR] = "mpiprof-collector",
     [INSTALL_PLUGIN] = "spank_mpiprof.so",     [INSTALL_DATA] = LIB_TO_DATA,
+    [INSTALL_SLURM_HELPER] = "mpiprof-slurm",
 };
 
 int install_find(enum install_part part, char path[PATH_MAX])
@@ -27,7 +28,7 @@ int install_find(enum install_part part, char path[PATH_MAX])
         return -1;
     char *name = strrchr(folder, '/');
     *name++ = '\0';
-    int in_bin = is_program && strcmp(name, from_library_folder[INSTALL_COLLECTOR]) != 0;
+    int in_bin = is_program && strncmp(name, "mpiprof-", strlen("mpiprof-")) != 0;
 
     char expected[PATH_MAX];
     if (snprintf(expected, sizeof expected, "%s/%s%s", folder, in_bin ? BIN_TO_LIB "/" : "",

@@ -5,11 +5,12 @@
 #include <limits.h>
 
 enum install_part {
-    INSTALL_COMMAND,   /* bin/mpiprof; compute nodes may lack it */
-    INSTALL_SAMPLER,   /* libmpiprof.so */
-    INSTALL_COLLECTOR, /* mpiprof-collector */
-    INSTALL_PLUGIN,    /* spank_mpiprof.so */
-    INSTALL_DATA,      /* share/mpiprof */
+    INSTALL_COMMAND,      /* bin/mpiprof; compute nodes may lack it */
+    INSTALL_SAMPLER,      /* libmpiprof.so */
+    INSTALL_COLLECTOR,    /* mpiprof-collector */
+    INSTALL_SLURM_HELPER, /* mpiprof-slurm */
+    INSTALL_PLUGIN,       /* spank_mpiprof.so */
+    INSTALL_DATA,         /* share/mpiprof */
 };
 
 /* Writes the absolute path of `part`. Returns 0 if it exists. Otherwise returns -1 with errno,
