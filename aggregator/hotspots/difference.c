@@ -8,7 +8,7 @@
 #define DEVIATIONS 3.5
 
 struct group {
-    struct tally *tally;
+    struct cpu_tally *tally;
     double ranks;
     double seconds, seconds_squares;
 };
@@ -41,8 +41,8 @@ static void form_groups(struct job_samples *samples, const struct run *run, cons
             !g_hash_table_contains(chosen, rank))
             join(samples, others, rank);
     }
-    tally_finish(slow_group->tally, samples->graph);
-    tally_finish(others->tally, samples->graph);
+    cpu_tally_finish(slow_group->tally, samples->graph);
+    cpu_tally_finish(others->tally, samples->graph);
 }
 
 static double mean_seconds(const struct group *group, guint function)
@@ -79,8 +79,8 @@ bool hotspots_find_difference(const struct run *run, const int32_t *slow, size_t
     if (samples == NULL)
         return false;
     struct group slow_group = {.tally = &samples->tally}, others = {.tally = &samples->spare_tally};
-    tally_reset(slow_group.tally);
-    tally_reset(others.tally);
+    cpu_tally_reset(slow_group.tally);
+    cpu_tally_reset(others.tally);
     form_groups(samples, run, slow, count, &slow_group, &others);
 
     const struct function *found = NULL;

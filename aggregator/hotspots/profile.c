@@ -74,7 +74,7 @@ static void spread_join(struct spread *into, const struct spread *part)
 }
 
 static void add_member(const struct function_row *row, struct row_scatter *scatter,
-                       const struct member *member, const struct tally *own)
+                       const struct member *member, const struct cpu_tally *own)
 {
     double self = sums_get(&own->self, row->function->index);
     double total = sums_get(&own->total, row->function->index);
@@ -111,11 +111,11 @@ static bool ends_executable(const GArray *members, guint index)
            member[1].samples->rank->executable != member->samples->rank->executable;
 }
 
-static const struct tally *own_tally(struct job_samples *samples, const struct member *member)
+static const struct cpu_tally *own_tally(struct job_samples *samples, const struct member *member)
 {
-    tally_reset(&samples->spare_tally);
+    cpu_tally_reset(&samples->spare_tally);
     rank_samples_tally(member->samples, samples->graph, 1, &samples->spare_tally);
-    tally_finish(&samples->spare_tally, samples->graph);
+    cpu_tally_finish(&samples->spare_tally, samples->graph);
     return &samples->spare_tally;
 }
 
@@ -130,7 +130,7 @@ static void compare_members(struct profile *profile, struct job_samples *samples
     for (guint m = 0; m < members->len; m++) {
         const struct member *member = &g_array_index(members, struct member, m);
         bool alone = members->len == 1 && member->stands_for == 1;
-        const struct tally *own = alone ? profile->tally : own_tally(samples, member);
+        const struct cpu_tally *own = alone ? profile->tally : own_tally(samples, member);
         squares += member->stands_for * member->stands_for * member->samples->seconds_squares;
         scatter_add(&whole, member, own->seconds);
         for (guint i = 0; i < count; i++)
@@ -153,7 +153,7 @@ static void compare_members(struct profile *profile, struct job_samples *samples
 static void add_rows(struct profile *profile, GHashTable *listed, const struct sums *by,
                      guint limit)
 {
-    const struct tally *tally = profile->tally;
+    const struct cpu_tally *tally = profile->tally;
     g_autoptr(GArray) largest = sums_largest(by, limit);
     for (guint i = 0; i < largest->len; i++) {
         guint index = g_array_index(largest, guint, i);
@@ -197,12 +197,12 @@ struct profile profile_make(struct job_samples *samples, const GArray *members, 
 {
     struct profile profile = {samples->graph, &samples->tally,
                               .rows = g_array_new(FALSE, FALSE, sizeof(struct function_row))};
-    tally_reset(&samples->tally);
+    cpu_tally_reset(&samples->tally);
     for (guint i = 0; i < members->len; i++) {
         const struct member *member = &g_array_index(members, struct member, i);
         rank_samples_tally(member->samples, samples->graph, member->stands_for, &samples->tally);
     }
-    tally_finish(&samples->tally, samples->graph);
+    cpu_tally_finish(&samples->tally, samples->graph);
 
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     add_rows(&profile, listed, &samples->tally.self, row_limit);

@@ -30,7 +30,7 @@ struct function_row {
 
 struct profile {
     const struct call_graph *graph;
-    const struct tally *tally; /* valid until the next profile of the job is made */
+    const struct cpu_tally *tally; /* valid until the next profile of the job is made */
     struct estimate seconds;
     GArray *rows; /* struct function_row, by self time and then by total time */
 };

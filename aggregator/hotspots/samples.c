@@ -30,8 +30,8 @@ void job_samples_destroy(struct job_samples *samples)
         return;
     g_dataset_remove_data(samples->job, DATASET_KEY);
     call_graph_destroy(samples->graph);
-    tally_free(&samples->tally);
-    tally_free(&samples->spare_tally);
+    cpu_tally_free(&samples->tally);
+    cpu_tally_free(&samples->spare_tally);
     sums_free(&samples->hits);
     g_hash_table_unref(samples->by_rank);
     g_ptr_array_unref(samples->callers);
@@ -149,8 +149,8 @@ const struct rank_samples *job_samples_find(struct job_samples *samples, const s
 }
 
 void rank_samples_tally(const struct rank_samples *rank, const struct call_graph *graph,
-                        double times, struct tally *tally)
+                        double times, struct cpu_tally *tally)
 {
     for (const struct hit *hit = rank->hits; hit < rank->hits + rank->hit_count; hit++)
-        tally_add(tally, graph->paths->pdata[hit->path], times * hit->seconds);
+        cpu_tally_add(tally, graph->paths->pdata[hit->path], times * hit->seconds);
 }

@@ -21,7 +21,7 @@ struct rank_samples {
 
 struct job_samples {
     struct call_graph *graph;
-    struct tally tally, spare_tally; /* for anyone to use between calls */
+    struct cpu_tally tally, spare_tally; /* for anyone to use between calls */
 
     const struct job *job; /* the rest is private */
     GHashTable *by_rank;
@@ -51,6 +51,6 @@ static inline bool rank_samples_are_measured(const struct rank_samples *rank)
 
 /* Adds the rank's samples to the tally, `times` over. */
 void rank_samples_tally(const struct rank_samples *rank, const struct call_graph *graph,
-                        double times, struct tally *tally);
+                        double times, struct cpu_tally *tally);
 
 #endif

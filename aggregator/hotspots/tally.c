@@ -59,7 +59,7 @@ GArray *sums_largest(const struct sums *sums, guint limit)
     return best;
 }
 
-void tally_reset(struct tally *tally)
+void cpu_tally_reset(struct cpu_tally *tally)
 {
     sums_reset(&tally->paths);
     sums_reset(&tally->self);
@@ -78,13 +78,13 @@ static void touch(struct sums *paths, const struct path *path)
     sums_add(paths, path->index, DBL_MIN);
 }
 
-void tally_add(struct tally *tally, const struct path *path, double seconds)
+void cpu_tally_add(struct cpu_tally *tally, const struct path *path, double seconds)
 {
     touch(&tally->paths, path->parent);
     sums_add(&tally->paths, path->index, seconds);
 }
 
-void tally_finish(struct tally *tally, const struct call_graph *graph)
+void cpu_tally_finish(struct cpu_tally *tally, const struct call_graph *graph)
 {
     for (guint i = tally->paths.count; i-- > 0;) {
         const struct path *path = graph->paths->pdata[tally->paths.touched[i]];
@@ -107,7 +107,7 @@ void tally_finish(struct tally *tally, const struct call_graph *graph)
     }
 }
 
-void tally_free(struct tally *tally)
+void cpu_tally_free(struct cpu_tally *tally)
 {
     sums_free(&tally->paths);
     sums_free(&tally->self);

@@ -1,7 +1,7 @@
 /* The seconds of some samples, by path, function, line and call. The work is in proportion to the
  * paths that were touched, not to the size of the graph, so one tally serves thousands of ranks. */
-#ifndef MPIPROF_TALLY_H
-#define MPIPROF_TALLY_H
+#ifndef MPIPROF_HOTSPOTS_TALLY_H
+#define MPIPROF_HOTSPOTS_TALLY_H
 
 #include "aggregator/hotspots/call_graph.h"
 
@@ -26,7 +26,7 @@ static inline double sums_get(const struct sums *sums, guint index)
 GArray *sums_largest(const struct sums *sums, guint limit);
 
 /* Start from zeros. */
-struct tally {
+struct cpu_tally {
     struct sums paths;       /* with all below them */
     struct sums self, total; /* by function */
     struct sums lines, calls;
@@ -34,9 +34,9 @@ struct tally {
 };
 
 /* Begins anew. Then add paths that end in a line, and finish before reading. */
-void tally_reset(struct tally *tally);
-void tally_add(struct tally *tally, const struct path *path, double seconds);
-void tally_finish(struct tally *tally, const struct call_graph *graph);
-void tally_free(struct tally *tally);
+void cpu_tally_reset(struct cpu_tally *tally);
+void cpu_tally_add(struct cpu_tally *tally, const struct path *path, double seconds);
+void cpu_tally_finish(struct cpu_tally *tally, const struct call_graph *graph);
+void cpu_tally_free(struct cpu_tally *tally);
 
 #endif
