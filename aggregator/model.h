@@ -41,6 +41,8 @@ struct executable {
     /* Set before any section's `describe`: */
     struct estimate mpi_seconds;
     struct efficiency efficiency;
+
+    struct sample *sample; /* private */
 };
 
 /* Where a rank that did not finish stood. Of several threads, the longest in a call. */
@@ -69,8 +71,7 @@ struct rank_call {
     uint64_t count;
     /* Timed if the rank is sampled, else from its looks. NAN if it has neither. */
     float seconds;
-    uint16_t call;         /* an index into job.calls */
-    uint16_t looked_share; /* private */
+    uint16_t call; /* an index into job.calls */
 };
 
 struct rank {
@@ -108,6 +109,7 @@ struct rank {
 /* By what factor looks overstate the odds that a rank is in MPI, as its logarithm. */
 struct look_bias {
     double log_odds, variance;
+    double dispersion;   /* how much more than by chance the looks of timed ranks vary: 1 or more */
     struct estimate gap; /* the same as a share of the timed ranks' time; NAN without them */
 };
 
@@ -133,7 +135,7 @@ struct run {
     struct efficiency efficiency;
     struct look_bias look_bias;
 
-    GHashTable *regions; /* private */
+    GPtrArray *regions; /* private */
 };
 
 struct job {
@@ -148,7 +150,9 @@ struct job {
 
     /* Those that ranks made, by bundle_call_index(). Set before any section's `describe`. */
     const struct call_info *calls[BUNDLE_CALL_LIMIT];
+    guint call_limit; /* above every such index */
 
+    GHashTable *interned;      /* private */
     GHashTable *nodes_by_host; /* private */
     GPtrArray *bundle_paths;   /* private */
     GPtrArray *processes;      /* private */

@@ -13,11 +13,12 @@ struct process {
     int32_t size, launcher_rank, launcher_size;
     uint32_t step_id;
     uint32_t lanes;
+    uint32_t peers_on_node; /* with itself: its run's ranks there, sampled or watched as it is */
     uint8_t abi, watch, end;
     bool merged; /* its figures have been read */
     float paused_seconds;
     float init_seconds, finalize_seconds; /* NAN if it never made the call */
-    float noise_variance;                 /* the part of mpi_variance that is this rank's own */
+    float noise_variance; /* the part of mpi_variance from its own looks; 0 if timed */
 };
 
 static inline bool rank_has_mpi(const struct rank *rank)

@@ -7,9 +7,10 @@
 #include <stdio.h>
 
 #include "common/error.h"
+#include "common/results.h"
 
 #define REPORT_SCHEMA 1
-#define REPORT_FILE_NAME "report.json.zst"
+#define REPORT_FILE_NAME RESULTS_REPORT
 
 /* Returns the document, with only the first `max_rows` rows of each long array (pairs, per_rank,
  * rank_details): the rest of a report is small at any number of ranks. */

@@ -134,7 +134,6 @@ static void destroy_run(void *data)
     struct run *run = data;
     g_ptr_array_unref(run->ranks);
     g_ptr_array_unref(run->executables);
-    g_clear_pointer(&run->regions, g_hash_table_unref);
     g_free(run);
 }
 

@@ -1,0 +1,128 @@
+#include "aggregator/aggregate.h"
+
+#include <math.h>
+
+#include "aggregator/document/document.h"
+#include "aggregator/json.h"
+#include "aggregator/report.h"
+#include "aggregator/runs.h"
+#include "aggregator/statistics/balance.h"
+#include "aggregator/statistics/rank_time.h"
+#include "aggregator/statistics/sample.h"
+
+static struct active_section *start_sections(struct job *job)
+{
+    GArray *all = g_array_new(TRUE, TRUE, sizeof(struct active_section));
+    for (const struct section *const *next = sections_in_order(); *next != NULL; next++) {
+        const struct section *section = *next;
+        struct active_section active = {section,
+                                        section->create != NULL ? section->create(job) : NULL};
+        g_array_append_val(all, active);
+    }
+    return (struct active_section *)g_array_free(all, FALSE);
+}
+
+static void stop_sections(struct active_section *sections)
+{
+    for (const struct active_section *active = sections; active->section != NULL; active++) {
+        if (active->section->destroy != NULL)
+            active->section->destroy(active->state);
+    }
+    g_free(sections);
+}
+
+/* `job` is NULL if no node delivered anything. */
+static json_t *describe_job(const struct job *job, json_t *record,
+                            const char *const *expected_nodes)
+{
+    json_t *json = json_pack("{snsnsnsn}", "id", "name", "user", "state");
+    json_object_update(json, record);
+    json_t *missing = json_array(), *problems = json_array();
+    for (; expected_nodes != NULL && *expected_nodes != NULL; expected_nodes++) {
+        if (job == NULL || job_find_node(job, *expected_nodes) == NULL)
+            json_array_append_new(missing, json_text(*expected_nodes));
+    }
+    for (guint i = 0; job != NULL && i < job->problems->len; i++)
+        json_array_append_new(problems, json_text(job->problems->pdata[i]));
+
+    bool complete = json_array_size(missing) == 0 && json_array_size(problems) == 0;
+    double began = NAN, ended = NAN, core_hours = 0, lost = NAN;
+    for (guint i = 0; job != NULL && i < job->runs->len; i++) {
+        const struct run *run = job->runs->pdata[i];
+        complete &= run->complete;
+        began = fmin(began, run->began);
+        ended = fmax(ended, run->ended);
+        core_hours += run_core_hours(run);
+        if (!isnan(run_core_hours_lost(run)))
+            lost = fmax(lost, 0) + run_core_hours_lost(run);
+    }
+    json_object_update_new(
+        json,
+        json_pack("{so so si so sb so so so}", "started",
+                  isnan(began) ? json_null() : json_real(round(began * 1000) / 1000), "seconds",
+                  json_figure(ended - began), "nodes", job != NULL ? (int)job->nodes->len : 0,
+                  "missing_nodes", missing, "complete", complete, "problems", problems,
+                  "core_hours", json_figure(isnan(began) ? NAN : core_hours), "core_hours_lost",
+                  json_figure(lost)));
+    return json;
+}
+
+static void write_run(struct run *run, json_t *job_json, const struct active_section *sections,
+                      struct report_writer *writer)
+{
+    g_autoptr(json_t) json = json_object();
+    describe_run(run, json);
+    describe_verdict(run, json);
+    describe_calls(run, (struct executable *const *)run->executables->pdata, run->executables->len,
+                   json);
+    describe_tables(run, json);
+    describe_views(run, json);
+    describe_gaps(run, json);
+    json_object_update_new(json, json_pack("{s[]s[]s[]}", "findings", "hotspots", "waits"));
+    for (const struct active_section *active = sections; active->section != NULL; active++) {
+        if (active->section->describe != NULL)
+            active->section->describe(active->state, run, json, job_json);
+    }
+    report_writer_run(writer, json);
+    write_long_arrays(run, sections, writer);
+}
+
+static int write_report(const char *results, const struct job *job, json_t *job_json,
+                        const struct active_section *sections, struct error *error)
+{
+    g_autofree char *path = g_build_filename(results, REPORT_FILE_NAME, NULL);
+    struct report_writer *writer = report_writer_create(path, job_json, error);
+    if (writer == NULL)
+        return -1;
+    for (guint i = 0; job != NULL && i < job->runs->len; i++)
+        write_run(job->runs->pdata[i], job_json, sections, writer);
+    return report_writer_finish(writer, error);
+}
+
+int aggregate(const char *results, json_t *record, const char *const *expected_nodes,
+              struct error *error)
+{
+    struct job *job = job_read_runs(results, error);
+    if (job == NULL) {
+        if (expected_nodes == NULL || *expected_nodes == NULL)
+            return -1;
+        g_autoptr(json_t) job_json = describe_job(NULL, record, expected_nodes);
+        return write_report(results, NULL, job_json, NULL, error);
+    }
+    struct active_section *sections = start_sections(job);
+    merge_bundles(job, sections);
+    for (guint i = 0; i < job->runs->len; i++) {
+        measure_rank_times(job->runs->pdata[i]);
+        samples_create(job->runs->pdata[i]);
+        measure_balance(job->runs->pdata[i]);
+    }
+    g_autoptr(json_t) job_json = describe_job(job, record, expected_nodes);
+    int status = write_report(results, job, job_json, sections, error);
+
+    stop_sections(sections);
+    for (guint i = 0; i < job->runs->len; i++)
+        samples_destroy(job->runs->pdata[i]);
+    merge_release(job);
+    job_destroy(job);
+    return status;
+}

@@ -1,0 +1,207 @@
+/* The long arrays. Their rows are written as text, since there may be millions. */
+#include <stdlib.h>
+
+#include "aggregator/document/document.h"
+#include "aggregator/json.h"
+#include "aggregator/process.h"
+#include "aggregator/statistics/estimate.h"
+#include "aggregator/symbols.h"
+#include "aggregator/timings.h"
+
+#define MAX_SITES_OF_RANK 20
+
+#define APPEND(out, literal) g_string_append_len(out, literal, sizeof(literal) - 1)
+
+static void write_pair(void *writer, struct pair_traffic pair)
+{
+    GString *out = report_writer_row(writer);
+    json_append_integer(APPEND(out, "{\"from\":"), pair.from);
+    json_append_integer(APPEND(out, ",\"to\":"), pair.to);
+    json_append_integer(APPEND(out, ",\"messages\":"), (int64_t)pair.messages);
+    json_append_integer(APPEND(out, ",\"bytes\":"), (int64_t)pair.bytes);
+    APPEND(out, "}");
+}
+
+/* `place` may be NULL. */
+static void append_source_line(GString *out, const struct place *place, const char *unknown)
+{
+    json_append_text(APPEND(out, ",\"function\":"),
+                     place != NULL ? place->frames->function : unknown);
+    json_append_text(APPEND(out, ",\"file\":"), place != NULL ? place->frames->file : NULL);
+    json_append_number(APPEND(out, ",\"line\":"), place != NULL && place->frames->line != 0
+                                                      ? (double)place->frames->line
+                                                      : NAN);
+}
+
+static void append_open_call(GString *out, const struct open_call *call)
+{
+    if (call->name == NULL) {
+        APPEND(out, "null");
+        return;
+    }
+    json_append_text(APPEND(out, "{\"name\":"), call->name);
+    json_append_number(APPEND(out, ",\"peer\":"), call->peer >= 0 ? (double)call->peer : NAN);
+    g_string_append(out, call->peer == PEER_ANY ? ",\"any_source\":true" : ",\"any_source\":false");
+    g_string_append(out, call->polling ? ",\"polling\":true" : ",\"polling\":false");
+    json_append_number(APPEND(out, ",\"seconds\":"), call->seconds);
+    append_source_line(out, call->place, NULL);
+    APPEND(out, "}");
+}
+
+static void append_mpi_seconds(GString *out, const struct rank *rank)
+{
+    json_append_number(APPEND(out, ",\"mpi_seconds\":"), rank->mpi_seconds);
+    if (rank->mpi_variance <= 0)
+        return;
+    struct estimate mpi = estimate_with_variance(rank->mpi_seconds, rank->mpi_variance);
+    json_append_number(APPEND(out, ",\"mpi_seconds_ci95\":["), mpi.low);
+    json_append_number(APPEND(out, ","), MIN(mpi.high, rank->seconds));
+    APPEND(out, "]");
+}
+
+/* `count_keys` holds `,"MPI_Send":` for each call. */
+static void append_counts(GString *out, const struct rank *rank, const GPtrArray *count_keys)
+{
+    APPEND(out, ",\"counts\":{");
+    for (guint i = 0; i < rank->call_count; i++) {
+        const GString *key = count_keys->pdata[rank->calls[i].call];
+        g_string_append_len(out, key->str + (i == 0), (gssize)key->len - (i == 0));
+        json_append_integer(out, (int64_t)rank->calls[i].count);
+    }
+    APPEND(out, "}");
+}
+
+static void append_rank(GString *out, const struct rank *rank,
+                        const struct active_section *sections, const GPtrArray *count_keys)
+{
+    json_append_integer(APPEND(out, "{\"rank\":"), rank->rank);
+    json_append_text(APPEND(out, ",\"host\":"), rank->node->host);
+    json_append_text(APPEND(out, ",\"executable\":"), rank->executable->name);
+    g_string_append(out, rank_is_sampled(rank) ? ",\"sampled\":true" : ",\"sampled\":false");
+    g_string_append(out, rank->finished ? ",\"finished\":true" : ",\"finished\":false");
+    json_append_number(APPEND(out, ",\"seconds\":"), rank->seconds);
+    append_mpi_seconds(out, rank);
+    json_append_integer(APPEND(out, ",\"looks\":"), rank->looks.count);
+    append_open_call(APPEND(out, ",\"open_call\":"), &rank->open_call);
+    for (const struct active_section *active = sections; active->section != NULL; active++) {
+        if (active->section->append_to_rank != NULL)
+            active->section->append_to_rank(active->state, rank, out);
+    }
+    append_counts(out, rank, count_keys);
+    APPEND(out, "}");
+}
+
+static int compare_site_keys(const void *left, const void *right)
+{
+    const struct site_timing *a = left, *b = right;
+    if (a->call != b->call)
+        return COMPARE(bundle_call_index(a->call), bundle_call_index(b->call));
+    return COMPARE((uintptr_t)a->place, (uintptr_t)b->place);
+}
+
+static int compare_site_seconds(const void *left, const void *right)
+{
+    const struct site_timing *a = left, *b = right;
+    int order = COMPARE(b->figures.of[FIGURE_SECONDS], a->figures.of[FIGURE_SECONDS]);
+    if (order == 0 && a->place != NULL && b->place != NULL)
+        order = COMPARE(a->place->offset, b->place->offset);
+    return order;
+}
+
+/* Adds up the records of each call, or of each site. The costliest comes first. */
+static GArray *fold_sites(const GArray *records, bool by_place)
+{
+    GArray *folded = g_array_copy((GArray *)records);
+    struct site_timing *sites = (struct site_timing *)folded->data;
+    for (guint i = 0; !by_place && i < folded->len; i++)
+        sites[i].place = NULL;
+    g_array_sort(folded, compare_site_keys);
+    guint kept = 0;
+    for (guint i = 0; i < folded->len; i++) {
+        if (kept > 0 && compare_site_keys(&sites[kept - 1], &sites[i]) == 0)
+            figures_add(&sites[kept - 1].figures, &sites[i].figures);
+        else
+            sites[kept++] = sites[i];
+    }
+    g_array_sort(g_array_set_size(folded, kept), compare_site_seconds);
+    return folded;
+}
+
+static void append_sites(GString *out, const struct timings *timings, bool by_place)
+{
+    g_autoptr(GArray) sites = fold_sites(timings->sites, by_place);
+    for (guint i = 0; i < (by_place ? MIN(sites->len, MAX_SITES_OF_RANK) : sites->len); i++) {
+        const struct site_timing *site = &g_array_index(sites, struct site_timing, i);
+        const double *figures = site->figures.of;
+        g_string_append(out, i > 0 ? "," : "");
+        json_append_text(g_string_append(out, by_place ? "{\"call\":" : "{\"name\":"),
+                         site->call->name);
+        if (by_place)
+            append_source_line(out, site->place, OTHER_ROW);
+        json_append_number(APPEND(out, ",\"count\":"), figures[FIGURE_COUNT]);
+        json_append_number(APPEND(out, ",\"seconds\":"), figures[FIGURE_SECONDS]);
+        json_append_number(APPEND(out, ",\"bytes_sent\":"), figures[FIGURE_SENT]);
+        json_append_number(APPEND(out, ",\"bytes_received\":"), figures[FIGURE_RECEIVED]);
+        APPEND(out, "}");
+    }
+}
+
+static void append_detail(GString *out, const struct rank *rank,
+                          const struct active_section *sections)
+{
+    json_append_integer(APPEND(out, "{\"rank\":"), rank->rank);
+    APPEND(out, ",\"calls\":[");
+    if (rank->timings != NULL)
+        append_sites(out, rank->timings, false);
+    APPEND(out, "],\"sites\":[");
+    if (rank->timings != NULL)
+        append_sites(out, rank->timings, true);
+    APPEND(out, "]");
+
+    g_autoptr(json_t) more = json_object();
+    for (const struct active_section *active = sections; active->section != NULL; active++) {
+        if (active->section->describe_rank != NULL)
+            active->section->describe_rank(active->state, rank, more);
+    }
+    /* Its members go on from ours, and its closing brace is the row's. */
+    size_t brace = out->len;
+    json_append_value(out, more);
+    if (json_object_size(more) > 0)
+        out->str[brace] = ',';
+    else
+        g_string_erase(out, (gssize)brace, 1);
+}
+
+static void free_string(void *string)
+{
+    g_string_free(string, TRUE);
+}
+
+static GPtrArray *make_count_keys(const struct job *job)
+{
+    GPtrArray *keys = g_ptr_array_new_with_free_func(free_string);
+    for (guint i = 0; i < job->call_limit; i++) {
+        GString *key = g_string_new(",");
+        json_append_text(key, job->calls[i] != NULL ? job->calls[i]->name : NULL);
+        g_ptr_array_add(keys, APPEND(key, ":"));
+    }
+    return keys;
+}
+
+void write_long_arrays(const struct run *run, const struct active_section *sections,
+                       struct report_writer *writer)
+{
+    report_writer_array(writer, "pairs");
+    for_each_pair(run, write_pair, writer);
+
+    report_writer_array(writer, "per_rank");
+    g_autoptr(GPtrArray) count_keys = make_count_keys(run->job);
+    for (guint i = 0; i < run->ranks->len; i++)
+        append_rank(report_writer_row(writer), run->ranks->pdata[i], sections, count_keys);
+
+    report_writer_array(writer, "rank_details");
+    for (guint i = 0; i < run->ranks->len; i++) {
+        if (rank_is_sampled(run->ranks->pdata[i]))
+            append_detail(report_writer_row(writer), run->ranks->pdata[i], sections);
+    }
+}

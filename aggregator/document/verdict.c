@@ -1,0 +1,67 @@
+#include <math.h>
+
+#include "aggregator/document/document.h"
+#include "aggregator/json.h"
+#include "aggregator/render/format.h"
+
+/* POP takes 80% as the least that is acceptable. */
+#define GOOD_EFFICIENCY 0.8
+#define FAIR_EFFICIENCY 0.6
+#define WIDEST_USEFUL_INTERVAL 0.3
+
+static bool are_executables_balanced(const struct run *run)
+{
+    double lost = 0;
+    for (guint i = 0; i < run->executables->len; i++) {
+        const struct executable *executable = run->executables->pdata[i];
+        lost += (1 - executable->efficiency.load_balance.value) * executable->ranks->len;
+    }
+    return lost / run->ranks->len < (1 - run->efficiency.load_balance.value) / 2;
+}
+
+static const char *main_loss(const struct run *run)
+{
+    if (run->efficiency.load_balance.value >= run->efficiency.communication.value)
+        return "communication, and the waiting in it";
+    if (are_executables_balanced(run))
+        return "one executable waiting for another";
+    return "ranks waiting for those with more work";
+}
+
+static const char *judge_efficiency(const struct run *run, GString *text)
+{
+    struct estimate parallel = run->efficiency.parallel;
+    if (isnan(parallel.value)) {
+        g_string_append(text, run->has_mpi ? "The time in MPI was not measured."
+                                           : "No MPI activity was measured.");
+        return "unknown";
+    }
+    if (parallel.high - parallel.low > WIDEST_USEFUL_INTERVAL) {
+        g_string_append_printf(text,
+                               "Too short to judge: the ranks computed for %s to %s of the time.",
+                               format_share(parallel.low).text, format_share(parallel.high).text);
+        return "unknown";
+    }
+    g_string_append_printf(text, "The ranks computed for %s of the time",
+                           format_share(parallel.value).text);
+    if (parallel.value >= GOOD_EFFICIENCY) {
+        g_string_append(text, ": little was lost to MPI.");
+        return "good";
+    }
+    g_string_append_printf(text, "; most of the rest went to %s.", main_loss(run));
+    return parallel.value >= FAIR_EFFICIENCY ? "fair" : "poor";
+}
+
+void describe_verdict(const struct run *run, json_t *json)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (json_get_number(json_object_get(json, "unfinished_ranks"), "rank_count") > 0)
+        g_string_append(text, "The run did not finish. ");
+    else if (!run->complete)
+        g_string_append(text, "Some ranks left no data. ");
+    const char *grade = judge_efficiency(run, text);
+    /* A run that broke off is never called good. */
+    if (!run->complete && g_str_equal(grade, "good"))
+        grade = "unknown";
+    json_object_set_new(json, "verdict", json_pack("{ssss}", "grade", grade, "text", text->str));
+}

@@ -1,0 +1,220 @@
+#include "aggregator/statistics/rank_time.h"
+
+#include "aggregator/process.h"
+#include "aggregator/statistics/estimate.h"
+#include "aggregator/timings.h"
+
+/* How large the bias may be when no timed rank shows it, as a standard deviation of the log odds.
+ * A look is late when the collector had to wait for a core, and it tends to get one when a rank
+ * yields inside MPI. */
+#define PUNCTUAL_BIAS 0.02
+#define LATE_BIAS 0.5
+#define MAX_BIAS 6.0
+
+static double with_odds_times(double share, double factor)
+{
+    return factor * share / (factor * share + 1 - share);
+}
+
+double unbiased_share(const struct look_bias *bias, double share)
+{
+    return with_odds_times(share, exp(-bias->log_odds));
+}
+
+static const struct call_info *call_of(const struct rank *rank, const struct rank_call *call)
+{
+    return rank->run->job->calls[call->call];
+}
+
+static bool makes_calls(const struct rank *rank)
+{
+    for (guint i = 0; i < rank->call_count; i++) {
+        if (call_of(rank, &rank->calls[i])->family != FAMILY_STARTUP)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the sum of its calls' times is its time in MPI. */
+static bool is_timed(const struct rank *rank)
+{
+    bool overlaps = (rank->flags & RANK_THREADED) != 0 && rank->process->lanes > 1;
+    return rank->timings != NULL && !overlaps && (rank->flags & RANK_LANES_FULL) == 0;
+}
+
+static void add_up_sites(struct rank *rank)
+{
+    rank->mpi_seconds = 0;
+    for (guint i = 0; i < rank->timings->sites->len; i++) {
+        const struct site_timing *site =
+            &g_array_index(rank->timings->sites, struct site_timing, i);
+        rank->mpi_seconds += site->figures.of[FIGURE_SECONDS];
+        rank->mpi_variance += site->figures.seconds_variance;
+    }
+    if (is_timed(rank))
+        rank->mpi_seconds = MIN(rank->mpi_seconds, rank->seconds);
+}
+
+/* The looks at the timed ranks, beside what a given bias would make of their timed shares. */
+struct comparison {
+    double looks;
+    double excess;         /* looks that found a rank in MPI, beyond those expected */
+    double excess_squares; /* ... squared rank by rank */
+    double information;    /* the variance of `excess`, if ranks were independent */
+    double shared;         /* ... if all ranks of a node moved together */
+};
+
+static struct comparison compare_looks(const GPtrArray *timed, double log_odds)
+{
+    struct comparison sums = {0};
+    double factor = exp(log_odds);
+    for (guint i = 0; i < timed->len; i++) {
+        const struct rank *rank = timed->pdata[i];
+        double looks = rank->looks.effective;
+        double expected = with_odds_times(rank->mpi_seconds / rank->seconds, factor);
+        double excess = looks * (rank->looks.share - expected);
+        double information = looks * expected * (1 - expected);
+        sums.looks += looks;
+        sums.excess += excess;
+        sums.excess_squares += excess * excess;
+        sums.information += information;
+        sums.shared += information * rank->process->peers_on_node;
+    }
+    return sums;
+}
+
+static double bias_that_fits(const GPtrArray *timed)
+{
+    double low = -MAX_BIAS, high = MAX_BIAS;
+    while (high - low > 1e-5) {
+        double middle = (low + high) / 2;
+        *(compare_looks(timed, middle).excess > 0 ? &low : &high) = middle;
+    }
+    return (low + high) / 2;
+}
+
+static struct look_bias find_look_bias(const GPtrArray *timed, double late_share)
+{
+    struct look_bias bias = {0, pow(PUNCTUAL_BIAS + LATE_BIAS * late_share, 2), 1, NOT_MEASURED};
+    struct comparison raw = compare_looks(timed, 0);
+    double fitted = bias_that_fits(timed);
+    struct comparison fit = compare_looks(timed, fitted);
+    /* Too few looks fell inside MPI, or outside, to compare. */
+    if (fit.information < 1)
+        return bias;
+    if (timed->len >= 8)
+        bias.dispersion = MAX(1, fit.excess_squares / fit.information);
+    double variance = MAX(fit.shared, fit.information * bias.dispersion);
+    double gap = raw.excess / raw.looks, margin = Z95 * sqrt(variance) / raw.looks;
+    bias.gap = (struct estimate){gap, gap - margin, gap + margin};
+
+    /* Take the fit as far as it stands out from its noise. */
+    double noise = variance / pow(fit.information, 2);
+    double plausible = MAX(bias.variance, fitted * fitted - noise);
+    double weight = plausible / (plausible + noise);
+    bias.log_odds = weight * fitted;
+    bias.variance = weight * noise;
+    return bias;
+}
+
+static void time_by_looks(struct rank *rank)
+{
+    const struct look_bias *bias = &rank->run->look_bias;
+    double seen = rank->looks.share, share = unbiased_share(bias, seen);
+    double slope = exp(-bias->log_odds) / pow(exp(-bias->log_odds) * seen + 1 - seen, 2);
+    double noise = share_variance(seen, rank->looks.effective) * slope * slope * bias->dispersion;
+    double squared_seconds = rank->seconds * rank->seconds;
+    rank->mpi_seconds = share * rank->seconds;
+    rank->process->noise_variance = (float)(noise * squared_seconds);
+    rank->mpi_variance = (noise + pow(share * (1 - share), 2) * bias->variance) * squared_seconds;
+}
+
+/* Threads may be in MPI together, so their times only bound the rank's. */
+static void time_overlapping_threads(struct rank *rank)
+{
+    double most = rank->flags & RANK_LANES_FULL ? rank->seconds : rank->mpi_seconds;
+    most = MIN(most, rank->seconds);
+    double least = MIN(most, rank->mpi_seconds / MAX(rank->process->lanes, 1));
+    double variance_by_bounds = pow((most - least) / 2 / Z95, 2);
+    if (rank->looks.count > 0)
+        time_by_looks(rank);
+    if (rank->looks.count > 0 && rank->mpi_variance < variance_by_bounds) {
+        rank->mpi_seconds = CLAMP(rank->mpi_seconds, least, most);
+        return;
+    }
+    rank->mpi_seconds = (least + most) / 2;
+    rank->mpi_variance = variance_by_bounds;
+    rank->process->noise_variance = (float)variance_by_bounds;
+}
+
+static void set_mpi_time(struct rank *rank)
+{
+    if (!rank_has_mpi(rank) || is_timed(rank))
+        return;
+    if (rank->timings != NULL)
+        time_overlapping_threads(rank);
+    else if (!makes_calls(rank) || rank->seconds == 0)
+        rank->mpi_seconds = 0;
+    else if (rank->looks.count > 0)
+        time_by_looks(rank);
+}
+
+static void set_timed_call_seconds(struct rank *rank)
+{
+    struct timings *timings = rank->timings;
+    g_autofree double *by_call = g_new0(double, rank->run->job->call_limit);
+    for (guint i = 0; i < timings->sites->len; i++) {
+        const struct site_timing *site = &g_array_index(timings->sites, struct site_timing, i);
+        by_call[bundle_call_index(site->call)] += site->figures.of[FIGURE_SECONDS];
+    }
+    timings->looked_seconds = g_new(float, rank->call_count);
+    for (guint i = 0; i < rank->call_count; i++) {
+        timings->looked_seconds[i] = rank->calls[i].seconds;
+        rank->calls[i].seconds = (float)by_call[rank->calls[i].call];
+    }
+}
+
+/* Every rank notes when it starts and ends MPI. */
+static float startup_seconds(const struct rank *rank, const struct call_info *call)
+{
+    bool by_session = (rank->flags & RANK_SESSIONS) != 0;
+    if (g_str_has_prefix(call->name, by_session ? "MPI_Session_init" : "MPI_Init"))
+        return rank->process->init_seconds;
+    if (g_str_equal(call->name, by_session ? "MPI_Session_finalize" : "MPI_Finalize"))
+        return rank->process->finalize_seconds;
+    return NAN;
+}
+
+static void set_call_seconds(struct rank *rank)
+{
+    double seen = rank->looks.share;
+    double factor = seen > 0 ? unbiased_share(&rank->run->look_bias, seen) / seen : 1;
+    for (guint i = 0; i < rank->call_count; i++)
+        rank->calls[i].seconds *= rank->looks.count > 0 ? (float)factor : NAN;
+    if (rank->timings != NULL)
+        set_timed_call_seconds(rank);
+    for (struct rank_call *call = rank->calls; call < rank->calls + rank->call_count; call++) {
+        if (call_of(rank, call)->family == FAMILY_STARTUP)
+            call->seconds = startup_seconds(rank, call_of(rank, call));
+    }
+}
+
+void measure_rank_times(struct run *run)
+{
+    g_autoptr(GPtrArray) timed = g_ptr_array_new();
+    double looks = 0, late_looks = 0;
+    for (guint i = 0; i < run->ranks->len; i++) {
+        struct rank *rank = run->ranks->pdata[i];
+        if (rank->timings != NULL)
+            add_up_sites(rank);
+        if (is_timed(rank) && rank->looks.count > 0)
+            g_ptr_array_add(timed, rank);
+        looks += rank->looks.count;
+        late_looks += (double)rank->looks.count * rank->looks.late_share;
+    }
+    run->look_bias = find_look_bias(timed, looks > 0 ? late_looks / looks : 0);
+    for (guint i = 0; i < run->ranks->len; i++) {
+        set_mpi_time(run->ranks->pdata[i]);
+        set_call_seconds(run->ranks->pdata[i]);
+    }
+}
