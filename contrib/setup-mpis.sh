@@ -1,0 +1,45 @@
+#!/bin/bash
+# Fetches what the portability tests need beyond the system's packages, into the user's cache:
+# newer MPIs and RHEL 8's glibc from conda-forge (with micromamba), and Debian's Check for aarch64.
+# What cannot be had is left out, and the tests that need it skip.
+set -uo pipefail
+
+extras=${MPIPROF_TEST_EXTRAS:-${XDG_CACHE_HOME:-$HOME/.cache}/mpiprof-tests}
+mkdir -p "$extras"
+
+# provide NAME COMMAND...: runs COMMAND unless it succeeded before.
+provide() {
+    local name=$1
+    [[ -e $extras/$name.done ]] && return
+    rm -rf "${extras:?}/$name"
+    if "${@:2}" >"$extras/$name.log" 2>&1; then
+        touch "$extras/$name.done"
+    else
+        echo "setup-mpis.sh: no $name; its tests will skip (see $extras/$name.log)" >&2
+    fi
+}
+
+from_conda() {
+    provide "$1" micromamba create -q -y -p "$extras/$1" --override-channels -c conda-forge "${@:2}"
+}
+
+# With package lists of its own, so that the system gains no architecture.
+unpack_arm64_check() (
+    set -e
+    folder=$extras/arm64
+    mkdir -p "$folder"/{lists/partial,cache}
+    cd "$folder"
+    options=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::lists=$folder/lists"
+        -o "Dir::Cache=$folder/cache" -o "APT::Sandbox::User=$(id -un)")
+    apt-get "${options[@]}" update &&
+        apt-get "${options[@]}" download check libsubunit0 libsubunit-dev &&
+        for package in *.deb; do dpkg-deb -x "$package" .; done
+)
+
+from_conda openmpi5 'openmpi=5'
+from_conda mpich5 'mpich=5'
+from_conda intel impi_rt
+# The modules of those MPIs are in the format of this compiler.
+from_conda gfortran 'gfortran_impl_linux-64=15'
+from_conda glibc228 'sysroot_linux-64=2.28'
+provide arm64 unpack_arm64_check

@@ -1,0 +1,181 @@
+#!/usr/bin/env bats
+# The sampler does not harm the job, whatever the job does.
+
+load common
+load mpis
+
+TEN_BARRIERS='.runs | length == 1 and (.[0] | .ranks == 2 and .complete and call("MPI_Barrier").count == 20)'
+
+# on_both SPEC HAZARD [ARGUMENT]
+on_both() {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        launch 2 "$1" "$(compile hazards.c)" "${@:2}"
+        holds "$TEN_BARRIERS"
+    done
+}
+
+# A library or program that links to no MPI.
+plain() {
+    gcc -g -O2 -D_GNU_SOURCE -o "$BATS_TEST_TMPDIR/$1" "$SAMPLER_PROGRAMS/$2" "${@:3}"
+}
+
+@test "signals, threads, descriptors and children are as without the sampler" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        "$MPIRUN" -n 2 "$(compile hazards.c)" state >"$BATS_TEST_TMPDIR/without" </dev/null
+        launch 2 full,trace,backtrace "$(compile hazards.c)" state >"$BATS_TEST_TMPDIR/with"
+        diff "$BATS_TEST_TMPDIR"/{without,with}
+        holds "$TEN_BARRIERS"
+    done
+}
+
+@test "no system call is interrupted, even at the top sampling rate" { on_both full,hz=10000 interruptions; }
+@test "a longjmp out of MPI loses no later call" { on_both full long_jump; }
+
+@test "fork, system and popen add no calls and no ranks" {
+    on_both full children
+    holds '.runs[0] | [call("MPI_Send")] == []'
+}
+
+@test "the sampler never writes to a descriptor that the program took" {
+    on_both full,backtrace descriptors "$BATS_TEST_TMPDIR/own"
+}
+
+@test "full tables overflow into other rows, and totals stay exact" {
+    use_mpi openmpi
+    launch 1 full,backtrace "$(compile hazards.c)" overflow
+    holds '.runs[0] | (call("MPI_Bcast") | .count == 10000 and .bytes_sent == 40000) and
+        ([.sites[] | select(.call == "MPI_Bcast") | .count] | add == 10000) and
+        any(.sites[]; .function == "(other)") and ([.communicators[].bytes_sent] | add == 46000) and
+        (.not_measured | length > 0)'
+}
+
+@test "a full scratch disk raises no SIGBUS, and counts stay exact" {
+    unshare -m true || skip "needs a mount namespace"
+    use_mpi openmpi
+    scratch=$BATS_TEST_TMPDIR/scratch
+    mkdir "$scratch"
+    for size in 4k 40k 100k; do
+        # shellcheck disable=SC2016 # for the inner shell
+        run -0 unshare -m sh -c 'mount -t tmpfs -o "size=$1" tmpfs "$2" && shift 2 && exec "$@"' - $size "$scratch" \
+            env LD_PRELOAD="$SAMPLER" MPIPROF_PLAN=full:trace=1:backtrace=20 MPIPROF_SCRATCH="$scratch/job" \
+            MPIPROF_RESULTS="$BATS_TEST_TMPDIR/$size" "$MPIRUN" -n 1 "$(compile hazards.c)" overflow
+        [[ $size != 4k || $output == "mpiprof: this run is not profiled: cannot write to "*"No space left on device" ]]
+    done
+}
+
+@test "a file size limit raises no SIGXFSZ" {
+    plain libmpi.so stub_mpi.c -shared -fPIC
+    plain user stub_user.c "$BATS_TEST_TMPDIR/libmpi.so"
+    run -0 prlimit --fsize=1000 env LD_PRELOAD="$SAMPLER" MPIPROF_PLAN=full MPIPROF_SCRATCH="$BATS_TEST_TMPDIR/s" \
+        "$BATS_TEST_TMPDIR/user"
+    [[ $output == *"File too large"*"42 46" ]]
+}
+
+@test "with scratch out of reach, as in a container, the job runs and says so once" {
+    use_mpi mpich
+    run -0 env LD_PRELOAD="$SAMPLER" MPIPROF_PLAN=full MPIPROF_SCRATCH=/proc/nowhere \
+        "$MPIRUN" -n 2 "$(compile hazards.c)" plain </dev/null
+    [[ ${#lines[@]} == 1 && $output == "mpiprof: this run is not profiled: cannot write to /proc/nowhere/"* ]]
+}
+
+@test "ranks without the sampler hold nobody up, and are named as missing" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        launch 1 full "$(compile hazards.c)" plain : -n 1 env -u LD_PRELOAD "$(compile hazards.c)" plain
+        holds '.runs[0] | .ranks == 2 and (.complete | not) and .missing_ranks.rank_list == "1"'
+    done
+}
+
+@test "a killed deadlock shows each rank's call and world peer, watched or sampled" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        RESULTS=$BATS_TEST_TMPDIR/$mpi
+        mpiprof run -p ranks=1,echo -o "$RESULTS" -- "$MPIRUN" -n 2 "$(compile hazards.c)" deadlock "$RESULTS.pid" \
+            </dev/null 2>"$RESULTS.log" 3>&- &
+        wait_until 120 grep -q 'start MPI_Wait' "$RESULTS.log"
+        wait_until 120 test -s "$RESULTS.pid"
+        # Once it has run for a while after writing its pid, rank 0 is inside its receive.
+        pid=$(<"$RESULTS.pid")
+        cpu_ticks() { awk '{ print $14 + $15 }' "/proc/$pid/stat"; }
+        has_run() { (($(cpu_ticks) > $1)); }
+        wait_until 120 has_run $(($(cpu_ticks) + 5))
+        kill -KILL "$pid"
+        wait $! || true
+        holds '.runs[0] | (.complete | not) and call("MPI_Barrier").count == 20 and
+            [.per_rank[].open_call | [.name, .peer]] == [["MPI_Recv", 1], ["MPI_Wait", 0]]'
+    done
+}
+
+@test "another PMPI tool keeps counting, before the sampler or after it" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        tool=$(compile other_tool.c -shared -fPIC)
+        for preload in "$SAMPLER:$tool" "$tool:$SAMPLER"; do
+            launch 2 full env LD_PRELOAD="$preload" "$(compile hazards.c)" plain >"$BATS_TEST_TMPDIR/out"
+            [[ $(grep -cx 'other tool: 10 barriers' "$BATS_TEST_TMPDIR/out") == 2 ]]
+            holds "$TEN_BARRIERS"
+        done
+    done
+}
+
+@test "MPI that is loaded at run time is counted, or reported as not profiled" {
+    plain loader loader.c
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        launch 2 full "$BATS_TEST_TMPDIR/loader" global "$MPI_LIBRARY"
+        holds '.runs[0] | .complete and call("MPI_Finalize").count == 2'
+        launch 2 full "$BATS_TEST_TMPDIR/loader" local "$(compile same.c -shared -fPIC)"
+        holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
+        launch 2 full "$BATS_TEST_TMPDIR/loader" handle "$MPI_LIBRARY"
+        holds '.runs[0] | .mpi_share == null and any(.not_measured[]; .what == "MPI")'
+    done
+}
+
+@test "a program that probes for MPI, or for a newer call, is not fooled" {
+    use_mpi openmpi
+    plain alone loader.c
+    plain with_mpi loader.c -Wl,--no-as-needed "$MPI_LIBRARY"
+    for program in alone with_mpi; do
+        diff <("$BATS_TEST_TMPDIR/$program" probe) <(LD_PRELOAD=$SAMPLER "$BATS_TEST_TMPDIR/$program" probe)
+    done
+}
+
+@test "a serial stub is counted, and a static MPI is reported as not measured" {
+    plain libmpi.so stub_mpi.c -shared -fPIC
+    plain shared stub_user.c "$BATS_TEST_TMPDIR/libmpi.so"
+    plain static stub_user.c "$SAMPLER_PROGRAMS/stub_mpi.c"
+    for program in shared static; do
+        RESULTS=$BATS_TEST_TMPDIR/$program.results
+        run --separate-stderr -0 mpiprof run -p full -o "$RESULTS" -- "$BATS_TEST_TMPDIR/$program"
+        [[ $output == "42 46" ]]
+    done
+    holds '.runs[0] | .mpi_share == null and any(.not_measured[]; .what == "MPI")'
+    RESULTS=$BATS_TEST_TMPDIR/shared.results
+    holds '.runs[0] | .mpi.abi == "unknown" and (call("MPI_Allreduce") | .count == 10 and .bytes_sent == null)'
+}
+
+@test "spawned ranks are a run of their own" {
+    for mpi in openmpi mpich5; do
+        use_mpi $mpi
+        launch 1 full "$(compile hazards.c)" spawn "$(compile hazards.c)"
+        holds '[.runs[] | [.ranks, call("MPI_Barrier").count]] == [[1, 10], [2, 20]] and
+            (.runs[0] | call("MPI_Send").bytes_sent == 8 and .pairs == [])'
+    done
+}
+
+@test "programs without MPI run silently and leave no file" {
+    for program in true "bash -c :" "ls -d /proc"; do
+        # shellcheck disable=SC2086 # a command line
+        run --separate-stderr -0 env -i LD_PRELOAD="$SAMPLER" MPIPROF_PLAN=full MPIPROF_SCRATCH="$BATS_TEST_TMPDIR/s" \
+            PMI_RANK=0 /usr/bin/$program
+        [[ -z $stderr && ! -e $BATS_TEST_TMPDIR/s ]]
+    done
+    env -i LD_PRELOAD="$SAMPLER" /usr/bin/true
+}
+
+@test "the library needs only libc and exports only MPI's names" {
+    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }') == libc.so.6 ]]
+    run -1 grep -vE ' (P?MPI_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS)$' <(nm -D --defined-only "$SAMPLER")
+}

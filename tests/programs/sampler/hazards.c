@@ -1,0 +1,211 @@
+/* Things that programs do and preloaded profilers have broken. argv[1] names one. Each checks its
+ * own result, and makes 10 barriers in all. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "expect.h"
+
+static const char *argument;
+
+static void barriers(int count)
+{
+    while (count-- > 0)
+        MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static int entries_of(const char *path)
+{
+    int count = 0;
+    DIR *folder = opendir(path);
+    REQUIRE(folder != NULL);
+    while (readdir(folder) != NULL)
+        count++;
+    closedir(folder);
+    return count;
+}
+
+/* Prints all that a profiler might disturb, to be compared with a run without it. */
+static void state(void)
+{
+    barriers(10);
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    for (int number = 1; number < NSIG && rank == 0; number++) {
+        struct sigaction action = {0};
+        sigaction(number, NULL, &action);
+        printf("%d: default %d ignored %d blocked %d\n", number, action.sa_handler == SIG_DFL,
+               action.sa_handler == SIG_IGN, sigismember(&mask, number));
+    }
+    if (rank == 0)
+        printf("threads %d descriptors %d\n", entries_of("/proc/self/task"),
+               entries_of("/proc/self/fd"));
+    REQUIRE(waitpid(-1, NULL, WNOHANG | __WALL) == -1 && errno == ECHILD);
+}
+
+static void interruptions(void)
+{
+    enum {
+        LARGE = 64 << 20
+    };
+    char *large = malloc(LARGE);
+    REQUIRE(large != NULL);
+    for (int i = 0; i < 10; i++) {
+        memset(large, i, LARGE);
+        REQUIRE(poll(NULL, 0, 5) == 0 && nanosleep(&(struct timespec){0, 5000000}, NULL) == 0);
+        pid_t child = fork();
+        if (child == 0)
+            _exit(large[LARGE - 1] != i);
+        int status;
+        REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+        barriers(1);
+    }
+    free(large);
+}
+
+static void children(void)
+{
+    barriers(5);
+    pid_t child = fork();
+    if (child == 0) {
+        MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+        exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    REQUIRE(system("cat /dev/null; true") == 0);
+    FILE *pipe = popen("echo 5 | cat", "r");
+    REQUIRE(pipe != NULL && fgetc(pipe) == '5' && pclose(pipe) == 0);
+    barriers(5);
+}
+
+/* Takes over every free descriptor number, then makes the profiler's tables grow. */
+static void descriptors(void)
+{
+    int fd = open(argument, O_WRONLY | O_CREAT | O_APPEND, 0600), last = fd;
+    while (last < 200)
+        last = dup(fd);
+    for (int i = 0; i < 600; i++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+        MPI_Comm_free(&copy);
+    }
+    barriers(10);
+    struct stat status;
+    REQUIRE(fstat(fd, &status) == 0 && status.st_size == 0 && fcntl(last, F_GETFD) == 0);
+}
+
+static jmp_buf escape;
+
+static void jump(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+    longjmp(escape, 1);
+}
+
+static void long_jump(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    if (setjmp(escape) == 0)
+        MPI_Send(NULL, 0, MPI_INT, -77, 0, MPI_COMM_WORLD);
+    barriers(10);
+}
+
+/* More communicators, and call stacks, than the tables hold. */
+__attribute__((noinline)) static int descend(unsigned path, int depth)
+{
+    static int data;
+    volatile int result;
+    if (depth == 0)
+        result = MPI_Bcast(&data, 1, MPI_INT, 0, MPI_COMM_SELF);
+    else if (path & 1)
+        result = descend(path >> 1, depth - 1) + 1;
+    else
+        result = descend(path >> 1, depth - 1) + data;
+    return result;
+}
+
+static void overflow(void)
+{
+    for (unsigned path = 0; path < 10000; path++)
+        descend(path, 14);
+    for (int i = 0; i < 1500; i++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+        MPI_Allreduce(MPI_IN_PLACE, &i, 1, MPI_INT, MPI_MAX, copy);
+        MPI_Comm_free(&copy);
+    }
+    barriers(10);
+}
+
+static void spawn(void)
+{
+    MPI_Comm inter;
+    char *arguments[] = {"spawn", (char *)argument, NULL};
+    MPI_Comm_get_parent(&inter);
+    if (inter == MPI_COMM_NULL) {
+        MPI_Comm_spawn(argument, arguments, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter,
+                       MPI_ERRCODES_IGNORE);
+        for (int child = 0; child < 2; child++)
+            MPI_Send(&size, 1, MPI_INT, child, 0, inter);
+    } else {
+        MPI_Recv(&size, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+    }
+    MPI_Comm_disconnect(&inter);
+    barriers(10);
+}
+
+/* Rank 0 waits for rank 1 on a reversed communicator, and rank 1 for rank 0 in MPI_Wait. */
+static void deadlock(void)
+{
+    MPI_Comm reversed;
+    MPI_Request request;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
+    barriers(10);
+    if (rank == 1) {
+        MPI_Irecv(&size, 1, MPI_INT, 1, 0, reversed, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        FILE *file = fopen(argument, "w");
+        REQUIRE(file != NULL && fprintf(file, "%d\n", getpid()) > 0 && fclose(file) == 0);
+        MPI_Recv(&size, 1, MPI_INT, 0, 0, reversed, MPI_STATUS_IGNORE);
+    }
+}
+
+static void plain(void)
+{
+    barriers(10);
+}
+
+int main(int argc, char **argv)
+{
+#define HAZARD(name)                                                                               \
+    {                                                                                              \
+#name, name                                                                                \
+    }
+    const struct {
+        const char *name;
+        void (*run)(void);
+    } hazards[] = {HAZARD(state),       HAZARD(interruptions), HAZARD(children),
+                   HAZARD(descriptors), HAZARD(long_jump),     HAZARD(overflow),
+                   HAZARD(spawn),       HAZARD(deadlock),      HAZARD(plain)};
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    argument = argv[2];
+    for (size_t i = 0; i < sizeof hazards / sizeof *hazards; i++) {
+        if (strcmp(argv[1], hazards[i].name) == 0)
+            hazards[i].run();
+    }
+    MPI_Finalize();
+    return 0;
+}
