@@ -34,7 +34,7 @@ collector_libs = libcollector.a libpolicy.a libcommon.a \
 	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) $(PAPI_LIBS) $(PFM_LIBS) -lm
 all_libs = libaggregator.a $(collector_libs) \
 	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -ldl -lpthread
-all_archives = $(noinst_LIBRARIES)
+all_archives = libcommon.a libpolicy.a libcollector.a libaggregator.a
 
 # Lists of components. `commands += report` puts COMPONENT(report) into lists/commands.h.
 commands =

@@ -28,7 +28,7 @@ MPIPROF_NEED([GMIME], [gmime-3.0], [libgmime-3.0-dev])
 MPIPROF_NEED([JANSSON], [jansson], [libjansson-dev])
 MPIPROF_NEED([DW], [libdw libelf], [libdw-dev])
 MPIPROF_NEED([SQLITE], [sqlite3], [libsqlite3-dev])
-MPIPROF_NEED([HWLOC], [hwloc >= 2.0], [libhwloc-dev])
+MPIPROF_NEED([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
 MPIPROF_NEED([PAPI], [papi], [libpapi-dev])
 AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])],
     [missing="$missing libpfm4-dev"])

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Fetches what the portability tests need beyond the system's packages, into the user's cache:
-# newer MPIs and RHEL 8's glibc from conda-forge (with micromamba), and Debian's Check for aarch64.
+# newer MPIs and RHEL 8's glibc from conda-forge (with micromamba), and Debian's Check and MPICH
+# for aarch64.
 # What cannot be had is left out, and the tests that need it skip.
 set -uo pipefail
 
@@ -24,16 +25,15 @@ from_conda() {
 }
 
 # With package lists of its own, so that the system gains no architecture.
-unpack_arm64_check() (
-    set -e
-    folder=$extras/arm64
-    mkdir -p "$folder"/{lists/partial,cache}
-    cd "$folder"
-    options=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::lists=$folder/lists"
-        -o "Dir::Cache=$folder/cache" -o "APT::Sandbox::User=$(id -un)")
+unpack_arm64() (
+    mkdir -p "$extras"/arm64/{lists,cache/archives}/partial && cd "$extras/arm64" && touch status || exit
+    options=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::lists=$PWD/lists"
+        -o "Dir::State::status=$PWD/status" -o "Dir::Cache=$PWD/cache" -o "Dir::Cache::archives=$PWD/cache/archives"
+        -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
     apt-get "${options[@]}" update &&
-        apt-get "${options[@]}" download check libsubunit0 libsubunit-dev &&
-        for package in *.deb; do dpkg-deb -x "$package" .; done
+        apt-get "${options[@]}" install -y --download-only --no-install-recommends check libmpich12 &&
+        for package in cache/archives/*.deb; do dpkg-deb -x "$package" . || exit; done &&
+        rm -r cache lists
 )
 
 from_conda openmpi5 'openmpi=5'
@@ -42,4 +42,4 @@ from_conda intel impi_rt
 # The modules of those MPIs are in the format of this compiler.
 from_conda gfortran 'gfortran_impl_linux-64=15'
 from_conda glibc228 'sysroot_linux-64=2.28'
-provide arm64 unpack_arm64_check
+provide arm64 unpack_arm64

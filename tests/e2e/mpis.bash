@@ -66,3 +66,17 @@ launch() {
 holds() {
     report_holds "$RESULTS" "def call(\$name): .calls[] | select(.name == \$name); $1"
 }
+
+# Sums the programs' own "call" and "pair" lines into the form that `reported` prints.
+expected() {
+    awk '{ key = $1 == "call" ? $1 " " $2 : $1 " " $2 " " $3; count[key]++
+           if ($1 == "call") { first[key] += $3; second[key] += $4 } else first[key] += $4 }
+         END { for (key in count) printf "%s %d %.0f %.0f\n", key, count[key], first[key], second[key] }' \
+        "$BATS_TEST_TMPDIR"/expected.* | sort
+}
+
+reported() {
+    report_value "$RESULTS" '.runs[] |
+        (.calls[] | "call \(.name) \(.count) \(.bytes_sent) \(.bytes_received)"),
+        (.pairs[] | "pair \(.from) \(.to) \(.messages) \(.bytes) 0")' | sort
+}
