@@ -1,0 +1,242 @@
+#include "sampler/collector/trace/drain.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sampler/collector/trace/frame.h"
+
+/* Kept free below the size limit, for the frame that records the gap. */
+#define LIMIT_RESERVE 512
+
+struct drain {
+    const struct probe_node *node;
+    struct trace_framer *framer;
+    char *path;
+    int fd;
+};
+
+/* One ring while it is drained. The program can scribble on the row, so its numbers are copied. */
+struct ring {
+    struct rank_view *rank;
+    struct drain_state *state;
+    struct trace_ring_row *row;
+    row_ref ref;
+    uint32_t thread, capacity;
+    uint64_t taken, written;
+};
+
+struct drain *drain_create(const struct probe_node *node)
+{
+    struct drain *drain = g_new0(struct drain, 1);
+    drain->node = node;
+    drain->framer = trace_framer_create(node->name);
+    drain->path = g_strconcat(node->results, "/" BUNDLE_FOLDER "/", node->name, TRACE_SUFFIX, NULL);
+    drain->fd = -1;
+    return drain;
+}
+
+void drain_destroy(struct drain *drain)
+{
+    if (drain == NULL)
+        return;
+    if (drain->fd >= 0)
+        close(drain->fd);
+    trace_framer_destroy(drain->framer);
+    g_free(drain->path);
+    g_free(drain);
+}
+
+struct drain_state *drain_state_open(const struct probe_node *node, const struct rank_view *rank)
+{
+    struct drain_state *state = probe_state_map(node, rank, "trace", sizeof *state, true);
+    if (state == NULL)
+        state =
+            mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (state == MAP_FAILED)
+        g_error("out of memory");
+    return state;
+}
+
+void drain_state_close(struct drain_state *state)
+{
+    munmap(state, sizeof *state);
+}
+
+static int open_file(struct drain *drain, struct error *error)
+{
+    if (drain->fd >= 0)
+        return 0;
+    g_autofree char *folder = g_path_get_dirname(drain->path);
+    if (mkdir(folder, 0750) != 0 && errno != EEXIST)
+        return error_set(error, "cannot make %s: %m", folder);
+    drain->fd = open(drain->path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
+    return drain->fd < 0 ? error_set(error, "cannot write %s: %m", drain->path) : 0;
+}
+
+/* Steps `ring`, at first only rank and state, to the rank's next sound ring. */
+static bool next_ring(struct ring *ring)
+{
+    for (;;) {
+        ring->thread += ring->ref != 0;
+        ring->row = rank_view_next(ring->rank, &ring->ref, ROW_TRACE_RING, sizeof *ring->row);
+        if (ring->row == NULL)
+            return false;
+        ring->capacity = ring->row->capacity;
+        ring->taken = __atomic_load_n(&ring->row->taken, __ATOMIC_RELAXED);
+        ring->written = __atomic_load_n(&ring->row->written, __ATOMIC_ACQUIRE);
+        size_t size = sizeof *ring->row + ring->capacity * sizeof(struct trace_event);
+        /* The events up to `written` may name rows that the view has not taken in yet. */
+        rank_view_refresh(ring->rank);
+        if (ring->capacity > 0 && ring->written - ring->taken <= ring->capacity &&
+            rank_view_row(ring->rank, ring->ref, ROW_TRACE_RING, size) != NULL)
+            return true;
+    }
+}
+
+static uint64_t room_left(const struct ring *ring)
+{
+    uint64_t limit = ring->rank->plan.max_trace_per_rank;
+    uint64_t used = ring->state->bytes_written + LIMIT_RESERVE;
+    return limit > used ? limit - used : 0;
+}
+
+static int write_frame(struct drain *drain, struct ring *ring, struct error *error)
+{
+    if (open_file(drain, error) != 0)
+        return -1;
+    size_t size = trace_framer_size(drain->framer);
+    if (trace_framer_write(drain->framer, drain->fd, error) != 0)
+        return error_set(error, "%s: %s", drain->path, error->text);
+    ring->state->bytes_written += size;
+    return 0;
+}
+
+/* Writes the next `count` events, or as many as the size limit allows. */
+static int drain_chunk(struct drain *drain, struct ring *ring, size_t count, struct error *error)
+{
+    for (; count > 0; count /= 2) {
+        size_t at = ring->taken % ring->capacity;
+        size_t before_wrap = MIN(count, ring->capacity - at);
+        trace_framer_begin(drain->framer, ring->rank);
+        trace_framer_add(drain->framer, ring->row->events + at, before_wrap);
+        trace_framer_add(drain->framer, ring->row->events, count - before_wrap);
+        if (trace_framer_finish(drain->framer, ring->thread, ring->taken, false, error) != 0)
+            return -1;
+        if (trace_framer_size(drain->framer) <= room_left(ring))
+            break;
+    }
+    if (count == 0) {
+        ring->state->at_limit = true;
+        return 0;
+    }
+    if (write_frame(drain, ring, error) != 0)
+        return -1;
+    ring->taken += count;
+    __atomic_store_n(&ring->row->taken, ring->taken, __ATOMIC_RELEASE);
+    return 0;
+}
+
+static int drain_ring(struct drain *drain, struct ring *ring, bool flush, struct error *error)
+{
+    uint64_t least = flush ? 1 : CLAMP(ring->capacity / 4, 1, TRACE_CHUNK_EVENTS);
+    while (!ring->state->at_limit && ring->written - ring->taken >= least) {
+        size_t count = MIN(ring->written - ring->taken, TRACE_CHUNK_EVENTS);
+        if (drain_chunk(drain, ring, count, error) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+double drain_running(struct drain *drain, struct rank_view *rank, struct drain_state *state,
+                     bool flush, struct error *error)
+{
+    double fullest = 0;
+    state->seen_alive = clock_ticks(rank->header->clock);
+    rank_view_refresh(rank);
+    for (struct ring ring = {rank, state, .ref = 0}; !state->at_limit && next_ring(&ring);) {
+        fullest = MAX(fullest, (double)(ring.written - ring.taken) / ring.capacity);
+        if (drain_ring(drain, &ring, flush, error) != 0)
+            return -1;
+    }
+    return fullest;
+}
+
+static void add_to_gap(struct trace_event *gap, const struct trace_event *event)
+{
+    if (gap->count == 0)
+        gap->start = event->start;
+    gap->end = event->end;
+    gap->count += event->kind == TRACE_CALL ? 1 : event->count;
+}
+
+/* The run of polls or the gap that was still growing, with all that the size limit held back. */
+static struct trace_event last_event(const struct ring *ring)
+{
+    if (ring->taken == ring->written)
+        return ring->row->held;
+    struct trace_event gap = {.kind = TRACE_GAP, .peer = PEER_NONE};
+    for (uint64_t at = ring->taken; at != ring->written; at++) {
+        const struct trace_event *event = &ring->row->events[at % ring->capacity];
+        if (!trace_event_is_part(event))
+            add_to_gap(&gap, event);
+    }
+    if (ring->row->held.count > 0)
+        add_to_gap(&gap, &ring->row->held);
+    return gap;
+}
+
+/* A rank that hangs does so in a call that never becomes an event. */
+static void add_unfinished_call(struct drain *drain, const struct ring *ring)
+{
+    const struct lane_row *lane =
+        rank_view_row(ring->rank, ring->row->lane, ROW_LANE, sizeof *lane);
+    if (lane == NULL || lane->open == 0 || lane->entered == 0)
+        return;
+    const struct plan *plan = &ring->rank->plan;
+    uint64_t entered_ns =
+        rank_view_ns(ring->rank, lane->entered - ring->rank->header->init_returned);
+    if (entered_ns < plan->trace_start_ns ||
+        (plan->trace_length_ns > 0 && entered_ns - plan->trace_start_ns > plan->trace_length_ns))
+        return;
+    /* The rank may have died between recording the call and closing it. */
+    if (ring->written > 0 &&
+        ring->row->events[(ring->written - 1) % ring->capacity].start == lane->entered)
+        return;
+    const struct trace_event event = {
+        .start = lane->entered,
+        .end = MAX(lane->entered, ring->state->seen_alive),
+        .site = ring->row->lane,
+        .peer = lane_open_peer(lane->open),
+        .call = lane_open_call(lane->open),
+        .flags = TRACE_IS_UNFINISHED,
+    };
+    trace_framer_add(drain->framer, &event, 1);
+}
+
+static int close_ring(struct drain *drain, struct ring *ring, struct error *error)
+{
+    const struct trace_event last = last_event(ring);
+    trace_framer_begin(drain->framer, ring->rank);
+    if (last.count > 0)
+        trace_framer_add(drain->framer, &last, 1);
+    add_unfinished_call(drain, ring);
+    if (trace_framer_finish(drain->framer, ring->thread, ring->taken, true, error) != 0)
+        return -1;
+    return write_frame(drain, ring, error);
+}
+
+int drain_ended(struct drain *drain, struct rank_view *rank, struct drain_state *state,
+                struct error *error)
+{
+    for (struct ring ring = {rank, state, .ref = 0}; next_ring(&ring);) {
+        if (drain_ring(drain, &ring, true, error) != 0 || close_ring(drain, &ring, error) != 0)
+            return -1;
+    }
+    if (drain->fd >= 0 && fdatasync(drain->fd) != 0)
+        return error_set(error, "cannot write %s: %m", drain->path);
+    return 0;
+}
