@@ -5,12 +5,22 @@
 #include "aggregator/trace/trace.h"
 #include "cli/command.h"
 
-/* Like command_parse(), with these options added. Exits with EXIT_USAGE on a bad value.
- * `selection` points into storage that lasts as long as the program. */
+/* Like command_parse(), with these options added, for a command with at most one operand. Exits
+ * with EXIT_USAGE on a bad value. `selection` points into storage that lasts as long as the
+ * program. */
 void trace_options_parse(const struct command *command, const GOptionEntry *options, int *argc,
                          char ***argv, struct trace_selection *selection);
 
-/* Opens the run that --run chose, of JOB: a job id, a results folder or a report file. */
+/* Whether --run was given. */
+bool trace_options_name_a_run(void);
+
+/* Opens the run that --run chose, of JOB: a job id, a results folder, a report file or NULL. Fails
+ * if --rank named no rank that was traced. */
 struct trace *trace_options_open(const char *job, struct error *error);
+
+/* The value of an option that is a whole number, or `otherwise` if `text` is NULL. Exits with
+ * EXIT_USAGE on a bad one. */
+uint64_t trace_options_number(const struct command *command, const char *option, const char *text,
+                              uint64_t least, uint64_t most, uint64_t otherwise);
 
 #endif

@@ -1,8 +1,8 @@
 /* Reads a job's trace: events on one clock, with messages matched and requests linked.
  *
  * Reading streams. Memory grows with ranks, call sites and transfers in flight, not with events.
- * Times are nanoseconds since the run began (the end of the first traced rank's MPI_Init, or the
- * first event if that is earlier). Ranks are world ranks. All strings and definitions belong to
+ * Times are nanoseconds since the run began (the start of the first MPI_Init, or its end if the
+ * trace has a later window). Ranks are world ranks. All strings and definitions belong to
  * the trace, live as long as it does, and may hold any bytes: escape them. */
 #ifndef MPIPROF_TRACE_H
 #define MPIPROF_TRACE_H
@@ -43,6 +43,7 @@ struct trace_comm {
 };
 
 struct trace_datatype {
+    uint32_t index;
     const char *name; /* "derived" if it has none */
     uint64_t size;
 };
@@ -133,9 +134,11 @@ struct trace_visitor {
                  const struct timeline_part *parts, size_t part_count);
     void (*wait)(void *context, const struct timeline_wait *wait);
     const bool *stop; /* reading ends early once this is true */
+    bool quiet;       /* show no progress: the output itself goes to the terminal */
 };
 
 struct trace_summary {
+    size_t run;      /* the one that was opened, from 0 */
     size_t runs;     /* traced runs in the job */
     int32_t size;    /* of the world */
     uint64_t events; /* before selection */

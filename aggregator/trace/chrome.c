@@ -1,0 +1,165 @@
+#include <unistd.h>
+
+#include "aggregator/json.h"
+#include "aggregator/trace/export.h"
+#include "aggregator/trace/output.h"
+#include "aggregator/trace/run.h"
+
+#define THREAD_ID_STEP 10000000
+
+struct chrome {
+    struct output_buffer buffer;
+    const struct trace_selection *selection;
+    /* Each definition as JSON, by its index. */
+    GPtrArray *calls, *sites, *comms, *datatypes;
+    int64_t arrows;
+};
+
+static void add_quoted(GPtrArray *texts, const char *bytes)
+{
+    GString *text = g_string_new(NULL);
+    json_append_text(text, bytes);
+    g_ptr_array_add(texts, g_string_free(text, FALSE));
+}
+
+static void quote_definitions(struct chrome *chrome, const struct trace *trace)
+{
+    for (guint i = 0; i < trace->calls->len; i++)
+        add_quoted(chrome->calls, ((struct trace_call *)trace->calls->pdata[i])->info.name);
+    for (guint i = 0; i < trace->comms->len; i++)
+        add_quoted(chrome->comms, ((struct trace_comm *)trace->comms->pdata[i])->name);
+    for (guint i = 0; i < trace->datatypes->len; i++)
+        add_quoted(chrome->datatypes, ((struct trace_datatype *)trace->datatypes->pdata[i])->name);
+    for (guint i = 0; i < trace->stacks->len; i++) {
+        g_autoptr(GString) site = g_string_new(NULL);
+        append_frame(site, ((struct trace_stack *)trace->stacks->pdata[i])->frames);
+        add_quoted(chrome->sites, site->str);
+    }
+}
+
+static void append_member(GString *text, const char *key, int64_t value)
+{
+    json_append_integer(g_string_append(text, key), value);
+}
+
+static void append_defined(GString *text, const char *key, const GPtrArray *texts, uint32_t index)
+{
+    g_string_append(g_string_append(text, key), texts->pdata[index]);
+}
+
+static void begin_record(GString *text, const char *phase, struct timeline_end where)
+{
+    g_string_append(g_string_append(text, ",\n{\"ph\":"), phase);
+    /* Perfetto takes id 0 for the kernel's idle task, and wants thread ids to be unique. */
+    append_member(text, ",\"pid\":", where.rank + 1);
+    append_member(text, ",\"tid\":", where.rank + 1 + (int64_t)where.thread * THREAD_ID_STEP);
+    append_decimal(g_string_append(text, ",\"ts\":"), where.time, 3);
+}
+
+static void append_arguments(struct chrome *chrome, const struct timeline_event *event)
+{
+    GString *text = chrome->buffer.text;
+    append_member(text, ",\"args\":{\"event\":", (int64_t)event->id);
+    if (event->kind == TIMELINE_UNFINISHED)
+        g_string_append(text, ",\"never_returned\":true");
+    if (event->kind == TIMELINE_POLLS || event->kind == TIMELINE_GAP)
+        append_member(text, event->kind == TIMELINE_GAP ? ",\"lost_calls\":" : ",\"failed_polls\":",
+                      (int64_t)event->count);
+    if (event->peer >= 0)
+        append_member(text, ",\"peer\":", event->peer);
+    if (event->has_tag && event->tag != TAG_ANY)
+        append_member(text, ",\"tag\":", event->tag);
+    if (event->datatype != NULL) {
+        append_member(text, ",\"count\":", (int64_t)event->count);
+        append_defined(text, ",\"type\":", chrome->datatypes, event->datatype->index);
+    }
+    if (event->bytes > 0)
+        append_member(text, ",\"bytes\":", (int64_t)event->bytes);
+    if (event->comm != NULL)
+        append_defined(text, ",\"comm\":", chrome->comms, event->comm->index);
+    if (event->stack != NULL)
+        append_defined(text, ",\"site\":", chrome->sites, event->stack->index);
+    g_string_append(text, "}}");
+}
+
+static void write_event(void *context, const struct timeline_event *event)
+{
+    struct chrome *chrome = context;
+    GString *text = chrome->buffer.text;
+    begin_record(text, "\"X\"",
+                 (struct timeline_end){event->id, event->start, event->rank, event->thread});
+    append_decimal(g_string_append(text, ",\"dur\":"), event->end - event->start, 3);
+    append_defined(text, ",\"name\":", chrome->calls, event->call->index);
+    append_arguments(chrome, event);
+    output_flush_if_full(&chrome->buffer);
+}
+
+static void write_arrow(void *context, const struct timeline_message *message)
+{
+    struct chrome *chrome = context;
+    struct timeline_end ends[2] = {message->sent, message->received};
+    if (ends[0].event == 0 || ends[1].event == 0 || ends[0].time < chrome->selection->from ||
+        !trace_selects_rank(chrome->selection, ends[0].rank) ||
+        !trace_selects_rank(chrome->selection, ends[1].rank))
+        return;
+    /* An arrow binds to the slice around its time, which an edge would leave in doubt. */
+    if (ends[1].time - ends[0].time >= 2) {
+        ends[0].time++;
+        ends[1].time--;
+    }
+    chrome->arrows++;
+    for (int i = 0; i < 2; i++) {
+        GString *text = chrome->buffer.text;
+        begin_record(text, i == 0 ? "\"s\"" : "\"f\",\"bp\":\"e\"", ends[i]);
+        append_member(text, ",\"name\":\"message\",\"cat\":\"mpi\",\"id\":", chrome->arrows);
+        g_string_append_c(text, '}');
+    }
+    output_flush_if_full(&chrome->buffer);
+}
+
+static void name_rank(GString *text, const struct trace_rank *rank)
+{
+    g_autofree char *name = g_strdup_printf("rank %d on %s", rank->rank, rank->host);
+    begin_record(text, "\"M\"", (struct timeline_end){.rank = rank->rank});
+    json_append_text(g_string_append(text, ",\"name\":\"process_name\",\"args\":{\"name\":"), name);
+    g_string_append(text, "}}");
+    begin_record(text, "\"M\"", (struct timeline_end){.rank = rank->rank});
+    g_string_append_printf(text, ",\"name\":\"process_sort_index\",\"args\":{\"sort_index\":%d}}",
+                           rank->rank);
+    for (uint32_t thread = 0; thread < rank->threads; thread++) {
+        begin_record(text, "\"M\"", (struct timeline_end){.rank = rank->rank, .thread = thread});
+        g_string_append_printf(
+            text, ",\"name\":\"thread_name\",\"args\":{\"name\":\"rank %d thread %u\"}}",
+            rank->rank, thread);
+    }
+}
+
+int trace_write_chrome(struct trace *trace, const struct trace_selection *selection, FILE *out,
+                       struct error *error)
+{
+    g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) comms = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) datatypes = g_ptr_array_new_with_free_func(g_free);
+    GString *text = g_string_new("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    struct chrome chrome = {{out, text, false}, selection, calls, sites, comms, datatypes, 0};
+    quote_definitions(&chrome, trace);
+
+    gsize first_comma = text->len;
+    for (size_t i = 0; i < trace->summary.rank_count; i++) {
+        if (trace_selects_rank(selection, trace->summary.ranks[i].rank))
+            name_rank(text, &trace->summary.ranks[i]);
+    }
+    if (text->len > first_comma)
+        g_string_erase(text, (gssize)first_comma, 1);
+    const struct trace_visitor visitor = {
+        &chrome,
+        write_event,
+        write_arrow,
+        .stop = &chrome.buffer.failed,
+        .quiet = isatty(fileno(out)),
+    };
+    int result = trace_read(trace, selection, &visitor, error);
+    g_string_append(text, "\n]}\n");
+    return output_close(&chrome.buffer, result, error);
+}

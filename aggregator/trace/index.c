@@ -1,0 +1,219 @@
+#include "aggregator/trace/index.h"
+
+#include <string.h>
+
+#define ANCHOR_SPACING_NS 5000000000ULL
+#define MOST_PROBLEMS 20
+
+static void process_free(void *data)
+{
+    struct indexed_process *process = data;
+    for (guint i = 0; i < process->threads->len; i++)
+        g_array_unref(g_array_index(process->threads, struct indexed_thread, i).frames);
+    g_array_unref(process->threads);
+    g_array_unref(process->anchors);
+    g_free(process);
+}
+
+static struct indexed_process *find_process(struct trace_index *index, GHashTable *by_name,
+                                            const struct trace_process_record *record)
+{
+    const char *host = bundle_reader_node(index->reader);
+    g_autofree char *name = g_strdup_printf("%d %" G_GUINT64_FORMAT " %s", record->pid,
+                                            record->started.monotonic_ns, host);
+    struct indexed_process *process = g_hash_table_lookup(by_name, name);
+    if (process != NULL)
+        return process;
+    process = g_new0(struct indexed_process, 1);
+    process->host = host;
+    process->first_tick = UINT64_MAX;
+    process->threads = g_array_new(FALSE, FALSE, sizeof(struct indexed_thread));
+    process->anchors = g_array_new(FALSE, FALSE, sizeof(struct clock_anchor));
+    g_array_append_val(process->anchors, record->started);
+    g_ptr_array_add(index->processes, process);
+    g_hash_table_insert(by_name, g_steal_pointer(&name), process);
+    return process;
+}
+
+/* The newest anchor is always kept; it replaces the one before unless that stands far enough. */
+static void add_anchor(GArray *anchors, struct clock_anchor anchor)
+{
+    const struct clock_anchor *last =
+        &g_array_index(anchors, struct clock_anchor, anchors->len - 1);
+    if (anchor.ticks <= last->ticks || anchor.monotonic_ns <= last->monotonic_ns)
+        return;
+    if (anchors->len > 1 && last->monotonic_ns - last[-1].monotonic_ns < ANCHOR_SPACING_NS)
+        g_array_set_size(anchors, anchors->len - 1);
+    g_array_append_val(anchors, anchor);
+}
+
+static void add_chunk(struct indexed_process *process, const struct trace_chunk_record *record,
+                      const struct frame_place *place)
+{
+    while (process->threads->len <= record->thread) {
+        const struct indexed_thread thread = {.frames = g_array_new(FALSE, FALSE, sizeof *place)};
+        g_array_append_val(process->threads, thread);
+    }
+    struct indexed_thread *thread =
+        &g_array_index(process->threads, struct indexed_thread, record->thread);
+    g_array_append_vals(thread->frames, place, 1);
+    thread->closed |= record->last;
+    if (record->chunk.calls > 0) {
+        process->first_tick = MIN(process->first_tick, record->chunk.start);
+        process->last_tick = MAX(process->last_tick, record->chunk.end);
+        if (!record->last)
+            process->last_busy_tick = MAX(process->last_busy_tick, record->chunk.end);
+    }
+}
+
+static void add_problem(struct trace_index *index, const struct error *error)
+{
+    if (index->problems->len < MOST_PROBLEMS)
+        g_ptr_array_add(index->problems, g_strdup(error->text));
+}
+
+static int read_record(struct trace_index *index, GHashTable *by_name, int id,
+                       struct indexed_process **process, struct error *error)
+{
+    if (id == TRACE_RECORD_PROCESS) {
+        struct trace_process_record record;
+        *process = NULL;
+        if (bundle_decode(index->reader, &trace_process_type, &record, error) != 0)
+            return -1;
+        *process = find_process(index, by_name, &record);
+        (*process)->record = record;
+        add_anchor((*process)->anchors, record.written);
+    } else if (id == TRACE_RECORD_CHUNK && *process != NULL) {
+        struct trace_chunk_record record;
+        if (bundle_decode(index->reader, &trace_chunk_type, &record, error) != 0)
+            return -1;
+        const struct frame_place place = {index->open_path,
+                                          bundle_reader_frame_offset(index->reader), record.first};
+        add_chunk(*process, &record, &place);
+        *process = NULL;
+    }
+    return id < 0 ? -1 : 0;
+}
+
+static void read_file(struct trace_index *index, GHashTable *by_name, const char *path)
+{
+    struct error error;
+    const struct frame_place start = {.path = path};
+    if (trace_index_seek(index, &start, &error) != 0) {
+        add_problem(index, &error);
+        return;
+    }
+    struct indexed_process *process = NULL;
+    for (int id; (id = bundle_next(index->reader, &error)) != 0;) {
+        if (read_record(index, by_name, id, &process, &error) != 0)
+            add_problem(index, &error);
+    }
+}
+
+static int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_frames(const void *a, const void *b)
+{
+    return compare_numbers(((const struct frame_place *)a)->first,
+                           ((const struct frame_place *)b)->first);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return compare_numbers((*(struct indexed_process *const *)a)->record.started.realtime_ns,
+                           (*(struct indexed_process *const *)b)->record.started.realtime_ns);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return compare_numbers((*(struct indexed_process *const *)a)->record.rank,
+                           (*(struct indexed_process *const *)b)->record.rank);
+}
+
+/* The nth process with one key and rank belongs to the nth run of that key. */
+static GPtrArray *run_of(struct trace_index *index, GHashTable *repeats, GHashTable *runs,
+                         const struct trace_process_record *record)
+{
+    char *rank_name = g_strdup_printf("%" G_GUINT64_FORMAT " %d %d", record->world_key,
+                                      record->size, record->rank);
+    guint repeat = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, rank_name));
+    g_hash_table_insert(repeats, rank_name, GUINT_TO_POINTER(repeat + 1));
+
+    char *run_name =
+        g_strdup_printf("%" G_GUINT64_FORMAT " %d %u", record->world_key, record->size, repeat);
+    GPtrArray *run = g_hash_table_lookup(runs, run_name);
+    if (run == NULL) {
+        run = g_ptr_array_new();
+        g_ptr_array_add(index->runs, run);
+    }
+    g_hash_table_insert(runs, run_name, run);
+    return run;
+}
+
+static void form_runs(struct trace_index *index)
+{
+    g_autoptr(GHashTable) repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_ptr_array_sort(index->processes, compare_starts);
+    for (guint i = 0; i < index->processes->len; i++) {
+        struct indexed_process *process = index->processes->pdata[i];
+        for (guint t = 0; t < process->threads->len; t++)
+            g_array_sort(g_array_index(process->threads, struct indexed_thread, t).frames,
+                         compare_frames);
+        if (process->record.rank >= 0 && process->threads->len > 0)
+            g_ptr_array_add(run_of(index, repeats, runs, &process->record), process);
+    }
+    for (guint i = 0; i < index->runs->len; i++)
+        g_ptr_array_sort(index->runs->pdata[i], compare_ranks);
+}
+
+struct trace_index *trace_index_load(const char *results_folder)
+{
+    struct trace_index *index = g_new0(struct trace_index, 1);
+    index->reader = bundle_reader_create();
+    index->paths = g_ptr_array_new_with_free_func(g_free);
+    index->processes = g_ptr_array_new_with_free_func(process_free);
+    index->runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    index->problems = g_ptr_array_new_with_free_func(g_free);
+
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *folder = g_build_filename(results_folder, BUNDLE_FOLDER, NULL);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        if (!g_str_has_suffix(name, TRACE_SUFFIX))
+            continue;
+        char *path = g_build_filename(folder, name, NULL);
+        g_ptr_array_add(index->paths, path);
+        read_file(index, by_name, path);
+    }
+    form_runs(index);
+    return index;
+}
+
+void trace_index_destroy(struct trace_index *index)
+{
+    if (index == NULL)
+        return;
+    g_ptr_array_unref(index->problems);
+    g_ptr_array_unref(index->runs);
+    g_ptr_array_unref(index->processes);
+    g_ptr_array_unref(index->paths);
+    bundle_reader_destroy(index->reader);
+    g_free(index);
+}
+
+int trace_index_seek(struct trace_index *index, const struct frame_place *place,
+                     struct error *error)
+{
+    if (index->open_path != place->path) {
+        index->open_path = NULL;
+        if (bundle_reader_open(index->reader, place->path, error) != 0)
+            return -1;
+        index->open_path = place->path;
+    }
+    bundle_reader_seek(index->reader, place->offset);
+    return 0;
+}

@@ -1,0 +1,116 @@
+#include "aggregator/trace/output.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "aggregator/json.h"
+
+#define BUFFER_BYTES 65536
+
+int output_check(const char *path, bool force, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "%s exists and is not a regular file", path);
+    return force ? 0 : error_set(error, "%s exists; use -f to replace it", path);
+}
+
+char *output_begin(const char *path, bool force, struct error *error)
+{
+    if (output_check(path, force, error) != 0)
+        return NULL;
+    g_autofree char *temporary = g_strconcat(path[0] == '/' ? "" : "./", path, ".XXXXXX", NULL);
+    int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        error_set(error, "cannot write %s: %m", path);
+        return NULL;
+    }
+    close(fd);
+    return g_steal_pointer(&temporary);
+}
+
+int output_finish(char *temporary, const char *path, int result, struct error *error)
+{
+    if (result == 0 && rename(temporary, path) != 0)
+        result = error_set(error, "cannot write %s: %m", path);
+    if (result != 0)
+        unlink(temporary);
+    g_free(temporary);
+    return result;
+}
+
+static void flush(struct output_buffer *buffer)
+{
+    GString *text = buffer->text;
+    buffer->failed |= fwrite(text->str, 1, text->len, buffer->file) != text->len;
+    g_string_truncate(text, 0);
+}
+
+void output_flush_if_full(struct output_buffer *buffer)
+{
+    if (buffer->text->len >= BUFFER_BYTES)
+        flush(buffer);
+}
+
+int output_close(struct output_buffer *buffer, int result, struct error *error)
+{
+    flush(buffer);
+    buffer->failed |= fflush(buffer->file) != 0;
+    if (buffer->failed && result == 0)
+        result = error_set(error, "cannot write the output: %m");
+    g_string_free(buffer->text, TRUE);
+    return result;
+}
+
+bool event_has_count(const struct timeline_event *event)
+{
+    return event->datatype != NULL || event->count > 0;
+}
+
+void append_decimal(GString *out, int64_t ns, int decimals)
+{
+    char text[32], *at = text + sizeof text;
+    uint64_t rest = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
+    for (int digit = 0; digit <= decimals || rest > 0; digit++, rest /= 10) {
+        if (digit == decimals)
+            *--at = '.';
+        *--at = (char)('0' + rest % 10);
+    }
+    if (ns < 0)
+        *--at = '-';
+    g_string_append_len(out, at, text + sizeof text - at);
+}
+
+void append_peer(GString *out, int32_t peer)
+{
+    if (peer >= 0)
+        json_append_integer(out, peer);
+    else if (peer != PEER_NONE)
+        g_string_append(out, peer == PEER_ANY       ? "any"
+                             : peer == PEER_OUTSIDE ? "outside"
+                                                    : "unknown");
+}
+
+void append_frame(GString *out, const struct trace_frame *frame)
+{
+    g_string_append(out, frame->function);
+    if (frame->file == NULL)
+        return;
+    g_autofree char *file = g_path_get_basename(frame->file);
+    g_string_append_printf(out, " (%s:%d)", file, frame->line);
+}
+
+bool call_name_fits(const char *const *patterns, const char *name)
+{
+    const char *short_name = g_str_has_prefix(name, "MPI_") ? name + strlen("MPI_") : name;
+    for (const char *const *pattern = patterns; pattern != NULL && *pattern != NULL; pattern++) {
+        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0 ||
+            fnmatch(*pattern, short_name, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return patterns == NULL;
+}

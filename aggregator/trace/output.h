@@ -1,0 +1,47 @@
+/* What the outputs of a trace share: files that appear whole or not at all, and wording. */
+#ifndef MPIPROF_TRACE_OUTPUT_H
+#define MPIPROF_TRACE_OUTPUT_H
+
+#include <glib.h>
+#include <stdio.h>
+
+#include "aggregator/trace/trace.h"
+
+/* Fails if `path` exists, unless `force` is set and it is a regular file. */
+int output_check(const char *path, bool force, struct error *error);
+
+/* After output_check(), makes an empty file beside `path` and returns its name. */
+char *output_begin(const char *path, bool force, struct error *error);
+
+/* Renames that file to `path` if `result` is 0, or else removes it. Frees `temporary`. */
+int output_finish(char *temporary, const char *path, int result, struct error *error);
+
+/* Gathers text and writes it in large pieces. `failed` suits trace_visitor.stop. */
+struct output_buffer {
+    FILE *file;
+    GString *text;
+    bool failed;
+};
+
+void output_flush_if_full(struct output_buffer *buffer);
+
+/* Writes the rest, and frees the text. Returns `result`, that of the work so far, or fails. */
+int output_close(struct output_buffer *buffer, int result, struct error *error);
+
+/* Whether its `count` means something: items, requests, failed polls or lost calls. */
+bool event_has_count(const struct timeline_event *event);
+
+/* Appends a number of nanoseconds with a point before its last `decimals` digits. */
+void append_decimal(GString *out, int64_t ns, int decimals);
+
+/* "3", "any", "outside" or "unknown"; nothing for PEER_NONE. */
+void append_peer(GString *out, int32_t peer);
+
+/* "solve (grid.c:42)", still as the user's bytes. */
+void append_frame(GString *out, const struct trace_frame *frame);
+
+/* Whether one of `patterns`, which end with NULL, fits. Case and "MPI_" do not matter, and '*' and
+ * '?' are wildcards. With NULL for `patterns`, every name fits. */
+bool call_name_fits(const char *const *patterns, const char *name);
+
+#endif

@@ -1,0 +1,146 @@
+/* The report's section on wait states. */
+#include "aggregator/section.h"
+
+#include <math.h>
+
+#include "aggregator/json.h"
+#include "aggregator/render/format.h"
+#include "aggregator/render/text_table.h"
+#include "aggregator/trace/run.h"
+#include "aggregator/trace/waits.h"
+#include "common/plan.h"
+
+#define ROWS_IN_SUMMARY 3
+#define CAUSES_SHOWN 4
+
+static void *create(struct job *job)
+{
+    return trace_index_load(job->results);
+}
+
+static void destroy(void *state)
+{
+    trace_index_destroy(state);
+}
+
+static bool is_same_run(const GPtrArray *processes, const struct run *run)
+{
+    for (guint i = 0; i < processes->len; i++) {
+        const struct indexed_process *process = processes->pdata[i];
+        if (process->record.world_key != run->world_key)
+            return false;
+        const struct rank *rank = run_find_rank(run, process->record.rank);
+        if (rank != NULL)
+            return rank->pid == process->record.pid && g_str_equal(rank->node->host, process->host);
+    }
+    return false;
+}
+
+static bool was_to_be_traced(const struct run *run)
+{
+    struct plan plan;
+    return run->has_mpi && plan_parse(run->plan, &plan, NULL) == 0 && plan.trace;
+}
+
+static void name_what_is_missing(const struct trace_index *index, json_t *json)
+{
+    const json_t *trace = json_object_get(json, "trace");
+    if (index->problems->len > 0)
+        run_not_measured(json, "wait states in part of the trace", "%s",
+                         (const char *)index->problems->pdata[0]);
+    else if (json_get_number(trace, "cut_ranks") > 0)
+        run_not_measured(json, "wait states at the end of the run",
+                         "the trace of %.0f ranks stops early",
+                         json_get_number(trace, "cut_ranks"));
+    if (json_get_number(trace, "lost_calls") > 0)
+        run_not_measured(json, "wait states in the trace's gaps",
+                         "%s calls passed max_trace_per_rank or came faster than the collector "
+                         "could store them. A window, such as trace=60s+10s, records less",
+                         format_count(json_get_number(trace, "lost_calls")).text);
+}
+
+static void describe(void *state, struct run *run, json_t *json, json_t *job_json G_GNUC_UNUSED)
+{
+    struct trace_index *index = state;
+    json_object_set_new(json, "waits", json_array());
+    json_object_set_new(json, "trace", json_null());
+    if (!was_to_be_traced(run))
+        return;
+    guint number = 0;
+    while (number < index->runs->len && !is_same_run(index->runs->pdata[number], run))
+        number++;
+    if (number == index->runs->len) {
+        run_not_measured(json, "wait states", "%s",
+                         index->problems->len > 0
+                             ? (const char *)index->problems->pdata[0]
+                             : "there are no events: no rank was sampled, the run ended before the "
+                               "trace's window, or the trace has been removed");
+        return;
+    }
+    struct error error;
+    struct trace *trace = trace_open_indexed(index, run->job->symbols, number, &error);
+    if (trace == NULL || waits_describe(trace, json, &error) != 0)
+        run_not_measured(json, "wait states", "%s", error.text);
+    else
+        name_what_is_missing(index, json);
+    trace_close(trace);
+}
+
+static void add_row(struct text_table *table, const json_t *wait)
+{
+    const json_t *ranks = json_object_get(wait, "caused_by");
+    g_autoptr(GString) causes = g_string_new(json_array_size(ranks) > 1 ? "ranks" : "rank");
+    for (size_t i = 0; i < MIN(json_array_size(ranks), CAUSES_SHOWN); i++)
+        g_string_append_printf(causes, "%s %d", i > 0 ? "," : "",
+                               (int)json_integer_value(json_array_get(ranks, i)));
+    if (json_array_size(ranks) > CAUSES_SHOWN)
+        g_string_append(causes, ", ...");
+    g_autofree char *kind = g_strdup(json_get_text(wait, "kind"));
+    g_autofree char *place = format_place(wait);
+    text_table_add(table, kind != NULL ? g_strdelimit(kind, "_", ' ') : NULL,
+                   format_seconds(json_get_number(wait, "seconds")).text,
+                   json_get_text(wait, "call"), causes->str, place);
+}
+
+static void print_basis(const json_t *trace, GString *out)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "From %s events of %s traced ranks.",
+                    format_count(json_get_number(trace, "events")).text,
+                    format_count(json_get_number(trace, "ranks")).text);
+    if (!isnan(json_get_number(trace, "both_ends_sampled")))
+        g_string_append_printf(text, " %s of their messages had both ends sampled.",
+                               format_share(json_get_number(trace, "both_ends_sampled")).text);
+    double unaligned = json_get_number(trace, "unaligned_nodes");
+    if (json_get_number(trace, "nodes") - unaligned > 1)
+        g_string_append_printf(text, " Clocks agree within %s.",
+                               format_seconds(json_get_number(trace, "clock_uncertainty")).text);
+    if (unaligned > 0)
+        g_string_append_printf(text, " %.0f nodes exchanged too little to check their clocks.",
+                               unaligned);
+    text_paragraph(out, "  ", "%s", text->str);
+}
+
+static void print(const struct text_view *view, GString *out)
+{
+    const json_t *trace = json_object_get(view->run, "trace");
+    const json_t *waits = json_object_get(view->run, "waits");
+    if (!json_is_object(trace) || view->rank != NULL || view->node != NULL ||
+        view->executable != NULL)
+        return;
+    g_string_append(out, json_array_size(waits) > 0 ? "\nWait states\n" : "\nNo wait states\n");
+    struct text_table *table = text_table_create("Kind|>Time|Call|Waiting for|Where");
+    for (size_t i = 0; i < json_array_size(waits) && (view->all || i < ROWS_IN_SUMMARY); i++)
+        add_row(table, json_array_get(waits, i));
+    text_table_finish(table, out);
+    print_basis(trace, out);
+}
+
+const struct section waits_section = {
+    .name = "waits",
+    .order = SECTION_ORDER_WAITS,
+    .create = create,
+    .destroy = destroy,
+    .describe = describe,
+    .print = print,
+};
