@@ -22,10 +22,6 @@ record() {
 tools=(floor watched sampled stacks trace EZTrace "${PEERS[@]}")
 for ((round = 0; round < ${ROUNDS:-5}; round++)); do
     for tool in none "${tools[@]}"; do
-        if [[ $tool == floor ]]; then
-            record floor "" ./calls null_send failed_probe
-            continue
-        fi
         if [[ $tool == trace ]]; then export BENCH_PAUSE=1; else unset BENCH_PAUSE; fi
         record "$tool" "" ./calls
         record "$tool" /threads ./calls --threads null_send testany_1 irecv_send_wait waitall_window

@@ -53,7 +53,7 @@ static inline void call_prepare(struct call *call, struct thread *thread, uint32
 {
     call->thread = thread;
     call->next = entry_next(thread, id);
-    call->site = site_for(thread, id, thread->lane->site, thread->context);
+    call->site = site_of_open_call(thread, id);
     call->traits = traits;
     call->has_large_counts = has_large_counts;
     call->event = NULL;

@@ -56,21 +56,21 @@ static uint64_t bytes_for_all(struct call *call, const struct buffer *buffer, in
     return buffer->has_type_array ? sum : call_bytes(call, sum, buffer->types);
 }
 
-void on_broadcast(struct call *call, word count, word type, word root)
+INLINING void on_broadcast(struct call *call, word count, word type, word root)
 {
     enum role role = role_of(call, root);
     uint64_t bytes = role == ROLE_BYSTANDER ? 0 : call_bytes(call, count, type);
     collective_moves(call, role == ROLE_MEMBER ? 0 : bytes, role == ROLE_MEMBER ? bytes : 0);
 }
 
-void on_reduce(struct call *call, word count, word type, word root)
+INLINING void on_reduce(struct call *call, word count, word type, word root)
 {
     enum role role = role_of(call, root);
     uint64_t bytes = role == ROLE_BYSTANDER ? 0 : call_bytes(call, count, type);
     collective_moves(call, role == ROLE_REMOTE_ROOT ? 0 : bytes, role == ROLE_MEMBER ? 0 : bytes);
 }
 
-void on_exclusive_scan(struct call *call, word count, word type)
+INLINING void on_exclusive_scan(struct call *call, word count, word type)
 {
     uint64_t bytes = call_bytes(call, count, type);
     collective_moves(call, bytes, knows_comm(call) && call->comm->rank > 0 ? bytes : 0);
@@ -96,22 +96,22 @@ static struct rooted_bytes rooted_bytes(struct call *call, word own_address,
     return bytes;
 }
 
-void on_gather(struct call *call, word send_address, const struct buffer *send,
-               const struct buffer *receive, word root)
+INLINING void on_gather(struct call *call, word send_address, const struct buffer *send,
+                        const struct buffer *receive, word root)
 {
     struct rooted_bytes bytes = rooted_bytes(call, send_address, send, receive, root);
     collective_moves(call, bytes.own, bytes.all);
 }
 
-void on_scatter(struct call *call, word receive_address, const struct buffer *send,
-                const struct buffer *receive, word root)
+INLINING void on_scatter(struct call *call, word receive_address, const struct buffer *send,
+                         const struct buffer *receive, word root)
 {
     struct rooted_bytes bytes = rooted_bytes(call, receive_address, receive, send, root);
     collective_moves(call, bytes.all, bytes.own);
 }
 
-void on_gather_to_all(struct call *call, word send_address, const struct buffer *send,
-                      const struct buffer *receive)
+INLINING void on_gather_to_all(struct call *call, word send_address, const struct buffer *send,
+                               const struct buffer *receive)
 {
     if (!knows_comm(call))
         return;
@@ -120,8 +120,8 @@ void on_gather_to_all(struct call *call, word send_address, const struct buffer 
     collective_moves(call, sent, bytes_for_all(call, receive, call->comm->peers));
 }
 
-void on_all_to_all(struct call *call, word send_address, const struct buffer *send,
-                   const struct buffer *receive)
+INLINING void on_all_to_all(struct call *call, word send_address, const struct buffer *send,
+                            const struct buffer *receive)
 {
     if (!knows_comm(call))
         return;
@@ -130,7 +130,7 @@ void on_all_to_all(struct call *call, word send_address, const struct buffer *se
     collective_moves(call, sent, bytes_for_all(call, receive, call->comm->peers));
 }
 
-void on_reduce_scatter(struct call *call, const struct buffer *receive)
+INLINING void on_reduce_scatter(struct call *call, const struct buffer *receive)
 {
     if (!knows_comm(call))
         return;
@@ -197,13 +197,14 @@ static void neighbours_move(struct call *call, const struct buffer *send,
                      bytes_for_neighbours(call, receive, neighbours->sources, neighbours->absent));
 }
 
-void on_neighbour_gather(struct call *call, const struct buffer *send, const struct buffer *receive)
+INLINING void on_neighbour_gather(struct call *call, const struct buffer *send,
+                                  const struct buffer *receive)
 {
     neighbours_move(call, send, receive, true);
 }
 
-void on_neighbour_exchange(struct call *call, const struct buffer *send,
-                           const struct buffer *receive)
+INLINING void on_neighbour_exchange(struct call *call, const struct buffer *send,
+                                    const struct buffer *receive)
 {
     neighbours_move(call, send, receive, false);
 }

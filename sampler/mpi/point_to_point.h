@@ -9,7 +9,7 @@ static inline void count_sent(struct site *site, struct comm_use_row *use, int32
                               uint64_t bytes)
 {
     count_transfer(site, use, bytes, 0);
-    struct pair_row *pair = pair_for(site->owner, peer);
+    struct pair_row *pair = site_pair(site, peer);
     pair->messages_sent++;
     pair->bytes_sent += bytes;
 }
@@ -18,7 +18,7 @@ static inline void count_received(struct site *site, struct comm_use_row *use, i
                                   uint64_t bytes)
 {
     count_transfer(site, use, 0, bytes);
-    struct pair_row *pair = pair_for(site->owner, peer);
+    struct pair_row *pair = site_pair(site, peer);
     pair->messages_received++;
     pair->bytes_received += bytes;
 }

@@ -17,11 +17,28 @@ static inline struct site *site_for(struct thread *thread, uint32_t call, word a
     return LIKELY(site != NULL) ? site : site_add(thread, call, address, context);
 }
 
+/* Guessing the last one lets the processor go on without waiting for a hash. */
+static inline struct site *site_of_open_call(struct thread *thread, uint32_t call)
+{
+    struct site *site = thread->last_sites[call];
+    word address = thread->lane->site;
+    if (LIKELY(site != NULL && site->address == address && site->context == thread->context))
+        return site;
+    return thread->last_sites[call] = site_for(thread, call, address, thread->context);
+}
+
 static inline struct pair_row *pair_for(struct thread *thread, int32_t peer)
 {
     struct pair_row *pair =
         (struct pair_row *)index_get(&thread->index, index_key(INDEX_PAIR, (uint32_t)peer, 0));
     return LIKELY(pair != NULL) ? pair : pair_add(thread, peer);
+}
+
+static inline struct pair_row *site_pair(struct site *site, int32_t peer)
+{
+    if (UNLIKELY(site->last_pair == NULL || site->last_pair->peer != peer))
+        site->last_pair = pair_for(site->owner, peer);
+    return site->last_pair;
 }
 
 static inline void site_count_size(struct site *site, uint64_t bytes)

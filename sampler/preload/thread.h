@@ -9,10 +9,11 @@
 
 #define TYPE_CACHE_SIZE 64
 
-/* The private side of a site_row. Other threads may read all but `sizes` and `exact_polls`. */
+/* The private side of a site_row. Other threads may read the fields from `row` on. */
 struct site {
     struct site_figures *figures;
-    uint64_t *sizes;      /* the call's histogram; NULL until it moves bytes */
+    uint64_t *sizes; /* the call's histogram; NULL until it moves bytes */
+    struct pair_row *last_pair;
     uint32_t exact_polls; /* how many more polls are all timed */
     row_ref row;
     struct thread *owner;
@@ -59,6 +60,7 @@ struct thread {
         row_ref row;
     } types[TYPE_CACHE_SIZE];
 
+    struct site *last_sites[CALL_ID_LIMIT];
     uint64_t lost_sizes[SIZE_BINS];
     struct site other_sites[CALL_ID_LIMIT]; /* stand for those of `other` */
 };
