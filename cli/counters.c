@@ -44,6 +44,6 @@ static int run(int argc, char **argv)
 const struct command counters_command = {
     .name = "counters",
     .usage = "",
-    .summary = "show how a machine's hardware counters are used",
+    .summary = "Show how a machine's hardware counters are used",
     .run = run,
 };

@@ -7,6 +7,8 @@
 #include "aggregator/render/text_table.h"
 #include "sampler/collector/counters/counter_plan.h"
 
+#define CODE_WIDTH 18
+
 static int count_objects(hwloc_topology_t topology, hwloc_obj_type_t type)
 {
     return MAX(hwloc_get_nbobjs_by_type(topology, type), 0);
@@ -78,7 +80,10 @@ json_t *plan_report_create(const char *topology_xml, const char *set_name, struc
     struct event_set *set = event_set_load(&processor, set_name, error);
     json_t *plan = NULL;
     if (set != NULL) {
-        (here ? counter_plan_by_trial : counter_plan_on_paper)(set, true);
+        if (here)
+            counter_plan_by_trial(set, true);
+        if (!here || set->problem != NULL)
+            counter_plan_on_paper(set, true);
         plan = describe_set(set, topology, here);
         json_object_set_new(plan, "identified", json_boolean(processor.vendor[0] != '\0'));
     }
@@ -104,7 +109,10 @@ static void print_events(const json_t *events, const char *heading, GString *out
                                    json_get_text(event, "owner"), json_get_number(event, "owners"));
         if (json_get_text(event, "source") != NULL)
             g_string_append_printf(name, " from %s", json_get_text(event, "source"));
-        text_table_add(table, json_get_text(event, "key"), json_get_text(event, "code"), name->str);
+        g_autoptr(GString) code = g_string_new(json_get_text(event, "code"));
+        if (code->len > CODE_WIDTH)
+            g_string_append(g_string_truncate(code, strcspn(code->str, "+")), "+...");
+        text_table_add(table, json_get_text(event, "key"), code->str, name->str);
     }
     text_table_finish(table, out);
 }

@@ -73,10 +73,9 @@ static bool place(struct grouping *grouping, uint64_t events)
     return true;
 }
 
-static void make_groups(struct event_set *set, group_test *fits, bool sampling)
+static void make_groups(struct event_set *set, uint64_t waiting, group_test *fits, bool sampling)
 {
     struct grouping grouping = {.set = set, .fits = fits, .sampling = sampling};
-    uint64_t waiting = event_set_select(set, EVENT_CORE);
     for (unsigned m = 0; m < set->metric_count; m++) {
         uint64_t events = set->metrics[m].formula.uses & waiting;
         waiting &= ~events;
@@ -89,7 +88,10 @@ static void make_groups(struct event_set *set, group_test *fits, bool sampling)
 
 void counter_plan_on_paper(struct event_set *set, bool sampling)
 {
-    make_groups(set, fits_on_paper, sampling);
+    uint64_t events = 0;
+    for (unsigned i = 0; i < set->event_count; i++)
+        events |= (uint64_t)(set->events[i].kind == EVENT_CORE) << i;
+    make_groups(set, events, fits_on_paper, sampling);
 }
 
 static bool means_unsupported(int number)
@@ -128,7 +130,7 @@ void counter_plan_by_trial(struct event_set *set, bool sampling)
     }
     if (core_events == 0 || event_set_select(set, EVENT_CORE) != 0) {
         set->problem = NULL;
-        make_groups(set, fits_by_trial, sampling);
+        make_groups(set, event_set_select(set, EVENT_CORE), fits_by_trial, sampling);
         return;
     }
     if (set->problem == NULL)

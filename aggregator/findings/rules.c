@@ -1,0 +1,101 @@
+#include "aggregator/findings/rules.h"
+
+#include <stdlib.h>
+
+/* A shorter run is all start-up, and has too few looks. */
+#define SHORTEST_RUN_SECONDS 0.5
+
+/* A cause hides its symptom if at least this much of the symptom's cost is its own. */
+#define EXPLAINED_SHARE 0.6
+
+#define WAITING "late_sender collective_wait "
+#define IMBALANCE "load_imbalance slow_node serial_phase "
+
+/* Causes come before their symptoms. */
+static const struct rule {
+    const char *kind;
+    finding_rule *find;
+    const char *explains; /* kinds, each followed by a space */
+    bool spoils_times;    /* with it, no other finding means anything */
+} rules[] = {
+    {"singleton_worlds", find_singleton_worlds, "", true},
+    {"hang", find_hang, "", true},
+    {"memory_near_limit", find_memory_near_limit, "", false},
+    {"bad_binding", find_bad_binding, IMBALANCE WAITING "idle_cores ", false},
+    {"idle_cores", find_idle_cores, "", false},
+    {"slow_node", find_slow_node, "load_imbalance ", false},
+    {"serial_phase", find_serial_phase, "load_imbalance " WAITING, false},
+    {"load_imbalance", find_load_imbalance, "", false},
+    {"mpi_io", find_mpi_io, "", false},
+    {"small_messages", find_small_messages, "late_sender busy_polling ", false},
+    {"busy_polling", find_busy_polling, "late_sender ", false},
+    {"late_sender", find_late_sender, "", false},
+    {"collective_wait", find_collective_wait, "", false},
+    {"memory_bound", find_memory_bound, "", false},
+};
+
+struct found {
+    const struct rule *rule;
+    struct finding *finding;
+};
+
+struct facts facts_gather(const struct run *run, const json_t *json)
+{
+    struct facts facts = {.run = run, .json = json};
+    double mpi_seconds = 0;
+    for (guint i = 0; i < run->ranks->len; i++) {
+        const struct rank *rank = run->ranks->pdata[i];
+        facts.cores += rank->cores;
+        facts.rank_seconds += rank->seconds;
+        mpi_seconds += isnan(rank->mpi_seconds) ? 0 : rank->mpi_seconds;
+    }
+    /* Even the busiest rank did not compute for that long, so balancing would not win it back. */
+    double communication = run->efficiency.communication.high;
+    double rest = isnan(communication) ? 0 : (1 - communication) * run->seconds * run->ranks->len;
+    facts.imbalance_seconds = fmax(0, mpi_seconds - rest);
+    return facts;
+}
+
+static bool is_symptom(const struct found *symptom, const struct found *causes, size_t count)
+{
+    g_autofree char *word = g_strconcat(symptom->rule->kind, " ", NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (strstr(causes[i].rule->explains, word) != NULL &&
+            causes[i].finding->core_seconds >= EXPLAINED_SHARE * symptom->finding->core_seconds)
+            return true;
+    }
+    return false;
+}
+
+/* What has no figure comes last. */
+static int compare_costs(const void *left, const void *right)
+{
+    const struct found *a = left, *b = right;
+    double cost_a = fmax(a->finding->core_seconds, -1), cost_b = fmax(b->finding->core_seconds, -1);
+    return cost_a != cost_b ? (cost_a < cost_b) - (cost_a > cost_b) : (int)(a->rule - b->rule);
+}
+
+json_t *findings_of(const struct facts *facts)
+{
+    struct found found[G_N_ELEMENTS(rules)];
+    size_t count = 0;
+    for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
+        if (!rule->spoils_times && facts->run->seconds < SHORTEST_RUN_SECONDS)
+            break;
+        struct found next = {rule, rule->find(facts)};
+        if (next.finding == NULL || is_symptom(&next, found, count)) {
+            finding_destroy(next.finding);
+            continue;
+        }
+        found[count++] = next;
+        if (rule->spoils_times)
+            break;
+    }
+    qsort(found, count, sizeof *found, compare_costs);
+    json_t *findings = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(findings, finding_describe(found[i].finding, found[i].rule->kind));
+        finding_destroy(found[i].finding);
+    }
+    return findings;
+}
