@@ -32,16 +32,13 @@ static void stop_sections(struct active_section *sections)
 }
 
 /* `job` is NULL if no node delivered anything. */
-static json_t *describe_job(const struct job *job, json_t *record,
-                            const char *const *expected_nodes)
+static json_t *describe_job(const struct job *job, json_t *record, const char *const *missing_nodes)
 {
     json_t *json = json_pack("{snsnsnsn}", "id", "name", "user", "state");
     json_object_update(json, record);
     json_t *missing = json_array(), *problems = json_array();
-    for (; expected_nodes != NULL && *expected_nodes != NULL; expected_nodes++) {
-        if (job == NULL || job_find_node(job, *expected_nodes) == NULL)
-            json_array_append_new(missing, json_text(*expected_nodes));
-    }
+    for (; missing_nodes != NULL && *missing_nodes != NULL; missing_nodes++)
+        json_array_append_new(missing, json_text(*missing_nodes));
     for (guint i = 0; job != NULL && i < job->problems->len; i++)
         json_array_append_new(problems, json_text(job->problems->pdata[i]));
 
@@ -56,14 +53,14 @@ static json_t *describe_job(const struct job *job, json_t *record,
         if (!isnan(run_core_hours_lost(run)))
             lost = fmax(lost, 0) + run_core_hours_lost(run);
     }
-    json_object_update_new(
-        json,
-        json_pack("{so so si so sb so so so}", "started",
-                  isnan(began) ? json_null() : json_real(round(began * 1000) / 1000), "seconds",
-                  json_figure(ended - began), "nodes", job != NULL ? (int)job->nodes->len : 0,
-                  "missing_nodes", missing, "complete", complete, "problems", problems,
-                  "core_hours", json_figure(isnan(began) ? NAN : core_hours), "core_hours_lost",
-                  json_figure(lost)));
+    json_set_members(json,
+                     json_pack("{so so si so sb so so so}", "started",
+                               isnan(began) ? json_null() : json_real(round(began * 1000) / 1000),
+                               "seconds", json_figure(ended - began), "nodes",
+                               job != NULL ? (int)job->nodes->len : 0, "missing_nodes", missing,
+                               "complete", complete, "problems", problems, "core_hours",
+                               json_figure(isnan(began) ? NAN : core_hours), "core_hours_lost",
+                               json_figure(lost)));
     return json;
 }
 
@@ -78,7 +75,7 @@ static void write_run(struct run *run, json_t *job_json, const struct active_sec
     describe_tables(run, json);
     describe_views(run, json);
     describe_gaps(run, json);
-    json_object_update_new(json, json_pack("{s[]s[]s[]}", "findings", "hotspots", "waits"));
+    json_set_members(json, json_pack("{s[]s[]s[]}", "findings", "hotspots", "waits"));
     for (const struct active_section *active = sections; active->section != NULL; active++) {
         if (active->section->describe != NULL)
             active->section->describe(active->state, run, json, job_json);
@@ -99,14 +96,14 @@ static int write_report(const char *results, const struct job *job, json_t *job_
     return report_writer_finish(writer, error);
 }
 
-int aggregate(const char *results, json_t *record, const char *const *expected_nodes,
+int aggregate(const char *results, json_t *record, const char *const *missing_nodes,
               struct error *error)
 {
     struct job *job = job_read_runs(results, error);
     if (job == NULL) {
-        if (expected_nodes == NULL || *expected_nodes == NULL)
+        if (missing_nodes == NULL)
             return -1;
-        g_autoptr(json_t) job_json = describe_job(NULL, record, expected_nodes);
+        g_autoptr(json_t) job_json = describe_job(NULL, record, missing_nodes);
         return write_report(results, NULL, job_json, NULL, error);
     }
     struct active_section *sections = start_sections(job);
@@ -116,7 +113,7 @@ int aggregate(const char *results, json_t *record, const char *const *expected_n
         samples_create(job->runs->pdata[i]);
         measure_balance(job->runs->pdata[i]);
     }
-    g_autoptr(json_t) job_json = describe_job(job, record, expected_nodes);
+    g_autoptr(json_t) job_json = describe_job(job, record, missing_nodes);
     int status = write_report(results, job, job_json, sections, error);
 
     stop_sections(sections);

@@ -10,12 +10,12 @@
  * mail are the caller's.
  *
  * `job` (borrowed; may be NULL) is copied into the document's `job`: id, name, user, state, and
- * whatever else readers should see. `expected_nodes` (NULL, or ended by NULL) are hosts that must
- * have a bundle, or else are named as missing.
+ * whatever else readers should see. `missing_nodes` (NULL, or ended by NULL) are the hosts that
+ * never said that they were done: they make the job incomplete, whatever they did deliver.
  *
- * Damaged bundles give a report that is marked as partial. With no bundle at all it fails, unless
- * nodes were expected: then the report has no runs, and names them. */
-int aggregate(const char *results, json_t *job, const char *const *expected_nodes,
+ * Damaged bundles give a report that is marked as partial. With no bundle at all the report has no
+ * runs; or, if `missing_nodes` is NULL, it fails. */
+int aggregate(const char *results, json_t *job, const char *const *missing_nodes,
               struct error *error);
 
 #endif

@@ -154,7 +154,7 @@ static const char *full_path(struct debug_info *info, struct unit *unit, const c
     const char *folder = text_of(&unit->die, DW_AT_comp_dir);
     if (g_path_is_absolute(file) || folder == NULL || !g_path_is_absolute(folder))
         return g_string_chunk_insert_const(info->strings, file);
-    g_autofree char *path = g_canonicalize_filename(file, folder);
+    g_autofree char *path = g_build_filename(folder, file, NULL);
     return g_string_chunk_insert_const(info->strings, path);
 }
 

@@ -28,6 +28,12 @@ json_t *json_count(double value)
     return fabs(value) < 0x1p63 ? json_integer(llround(value)) : json_figure(value);
 }
 
+void json_set_members(json_t *object, json_t *members)
+{
+    json_object_update(object, members);
+    json_decref(members);
+}
+
 static void set_estimate(json_t *object, const char *key, struct estimate estimate,
                          json_t *(*convert)(double))
 {

@@ -21,6 +21,9 @@ json_t *json_figure(double value);
 /* A whole number, or null for NAN. */
 json_t *json_count(double value);
 
+/* Sets all of `members`, and takes that object over. */
+void json_set_members(json_t *object, json_t *members);
+
 /* Sets `key`, and KEY_ci95 if it is an estimate. */
 void json_set_estimate(json_t *object, const char *key, struct estimate estimate);
 void json_set_count_estimate(json_t *object, const char *key, struct estimate estimate);

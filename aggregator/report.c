@@ -174,13 +174,8 @@ json_t *report_load_rows(const char *path, report_row_filter keep, void *data, s
     return report;
 }
 
-struct row_budget {
-    size_t max_rows, rows, run;
-    const char *array;
-};
-
-static int keep_first_rows(void *data, size_t run, const char *array,
-                           G_GNUC_UNUSED const char *text, G_GNUC_UNUSED size_t length)
+int keep_first_rows(void *data, size_t run, const char *array, G_GNUC_UNUSED const char *text,
+                    G_GNUC_UNUSED size_t length)
 {
     struct row_budget *budget = data;
     if (run != budget->run || array != budget->array)

@@ -21,6 +21,13 @@ json_t *report_load(const char *path, size_t max_rows, struct error *error);
 typedef int (*report_row_filter)(void *data, size_t run, const char *array, const char *text,
                                  size_t length);
 
+/* The filter of report_load(). Its `data` is this, with only `max_rows` set. */
+struct row_budget {
+    size_t max_rows, rows, run;
+    const char *array;
+};
+int keep_first_rows(void *data, size_t run, const char *array, const char *text, size_t length);
+
 /* Returns the document with those rows of the long arrays that `keep` accepts. With a filter that
  * accepts none, this streams the rows in constant memory. */
 json_t *report_load_rows(const char *path, report_row_filter keep, void *data, struct error *error);

@@ -111,7 +111,8 @@ static int compare_site_seconds(const void *left, const void *right)
 /* Adds up the records of each call, or of each site. The costliest comes first. */
 static GArray *fold_sites(const GArray *records, bool by_place)
 {
-    GArray *folded = g_array_copy((GArray *)records);
+    GArray *folded = g_array_new(FALSE, FALSE, sizeof(struct site_timing));
+    g_array_append_vals(folded, records->data, records->len);
     struct site_timing *sites = (struct site_timing *)folded->data;
     for (guint i = 0; !by_place && i < folded->len; i++)
         sites[i].place = NULL;

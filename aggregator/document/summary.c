@@ -66,7 +66,7 @@ static void describe_extent(const struct run *run, json_t *json)
         if (!rank->finished)
             g_array_append_val(unfinished, rank->rank);
     }
-    json_object_update_new(
+    json_set_members(
         json, json_pack("{si so sf so so si si so sb so so}", "number", (int)run->number, "step",
                         run->step_id != UINT32_MAX ? json_integer(run->step_id) : json_null(),
                         "started", round(run->began * 1000) / 1000, "seconds",

@@ -186,7 +186,8 @@ static int compare_regions(const void *left, const void *right)
 static json_t *list_regions(const struct run *run)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    g_ptr_array_extend(sorted, run->regions, NULL, NULL);
+    for (guint i = 0; i < run->regions->len; i++)
+        g_ptr_array_add(sorted, run->regions->pdata[i]);
     for (guint i = sorted->len; i-- > 0;) {
         struct region *region = sorted->pdata[i];
         region->total_seconds += region->seconds;

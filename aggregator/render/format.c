@@ -97,8 +97,15 @@ char *format_place(const json_t *place)
     const char *file = json_get_text(place, "file");
     if (function == NULL)
         function = "an unknown place";
-    if (file == NULL)
+    const char *module = json_get_text(place, "module");
+    json_t *offset = json_object_get(place, "offset");
+    if (file == NULL &&
+        (module == NULL || !json_is_integer(offset) || strstr(function, "+0x") != NULL))
         return g_strdup(function);
+    if (file == NULL) {
+        g_autofree char *name = g_path_get_basename(module);
+        return g_strdup_printf("%s (%s+0x%llx)", function, name, json_integer_value(offset));
+    }
     g_autofree char *name = g_path_get_basename(file);
     double line = json_get_number(place, "line");
     if (!(line > 0))

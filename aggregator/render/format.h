@@ -22,8 +22,8 @@ struct figure_text format_amount(double amount);   /* three digits: "0.0123", "4
 /* "63% (61% to 65%)", or "63%" if the interval is too narrow to show. "not measured" for NAN. */
 struct figure_text format_estimate(struct estimate estimate, struct figure_text (*format)(double));
 
-/* "solve (grid.c:42)", or the function alone, from an object with function, file and line. It is
- * still users' text. Free it with g_free(). */
+/* "solve (grid.c:42)", "solve (libgrid.so+0x1a2b)" or the function alone, from an object with the
+ * keys of a place. It is still users' text. Free it with g_free(). */
 char *format_place(const json_t *place);
 
 /* Appends any bytes so that a terminal shows them and obeys nothing in them: control and

@@ -32,6 +32,8 @@ int render_text(const char *path, const struct selection *selection, FILE *out,
                 struct error *error);
 int render_json(const char *path, const struct selection *selection, FILE *out,
                 struct error *error);
+int render_html(const char *path, const struct selection *selection, FILE *out,
+                struct error *error);
 int render_csv(const char *path, const struct selection *selection, const char *table, FILE *out,
                struct error *error);
 

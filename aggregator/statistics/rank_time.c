@@ -147,11 +147,40 @@ static void time_overlapping_threads(struct rank *rank)
     rank->process->noise_variance = (float)variance_by_bounds;
 }
 
+static bool are_looks_more_precise(const struct rank *rank)
+{
+    return rank->looks.count > 0 &&
+           share_variance(rank->looks.share, rank->looks.effective) * pow(rank->seconds, 2) <
+               rank->mpi_variance;
+}
+
+/* One failed poll in N is timed, so one that was preempted counts N times. The rank's time in MPI
+ * may be known better than that, and then settles what the polls took. */
+static void settle_poll_time(struct rank *rank)
+{
+    struct site_timing *sites = (struct site_timing *)rank->timings->sites->data;
+    double poll_variance = rank->mpi_variance, polls = 0, others = 0;
+    for (guint i = 0; i < rank->timings->sites->len; i++)
+        *(sites[i].figures.seconds_variance > 0 ? &polls : &others) +=
+            sites[i].figures.of[FIGURE_SECONDS];
+    if (are_looks_more_precise(rank))
+        time_by_looks(rank);
+    rank->mpi_seconds = MIN(MAX(rank->mpi_seconds, others), rank->seconds);
+    for (guint i = 0; polls > 0 && i < rank->timings->sites->len; i++) {
+        if (sites[i].figures.seconds_variance == 0)
+            continue;
+        sites[i].figures.of[FIGURE_SECONDS] *= MAX(0, rank->mpi_seconds - others) / polls;
+        sites[i].figures.seconds_variance *= rank->mpi_variance / poll_variance;
+    }
+}
+
 static void set_mpi_time(struct rank *rank)
 {
-    if (!rank_has_mpi(rank) || is_timed(rank))
+    if (!rank_has_mpi(rank) || (is_timed(rank) && rank->mpi_variance == 0))
         return;
-    if (rank->timings != NULL)
+    if (is_timed(rank))
+        settle_poll_time(rank);
+    else if (rank->timings != NULL)
         time_overlapping_threads(rank);
     else if (!makes_calls(rank) || rank->seconds == 0)
         rank->mpi_seconds = 0;
@@ -207,7 +236,7 @@ void measure_rank_times(struct run *run)
         struct rank *rank = run->ranks->pdata[i];
         if (rank->timings != NULL)
             add_up_sites(rank);
-        if (is_timed(rank) && rank->looks.count > 0)
+        if (is_timed(rank) && rank->looks.count > 0 && !are_looks_more_precise(rank))
             g_ptr_array_add(timed, rank);
         looks += rank->looks.count;
         late_looks += (double)rank->looks.count * rank->looks.late_share;

@@ -1,0 +1,319 @@
+#include "aggregator/render/text_blocks.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "aggregator/json.h"
+#include "aggregator/process.h"
+#include "aggregator/render/format.h"
+#include "aggregator/render/text_table.h"
+
+#define SUMMARY_ROWS 5
+#define SUMMARY_RANKS 16
+#define SUMMARY_RUNS 10
+#define SUMMARY_FRAMES 6
+#define LONGEST_RANK_LIST 32
+#define LONGEST_PLACE 64
+
+#define COUNT(row, key) format_count(json_get_number(row, key)).text
+#define SECONDS(row, key) format_seconds(json_get_number(row, key)).text
+#define SHARE(row, key) format_share(json_get_number(row, key)).text
+
+static size_t shown(size_t rows, size_t few, bool all)
+{
+    return all ? rows : MIN(rows, few);
+}
+
+static void finish_block(const char *heading, struct text_table *table, size_t shown_rows,
+                         size_t rows, GString *out)
+{
+    if (shown_rows > 0 && shown_rows < rows)
+        g_string_append_printf(out, "\n%s (%zu of %s)\n", heading, shown_rows,
+                               format_count((double)rows).text);
+    else if (shown_rows > 0)
+        g_string_append_printf(out, "\n%s\n", heading);
+    text_table_finish(table, out);
+}
+
+/* "~1.2 s" for an estimate. Where only the sampled ranks' part is known, ">=0.3 s". */
+static struct figure_text marked(const json_t *row, const char *key,
+                                 struct figure_text (*format)(double))
+{
+    struct estimate figure = json_get_estimate(row, key);
+    double part = json_get_number(json_object_get(row, "sampled"), key);
+    bool is_part = isnan(figure.value) && part > 0;
+    struct figure_text result;
+    g_snprintf(result.text, sizeof result.text, "%s%s",
+               is_part                    ? ">="
+               : figure.low < figure.high ? "~"
+                                          : "",
+               format(is_part ? part : figure.value).text);
+    return result;
+}
+
+static struct figure_text share_of_time(const json_t *row, double seconds)
+{
+    struct estimate own = json_get_estimate(row, "seconds");
+    if (isnan(own.value) || g_strcmp0(json_get_text(row, "family"), "startup") == 0)
+        return format_share(NAN);
+    return format_estimate(
+        (struct estimate){own.value / seconds, own.low / seconds, own.high / seconds},
+        format_share);
+}
+
+void print_calls(json_t *rows, double seconds, bool all, GString *out)
+{
+    struct text_table *table =
+        text_table_create("Call|>Count|>Time|Share of the run|>Sent|>Received");
+    size_t listed = 0, made = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        if (!all && g_strcmp0(json_get_text(row, "family"), "startup") == 0)
+            continue;
+        if (made++ >= SUMMARY_ROWS && !all)
+            continue;
+        text_table_add(table, json_get_text(row, "name"), COUNT(row, "count"),
+                       marked(row, "seconds", format_seconds).text,
+                       share_of_time(row, seconds).text,
+                       marked(row, "bytes_sent", format_bytes).text,
+                       marked(row, "bytes_received", format_bytes).text);
+        listed++;
+    }
+    finish_block("MPI calls, summed over the ranks", table, listed, made, out);
+}
+
+/* C++ names can fill a screen. The end of a place, with its file and line, tells most. */
+static char *format_short_place(const json_t *row, bool all)
+{
+    g_autofree char *place = format_place(row);
+    glong excess = g_utf8_strlen(place, -1) - LONGEST_PLACE;
+    if (all || excess <= 0)
+        return g_steal_pointer(&place);
+    return g_strconcat("...", g_utf8_offset_to_pointer(place, excess + 3), NULL);
+}
+
+void print_sites(json_t *rows, double seconds, bool all, GString *out)
+{
+    struct text_table *table = text_table_create("Call|>Count|>Time|>Share|Called from");
+    size_t count = shown(json_array_size(rows), SUMMARY_ROWS, all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i);
+        g_autofree char *place = format_short_place(row, all);
+        text_table_add(table, json_get_text(row, "call"), marked(row, "count", format_count).text,
+                       marked(row, "seconds", format_seconds).text,
+                       format_share(json_get_number(row, "seconds") / seconds).text, place);
+    }
+    finish_block("Call sites", table, count, json_array_size(rows), out);
+}
+
+void print_regions(json_t *rows, double seconds, bool all, GString *out)
+{
+    struct text_table *table =
+        text_table_create("Region|>Visits|>Time|>Share|>Own time|>Of that in MPI");
+    size_t count = shown(json_array_size(rows), SUMMARY_ROWS, all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i);
+        text_table_add(table, json_get_text(row, "path"), COUNT(row, "visits"),
+                       SECONDS(row, "total_seconds"),
+                       format_share(json_get_number(row, "total_seconds") / seconds).text,
+                       SECONDS(row, "seconds"), marked(row, "mpi_seconds", format_seconds).text);
+    }
+    finish_block("Regions", table, count, json_array_size(rows), out);
+}
+
+char *format_ranks(const json_t *set)
+{
+    const char *list = json_get_text(set, "rank_list");
+    double count = json_get_number(set, "rank_count");
+    if (list == NULL || !(count > 0))
+        return g_strdup("");
+    const char *comma =
+        strlen(list) > LONGEST_RANK_LIST ? memrchr(list, ',', LONGEST_RANK_LIST) : NULL;
+    if (comma == NULL)
+        return g_strconcat(count == 1 ? "rank " : "ranks ", list, NULL);
+    return g_strdup_printf("%s ranks: %.*s,...", format_count(count).text, (int)(comma - list),
+                           list);
+}
+
+char *format_open_call(const json_t *open_call)
+{
+    if (json_get_text(open_call, "name") == NULL)
+        return g_strdup("");
+    GString *text = g_string_new(json_get_text(open_call, "name"));
+    if (json_get_number(open_call, "peer") >= 0)
+        g_string_append_printf(text, " with rank %.0f", json_get_number(open_call, "peer"));
+    g_autofree char *place = format_place(open_call);
+    g_string_append_printf(text, " in %s", place);
+    if (json_get_number(open_call, "seconds") > 0)
+        g_string_append_printf(text, ", for %s or more", SECONDS(open_call, "seconds"));
+    return g_string_free(text, FALSE);
+}
+
+void print_open_calls(json_t *rows, bool all, GString *out)
+{
+    struct text_table *table = text_table_create("Who|Call|With|>For at least|Called from");
+    size_t count = shown(json_array_size(rows), SUMMARY_ROWS, all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i);
+        g_autofree char *ranks = format_ranks(row);
+        g_autofree char *peers = format_ranks(json_object_get(row, "peers"));
+        g_autofree char *place = format_short_place(row, all);
+        text_table_add(table, ranks, json_get_text(row, "name"), peers, SECONDS(row, "min_seconds"),
+                       place);
+    }
+    finish_block("Calls that were open when the run ended", table, count, json_array_size(rows),
+                 out);
+}
+
+void print_executables(json_t *rows, GString *out)
+{
+    struct text_table *table = text_table_create("Executable|Ranks|Time in MPI|Load balance");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        g_autofree char *ranks = format_ranks(row);
+        struct estimate balance =
+            json_get_estimate(json_object_get(row, "efficiency"), "load_balance");
+        text_table_add(table, json_get_text(row, "name"), ranks,
+                       format_estimate(json_get_estimate(row, "mpi_share"), format_share).text,
+                       format_estimate(balance, format_share).text);
+    }
+    finish_block("Executables", table, json_array_size(rows), 0, out);
+}
+
+void print_executable_traffic(json_t *rows, bool all, GString *out)
+{
+    struct text_table *table = text_table_create("From|To|>Messages|>Bytes");
+    size_t count = shown(json_array_size(rows), SUMMARY_ROWS, all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i);
+        text_table_add(table, json_get_text(row, "from"), json_get_text(row, "to"),
+                       marked(row, "messages", format_count).text,
+                       marked(row, "bytes", format_bytes).text);
+    }
+    finish_block("Point-to-point traffic", table, count, json_array_size(rows), out);
+}
+
+void print_communicators(json_t *rows, GString *out)
+{
+    struct text_table *table =
+        text_table_create("Communicator|>Size|>Seen|>Calls|>Time|>Sent|>Received");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const char *name = json_get_text(row, "name"), *maker = json_get_text(row, "made_by");
+        g_autofree char *origin = g_strconcat("from ", maker != NULL ? maker : "MPI", NULL);
+        text_table_add(table, name != NULL ? name : origin, COUNT(row, "size"),
+                       COUNT(row, "instances"), marked(row, "calls", format_count).text,
+                       marked(row, "seconds", format_seconds).text,
+                       marked(row, "bytes_sent", format_bytes).text,
+                       marked(row, "bytes_received", format_bytes).text);
+    }
+    finish_block("Communicators", table, json_array_size(rows), 0, out);
+}
+
+void print_message_sizes(json_t *calls, GString *out)
+{
+    struct text_table *table = text_table_create("Call|>From|>Below|>Transfers");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        json_t *call = json_array_get(calls, i), *sizes = json_object_get(call, "sizes");
+        for (size_t bin = 0; bin < json_array_size(sizes); bin++, count++) {
+            json_t *row = json_array_get(sizes, bin);
+            text_table_add(table, bin == 0 ? json_get_text(call, "name") : NULL,
+                           format_bytes(json_get_number(row, "min_bytes")).text,
+                           format_bytes(json_get_number(row, "max_bytes") + 1).text,
+                           COUNT(row, "count"));
+        }
+    }
+    finish_block("Message sizes on the sampled ranks", table, count, 0, out);
+}
+
+void print_stacks(json_t *rows, bool all, GString *out)
+{
+    struct text_table *table = text_table_create("Call|>Count|>Time|Stack");
+    size_t count = shown(json_array_size(rows), 1, all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i), *frames = json_object_get(row, "frames");
+        for (size_t depth = 0; depth < shown(json_array_size(frames), SUMMARY_FRAMES, all);
+             depth++) {
+            g_autofree char *place = format_short_place(json_array_get(frames, depth), all);
+            if (depth > 0)
+                text_table_add(table, NULL, NULL, NULL, place);
+            else
+                text_table_add(table, json_get_text(row, "call"),
+                               marked(row, "count", format_count).text,
+                               marked(row, "seconds", format_seconds).text, place);
+        }
+    }
+    finish_block("Call stacks", table, count, json_array_size(rows), out);
+}
+
+void print_ranks(json_t *rows, bool all, GString *out)
+{
+    struct text_table *table = text_table_create(">Rank|Executable|Tier|>Time|In MPI|");
+    size_t count = shown(json_array_size(rows), SUMMARY_RANKS, all);
+    for (size_t i = 0; i < count; i++) {
+        json_t *row = json_array_get(rows, i);
+        g_autofree char *rank = g_strdup_printf("%.0f", json_get_number(row, "rank"));
+        g_autofree char *open_call = format_open_call(json_object_get(row, "open_call"));
+        text_table_add(table, rank, json_get_text(row, "executable"),
+                       json_is_true(json_object_get(row, "sampled")) ? "sampled" : "watched",
+                       SECONDS(row, "seconds"),
+                       format_estimate(json_get_estimate(row, "mpi_seconds"), format_seconds).text,
+                       open_call);
+    }
+    finish_block("Ranks", table, count, json_array_size(rows), out);
+}
+
+static int compare_by_key(const void *left, const void *right, void *key)
+{
+    return COMPARE(json_get_number(*(json_t *const *)right, key),
+                   json_get_number(*(json_t *const *)left, key));
+}
+
+/* The first few by `key`, or else all, in their own order. */
+static GPtrArray *largest_rows(json_t *rows, const char *key, size_t few, bool all)
+{
+    GPtrArray *largest = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        g_ptr_array_add(largest, json_array_get(rows, i));
+    if (!all && largest->len > few) {
+        g_ptr_array_sort_with_data(largest, compare_by_key, (void *)key);
+        g_ptr_array_set_size(largest, (int)few);
+    }
+    return largest;
+}
+
+void print_pairs(json_t *rows, bool all, GString *out)
+{
+    g_autoptr(GPtrArray) largest = largest_rows(rows, "bytes", SUMMARY_ROWS, all);
+    struct text_table *table = text_table_create(">From|>To|>Messages|>Bytes");
+    for (guint i = 0; i < largest->len; i++) {
+        json_t *row = largest->pdata[i];
+        g_autofree char *from = g_strdup_printf("%.0f", json_get_number(row, "from"));
+        g_autofree char *to = g_strdup_printf("%.0f", json_get_number(row, "to"));
+        text_table_add(table, from, to, COUNT(row, "messages"),
+                       format_bytes(json_get_number(row, "bytes")).text);
+    }
+    finish_block("Point-to-point traffic with a sampled end", table, largest->len,
+                 json_array_size(rows), out);
+}
+
+void print_runs(json_t *rows, bool all, GString *out)
+{
+    g_autoptr(GPtrArray) largest = largest_rows(rows, "core_hours", SUMMARY_RUNS, all);
+    struct text_table *table =
+        text_table_create(">Run|Executable|>Ranks|>Time|>In MPI|>Efficiency|>Findings|");
+    for (guint i = 0; i < largest->len; i++) {
+        json_t *run = largest->pdata[i];
+        g_autofree char *number = g_strdup_printf("%.0f", json_get_number(run, "number"));
+        text_table_add(
+            table, number,
+            json_get_text(json_array_get(json_object_get(run, "executables"), 0), "name"),
+            COUNT(run, "ranks"), SECONDS(run, "seconds"), SHARE(run, "mpi_share"),
+            SHARE(json_object_get(run, "efficiency"), "parallel"),
+            format_count((double)json_array_size(json_object_get(run, "findings"))).text,
+            json_is_true(json_object_get(run, "complete")) ? NULL : "incomplete");
+    }
+    finish_block(largest->len < json_array_size(rows) ? "The largest runs" : "Runs", table,
+                 largest->len, json_array_size(rows), out);
+}
