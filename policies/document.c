@@ -4,6 +4,7 @@
 
 #include "policies/words.h"
 
+#define NO_BREAK_SPACE "\u00a0"
 #define MAX_BYTES_READ (8 * DOCUMENT_MAX_BYTES)
 
 static int fail_at(struct document *document, size_t line, const char *message)
@@ -22,23 +23,26 @@ int document_fail(struct document *document, const yaml_node_t *node, const char
     return fail_at(document, node != NULL ? node->start_mark.line : 0, message.text);
 }
 
-static bool line_has_tab(const char *text, size_t size, size_t line)
+static bool line_holds(const char *text, size_t size, size_t line, const char *part)
 {
-    for (size_t i = 0, current = 0; i < size && current <= line; i++) {
-        if (text[i] == '\t' && current == line)
-            return true;
-        current += text[i] == '\n';
-    }
-    return false;
+    const char *end = text + size, *next;
+    for (; (next = memchr(text, '\n', end - text)) != NULL && line > 0; line--)
+        text = next + 1;
+    return memmem(text, (next != NULL ? next : end) - text, part, strlen(part)) != NULL;
 }
 
-static const char *likely_mend(const yaml_parser_t *parser, bool has_tab)
+static const char *likely_mend(const yaml_parser_t *parser, const char *text, size_t size,
+                               size_t line)
 {
     const char *context = parser->context != NULL ? parser->context : "";
     if (parser->error == YAML_READER_ERROR)
         return "save the file as UTF-8 text";
-    if (has_tab)
+    if (line_holds(text, size, line, "\t"))
         return "this line has a tab: indent with spaces";
+    if (memmem(text, size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) != NULL)
+        return "the file has no-break spaces: replace them with plain ones";
+    if (line_holds(text, size, line, "```"))
+        return "remove the lines of backticks";
     if (strstr(context, "alias") != NULL || strstr(parser->problem, "alias") != NULL)
         return "put a pattern that starts with * in quotes, or define the anchor first";
     if (strstr(context, "quoted") != NULL || strstr(context, "flow") != NULL)
@@ -63,8 +67,7 @@ static int fail_syntax(struct document *document, const yaml_parser_t *parser, c
     if (parser->context != NULL && parser->context_mark.line != line)
         words_append(message, sizeof message, " %s from line %zu", parser->context,
                      parser->context_mark.line + 1);
-    words_append(message, sizeof message, " (%s)",
-                 likely_mend(parser, line_has_tab(text, size, line)));
+    words_append(message, sizeof message, " (%s)", likely_mend(parser, text, size, line));
     return fail_at(document, line, message);
 }
 
@@ -185,6 +188,13 @@ static int count_read(struct document *document, const yaml_node_t *node)
                          DOCUMENT_MAX_VALUES, MAX_BYTES_READ >> 20);
 }
 
+/* What word processors and web pages put in. In a pattern, it would silently match nothing. */
+static bool looks_pasted(const char *text)
+{
+    return strstr(text, NO_BREAK_SPACE) != NULL || strstr(text, "\u201c") != NULL ||
+           strstr(text, "\u2018") != NULL;
+}
+
 const char *document_text(struct document *document, const yaml_node_t *node)
 {
     if (node->type != YAML_SCALAR_NODE) {
@@ -197,6 +207,11 @@ const char *document_text(struct document *document, const yaml_node_t *node)
     char *text = (char *)node->data.scalar.value;
     if (strlen(text) != node->data.scalar.length) {
         document_fail(document, node, "the value holds a NUL character");
+        return NULL;
+    }
+    if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && looks_pasted(text)) {
+        document_fail(document, node, "'%.60s' has curly quotes or a no-break space: retype it",
+                      text);
         return NULL;
     }
     /* Such as the line end of a `|` block. */

@@ -75,6 +75,16 @@ void letter_for_job(struct letter *letter, const char *results, const struct job
     letter->text = g_string_free(text, FALSE);
 }
 
+char *letter_sender(const struct mail_policy *mail, const char *user)
+{
+    char address[MAIL_ADDRESS_SIZE];
+    policy_expand(mail->from != NULL ? mail->from : "%u", &(struct job_facts){.user = user},
+                  address, sizeof address);
+    const char *name = mail_address_is_valid(address) ? address : "mpiprof";
+    return strchr(name, '@') != NULL ? g_strdup(name)
+                                     : g_strconcat(name, "@", g_get_host_name(), NULL);
+}
+
 /* Takes over the reference to `part`. */
 static void add_part(GMimeMultipart *whole, void *part)
 {

@@ -83,17 +83,6 @@ static char **recipients_of(const struct job_record *record, const struct policy
     return (char **)g_ptr_array_free(recipients, FALSE);
 }
 
-static char *sender_of(const struct job_record *record, const struct policy *policy)
-{
-    char address[MAIL_ADDRESS_SIZE];
-    policy_expand(policy->mail.from != NULL ? policy->mail.from : "%u",
-                  &(struct job_facts){.id = record->id, .user = record->user}, address,
-                  sizeof address);
-    const char *name = mail_address_is_valid(address) ? address : "mpiprof";
-    return strchr(name, '@') != NULL ? g_strdup(name)
-                                     : g_strconcat(name, "@", g_get_host_name(), NULL);
-}
-
 static int drop_marks(char *const *marks)
 {
     for (; *marks != NULL; marks++)
@@ -117,7 +106,7 @@ static int post(struct letter *letter, const struct job_record *record, const st
                 char *const *marks, struct error *error)
 {
     g_auto(GStrv) recipients = recipients_of(record, policy);
-    g_autofree char *sender = sender_of(record, policy);
+    g_autofree char *sender = letter_sender(&policy->mail, record->user);
     g_autoptr(GBytes) message = letter_as_message(letter, sender, recipients);
     letter_clear(letter);
     if (recipients[0] == NULL) {

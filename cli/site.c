@@ -1,0 +1,107 @@
+/* `mpiprof list` and `mpiprof site`. */
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "aggregator/site/list.h"
+#include "aggregator/site/site.h"
+#include "cli/command.h"
+#include "policies/quantity.h"
+
+#define MAX_TOP_ROWS 1000
+
+extern const struct command list_command, site_command;
+
+typedef int listing(const struct policy *policy, const struct job_query *query, GString *out,
+                    struct error *error);
+
+static char *since, *until, *user, *account, *rows, *format, *output;
+static gboolean all, rebuild, force;
+
+/* clang-format off */
+#define SHARED_OPTIONS(formats)                                                                    \
+    {"since", 0, 0, G_OPTION_ARG_FILENAME, &since, "From this day (2026-03-01) or age (30d)",      \
+     "WHEN"},                                                                                      \
+    {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, "Up to this one", "WHEN"},                      \
+    {"account", 'A', 0, G_OPTION_ARG_FILENAME, &account, "Only this account's jobs", "NAME"},      \
+    {"rows", 'n', 0, G_OPTION_ARG_FILENAME, &rows, "How many rows to show", "N"},                  \
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, formats, "FORMAT"},                           \
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to this file", "FILE"},              \
+    {"force", 'f', 0, G_OPTION_ARG_NONE, &force, "Overwrite it", NULL},                            \
+    {"rebuild", 0, 0, G_OPTION_ARG_NONE, &rebuild, "Make the index anew from the reports", NULL}
+/* clang-format on */
+
+/* `query` comes with its default number of rows and the last format that the command has. */
+static int parse_query(struct job_query *query, uint64_t max_rows, struct error *error)
+{
+    static const char *const formats[] = {"text", "csv", "json", "html"};
+    int chosen = format != NULL ? (int)query->format : LISTING_TEXT;
+    while (format != NULL && chosen >= 0 && g_ascii_strcasecmp(format, formats[chosen]) != 0)
+        chosen--;
+    if (chosen < 0)
+        return error_set(error, "there is no format '%s'", format);
+    uint64_t count = all ? SIZE_MAX : query->rows;
+    if (rows != NULL && quantity_integer(rows, 1, max_rows, &count, error) != 0)
+        return -1;
+    *query = (struct job_query){NAN, NAN, user, account, rebuild, count, chosen};
+    if ((since != NULL && query_parse_time(since, false, &query->since, error) != 0) ||
+        (until != NULL && query_parse_time(until, true, &query->until, error) != 0))
+        return -1;
+    return query->since > query->until ? error_set(error, "--since is after --until") : 0;
+}
+
+static int print_listing(listing *make, const struct policy *policy, const struct job_query *query,
+                         struct error *error)
+{
+    /* Opened first, since root gives up its rights on the way. */
+    if (output != NULL && freopen(output, force ? "w" : "wx", stdout) == NULL)
+        return error_set(error, "cannot write %s: %m%s", output,
+                         errno == EEXIST ? " (-f overwrites it)" : "");
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (make(policy, query, text, error) != 0)
+        return -1;
+    fputs(text->str, stdout);
+    return 0;
+}
+
+static int run(const struct command *command, listing *make, struct job_query query,
+               uint64_t max_rows, char **operands)
+{
+    struct error error;
+    if (operands[0] != NULL)
+        return command_usage_error(command, "'%s' is not an option", operands[0]);
+    if (parse_query(&query, max_rows, &error) != 0)
+        return command_usage_error(command, "%s", error.text);
+    struct policy *policy = policy_load(command_policy_path(), &error);
+    int status = policy != NULL ? print_listing(make, policy, &query, &error) : -1;
+    policy_destroy(policy);
+    return status == 0 ? EXIT_SUCCESS : command_fail(&error);
+}
+
+static int run_list(int argc, char **argv)
+{
+    const GOptionEntry options[] = {
+        {"all", 'a', 0, G_OPTION_ARG_NONE, &all, "All jobs, not the newest 20", NULL},
+        SHARED_OPTIONS("text, csv or json"),
+        {0},
+    };
+    command_parse(&list_command, options, FALSE, &argc, &argv);
+    return run(&list_command, list_jobs, (struct job_query){.rows = 20, .format = LISTING_JSON},
+               UINT32_MAX, argv);
+}
+
+static int run_site(int argc, char **argv)
+{
+    const GOptionEntry options[] = {
+        {"user", 'u', 0, G_OPTION_ARG_FILENAME, &user, "Only this user's jobs", "NAME"},
+        SHARED_OPTIONS("text, csv, json or html"),
+        {0},
+    };
+    command_parse(&site_command, options, FALSE, &argc, &argv);
+    return run(&site_command, site_overview, (struct job_query){.rows = 10, .format = LISTING_HTML},
+               MAX_TOP_ROWS, argv);
+}
+
+const struct command list_command = {"list", "", "List your profiled jobs", run_list};
+const struct command site_command = {"site", "", "Sum up the jobs of all users", run_site};
