@@ -17,11 +17,8 @@ struct wish {
     bool locked;
 };
 
-static struct wish wish_of(const struct policy *policy, const struct rule *rule,
-                           const struct job_facts *job)
+static struct wish wish_of(const struct rule *rule, const struct job_facts *job)
 {
-    if (rule == NULL)
-        return (struct wish){NULL, policy->default_profiles, false};
     return (struct wish){rule, rule->profiles && rule_draws_job(rule, job->id), rule->locked};
 }
 
@@ -45,18 +42,19 @@ static struct wish find_wish(const struct policy *policy, const struct job_facts
             rule = next;
             continue;
         }
-        bool profiled = ends_profiled(wish_of(policy, next, job), asked);
+        bool profiled = ends_profiled(wish_of(next, job), asked);
         for (size_t k = 0; k < next->match.executables.count; k++)
             words_append(filter, size, "%c%s\n", profiled ? '+' : '-',
                          next->match.executables.items[k]);
         if (profiled && first_profiling == NULL)
             first_profiling = next;
     }
-    struct wish wish = wish_of(policy, rule, job);
+    struct wish wish =
+        rule != NULL ? wish_of(rule, job) : (struct wish){.profiles = policy->default_profiles};
     if (ends_profiled(wish, asked) || first_profiling == NULL || job->executable != NULL)
         return wish;
     words_append(filter, size, "-*\n");
-    return wish_of(policy, first_profiling, job);
+    return wish_of(first_profiling, job);
 }
 
 static void apply_limits(const struct policy *policy, struct plan *plan)
@@ -208,7 +206,7 @@ void policy_enforce(const struct policy *policy, const struct job_facts *job, st
     const struct rule *rule = any_lock ? rule_for_owner(policy, job) : NULL;
     struct spec spec = {.plan = *plan};
     if (rule != NULL && rule->locked) {
-        start_from_wish(policy, wish_of(policy, rule, job), &spec);
+        start_from_wish(policy, wish_of(rule, job), &spec);
         spec.plan.requested = plan->requested && spec.plan.mode != PLAN_OFF;
         /* The components of a heterogeneous job have other ids than the one that was used. */
         if (spec.seed_is_job && plan->seeded) {

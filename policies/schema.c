@@ -90,14 +90,17 @@ KEY_READER(read_profiles)
         (list->items = reader_allocate(reader, node, mapping.count * sizeof *list->items)) == NULL)
         return -1;
     list->count = mapping.count;
-    /* All are read before any is checked, since one may name a later one. */
-    for (size_t step = 0; step < 2 * list->count; step++) {
-        const struct entry *entry = &mapping.entries[step % list->count];
-        struct profile *profile = &list->items[step % list->count];
-        size_t entered = document_enter(&reader->document, entry->name, 0);
+    for (size_t i = 0; i < mapping.count; i++) {
+        size_t entered = document_enter(&reader->document, mapping.entries[i].name, 0);
+        if (read_profile(reader, &mapping.entries[i], &list->items[i]) != 0)
+            return -1;
+        document_leave(&reader->document, entered);
+    }
+    /* Only now, since a profile may name a later one. */
+    for (size_t i = 0; i < mapping.count; i++) {
+        size_t entered = document_enter(&reader->document, mapping.entries[i].name, 0);
         bool profiles;
-        if ((step < list->count ? read_profile(reader, entry, profile)
-                                : check_spec(reader, entry->value, profile->spec, &profiles)) != 0)
+        if (check_spec(reader, mapping.entries[i].value, list->items[i].spec, &profiles) != 0)
             return -1;
         document_leave(&reader->document, entered);
     }

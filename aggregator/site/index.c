@@ -53,18 +53,18 @@ int index_add(const char *results, struct error *error)
     return summarize(results, true, line, error) != 0 ? -1 : append(user_folder, line, error);
 }
 
-/* The file's text, or "" if it cannot be used. Not mapped, since its owner could cut it short. */
+/* NULL if the file cannot be used. It is not mapped, since its owner could cut it short. */
 static char *read_file(const char *path)
 {
     struct stat status;
+    char *text = NULL;
     int fd = open(path, O_RDONLY | OPEN_SAFELY);
-    bool usable = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-                  status.st_size <= INDEX_MAX_BYTES;
-    char *text = g_malloc(usable ? status.st_size + 1 : 1);
-    ssize_t size = usable ? read(fd, text, status.st_size) : 0;
-    text[MAX(size, 0)] = '\0';
-    if (fd >= 0)
-        close(fd);
+    if (fd < 0)
+        return NULL;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= INDEX_MAX_BYTES &&
+        (text = g_try_malloc0(status.st_size + 1)) != NULL)
+        (void)!read(fd, text, status.st_size);
+    close(fd);
     return text;
 }
 
@@ -99,7 +99,7 @@ static int read_and_mend(const char *user_folder, unsigned reading, GString *lin
     if (stat(user_folder, &status) != 0 || access(user_folder, R_OK | X_OK) != 0)
         return error_set(error, "cannot read %s: %m", user_folder);
     g_autofree char *path = g_build_filename(user_folder, INDEX_NAME, NULL);
-    g_autofree char *text = reading & INDEX_REBUILD ? g_strdup("") : read_file(path);
+    g_autofree char *text = reading & INDEX_REBUILD ? NULL : read_file(path);
     size_t line_count = 0, lines_used = 0, start = lines->len;
     g_autoptr(GHashTable) known = lines_by_folder(text, &line_count);
     g_autoptr(GString) unfinished = g_string_new(NULL);
