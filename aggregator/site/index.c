@@ -12,6 +12,7 @@
 #include "aggregator/store/store.h"
 #include "common/log.h"
 
+#define OPEN_ATTEMPTS 8
 #define OPEN_SAFELY (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 /* Reading a FIFO that another user left in the place of a report would never end. */
@@ -31,17 +32,32 @@ static int summarize(const char *results, bool with_report, GString *lines, stru
     return 0;
 }
 
+/* Opens the index for appending, with the lock that every writer takes. */
+static int open_locked(const char *path, struct stat *status)
+{
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
+        int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | OPEN_SAFELY, 0644);
+        if (fd < 0)
+            return -1;
+        flock(fd, LOCK_EX);
+        /* It may have been replaced while we waited. */
+        if (fstat(fd, status) == 0 && status->st_nlink > 0)
+            return fd;
+        close(fd);
+    }
+    return -1;
+}
+
 /* A line that a killed writer left unfinished is ended by the newline that starts ours. */
 static int append(const char *user_folder, const GString *lines, struct error *error)
 {
     g_autofree char *path = g_build_filename(user_folder, INDEX_NAME, NULL);
     g_autofree char *text = g_strconcat("\n", lines->str, NULL);
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | OPEN_SAFELY, 0644);
+    struct stat status;
+    int fd = open_locked(path, &status);
     if (fd < 0)
         return error_set(error, "cannot write %s: %m", path);
     fchmod(fd, 0644);
-    /* Appends are not atomic over NFS. Where there are no locks, a lost line is only slow. */
-    flock(fd, LOCK_EX);
     bool whole = write(fd, text, lines->len + 1) == (ssize_t)lines->len + 1;
     return close(fd) == 0 && whole ? 0 : error_set(error, "cannot write %s: %m", path);
 }
@@ -82,14 +98,19 @@ static GHashTable *lines_by_folder(char *text, size_t *line_count)
     return lines;
 }
 
-/* A line that is appended meanwhile is lost, and is made again by the next reader. */
-static int replace(const char *path, const char *text, size_t size, struct error *error)
+/* Leaves alone a file that no longer has `size_read`: it has got a line that is newer than ours. */
+static int replace(const char *path, off_t size_read, const char *text, size_t size,
+                   struct error *error)
 {
     g_autoptr(GError) failure = NULL;
-    if (!g_file_set_contents(path, text, (gssize)size, &failure))
-        return error_set(error, "%s", failure->message);
-    chmod(path, 0644);
-    return 0;
+    struct stat status;
+    int fd = open_locked(path, &status);
+    if ((fd < 0 || status.st_size == size_read) &&
+        g_file_set_contents(path, text, (gssize)size, &failure))
+        chmod(path, 0644);
+    if (fd >= 0)
+        close(fd);
+    return failure == NULL ? 0 : error_set(error, "%s", failure->message);
 }
 
 static int read_and_mend(const char *user_folder, unsigned reading, GString *lines, bool must_mend,
@@ -99,6 +120,8 @@ static int read_and_mend(const char *user_folder, unsigned reading, GString *lin
     if (stat(user_folder, &status) != 0 || access(user_folder, R_OK | X_OK) != 0)
         return error_set(error, "cannot read %s: %m", user_folder);
     g_autofree char *path = g_build_filename(user_folder, INDEX_NAME, NULL);
+    struct stat before = {0};
+    lstat(path, &before);
     g_autofree char *text = reading & INDEX_REBUILD ? NULL : read_file(path);
     size_t line_count = 0, lines_used = 0, start = lines->len;
     g_autoptr(GHashTable) known = lines_by_folder(text, &line_count);
@@ -122,7 +145,7 @@ static int read_and_mend(const char *user_folder, unsigned reading, GString *lin
     }
     int result = 0;
     if ((changed || lines_used < line_count) && status.st_uid == geteuid())
-        result = replace(path, lines->str + start, lines->len - start, error);
+        result = replace(path, before.st_size, lines->str + start, lines->len - start, error);
     g_string_append(lines, unfinished->str);
     return must_mend ? result : 0;
 }
