@@ -5,7 +5,11 @@
 #include <glib.h>
 #include <jansson.h>
 
-/* report.html: one file that works offline. The caller frees it with g_free. */
+/* How many rows of the long arrays the page uses: give it to report_load(). */
+#define HTML_REPORT_ROWS 256
+
+/* report.html: one file that works offline, and is under 2 MB whatever the job.
+ * The caller frees it with g_free. */
 char *html_report_page(json_t *report);
 
 /* The HTML part of the e-mail: verdict, findings and top calls, with no script and no image.

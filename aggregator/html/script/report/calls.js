@@ -1,0 +1,111 @@
+// The tables of MPI calls: by routine, call site, stack and communicator; waits; open calls.
+
+import {element, note, smallPrint} from "../dom.js";
+import {formatBytes, formatCount, formatSeconds} from "../format.js";
+import {estimateOf, omitted, reasonFor, reasonForNoSample} from "./document.js";
+import {MPI, folded, notMeasured, place, placeText, rankList, rankSet, topic} from "./parts.js";
+import {figureColumn, placeColumn, shareColumns, tableOf, textColumn} from "./table.js";
+
+/** @typedef {import("./document.js").Run} Run */
+
+/**
+ * @param {Run} run
+ * @param {string} countKey
+ */
+function usageColumns(run, countKey) {
+    const startup = new Set(run.calls?.filter((call) => call.family === "startup")
+        .map((call) => call.name));
+    const isPart = (/** @type {{name?: string, call?: string}} */ row) =>
+        !startup.has(row.call ?? row.name ?? "");
+    return [
+        figureColumn("Calls", countKey, formatCount),
+        figureColumn("Time", "seconds", formatSeconds),
+        ...shareColumns("Of the run", "seconds", run.rank_seconds ?? 0, MPI, isPart),
+    ];
+}
+
+function byteColumns() {
+    // Most calls move nothing, and a column of zeros hides those that do.
+    return [["Sent", "bytes_sent"], ["Received", "bytes_received"]].map(([title, key]) => {
+        const column = figureColumn(title, key, formatBytes);
+        return {...column, cell: (/** @type {object} */ row) =>
+            estimateOf(row, key).value !== 0 && column.cell(row)};
+    });
+}
+
+/** @param {Run} run */
+function routineTable(run) {
+    const table = tableOf(run, "calls", [
+        textColumn("Routine", (row) => row.name),
+        ...usageColumns(run, "count"),
+        figureColumn("Longest", "max_seconds", formatSeconds),
+        ...byteColumns(),
+    ]);
+    const isPartial = run.calls?.some((call) => call.seconds === null || call.bytes_sent === null);
+    const because = reasonForNoSample(run, "no sampled rank timed them");
+    return table ? [
+        note("Counts are exact. Times and sizes are sums over all ranks. ",
+            "Start-up and finalising lie outside the run.", isPartial &&
+            ` Some are not measured, because ${because}.`),
+        table,
+    ] : [notMeasured(reasonFor(run, /MPI/, "the program made no MPI call"))];
+}
+
+/** @param {Run} run */
+function siteTable(run) {
+    const withOuter = (/** @type {import("./document.js").Site} */ site) =>
+        element("span", {}, place(site), ...(site.inlined_into ?? []).slice(-1)
+            .map((outer) => smallPrint(`inlined into ${placeText(outer)}`)));
+    return tableOf(run, "sites", [
+        {...placeColumn("Called from"), cell: withOuter},
+        textColumn("Routine", (row) => row.call),
+        ...usageColumns(run, "count"),
+        ...byteColumns(),
+    ]) || notMeasured(reasonForNoSample(run, "no sampled rank recorded a call site"));
+}
+
+/** @param {Run} run */
+function waitTable(run) {
+    return tableOf(run, "waits", [
+        textColumn("Wait", (row) => row.kind.replace(/_/g, " ")),
+        textColumn("In", (row) => row.call),
+        placeColumn("Called from"),
+        figureColumn("Time", "seconds", formatSeconds),
+        textColumn("Caused by ranks", (row) =>
+            rankList(row.caused_by, row.caused_by.length + omitted(row, "caused_by"))),
+    ]);
+}
+
+/** @param {Run} run */
+export function callsSection(run) {
+    const waits = waitTable(run);
+    return [
+        ...routineTable(run),
+        topic("Call sites", siteTable(run)),
+        waits && topic("Who waited for whom", note("Among the traced ranks."), waits),
+        folded("Call stacks", tableOf(run, "stacks", [
+            textColumn("Routine", (row) => row.call),
+            {title: "Stack, innermost first", cell: (row) => element("span", {},
+                ...row.frames.map((frame) => element("code", {}, placeText(frame))))},
+            ...usageColumns(run, "count"),
+        ])),
+        folded("Communicators", tableOf(run, "communicators", [
+            textColumn("Communicator", (row) => row.name ?? `made by ${row.made_by ?? "MPI"}`),
+            figureColumn("Ranks", "size", formatCount),
+            ...usageColumns(run, "calls"),
+            ...byteColumns(),
+        ])),
+    ];
+}
+
+/** @param {Run} run */
+export function openCallsSection(run) {
+    const table = tableOf(run, "open_calls", [
+        textColumn("Ranks", rankSet),
+        textColumn("Were in", (row) => row.name),
+        placeColumn("Called from"),
+        textColumn("Waiting for ranks", (row) => rankSet(row.peers)),
+        figureColumn("For at least", "min_seconds", formatSeconds),
+    ]);
+    return table ? [note("The MPI calls that had not returned when the job ended."), table] : [];
+}

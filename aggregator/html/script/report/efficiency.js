@@ -1,0 +1,124 @@
+// Where the time went: compute against MPI, and the POP efficiencies.
+
+import {element, note, swatch} from "../dom.js";
+import {formatBytes, formatCount, formatSeconds, formatShare} from "../format.js";
+import {estimateOf, reasonFor} from "./document.js";
+import {COMPUTE, MPI, figure, meter, notMeasured, rankSet, sideBySide, topic} from "./parts.js";
+import {figureColumn, shareColumns, tableOf, textColumn} from "./table.js";
+
+/** @typedef {import("./document.js").Run} Run */
+
+/** @type {Record<string, string>} */
+const FAMILY_NAMES = {
+    point_to_point: "point to point",
+    completion: "waits and tests",
+    collective: "collectives",
+    one_sided: "one-sided",
+    io: "file I/O",
+    communicator: "communicators",
+    datatype: "datatypes",
+};
+
+/**
+ * @param {Run} run
+ * @param {number} mpiSeconds
+ */
+function mpiByFamily(run, mpiSeconds) {
+    /** @type {Map<string, number>} */
+    const sums = new Map();
+    for (const {family, seconds} of run.calls ?? []) {
+        if (seconds && family !== "startup") {
+            sums.set(family, (sums.get(family) ?? 0) + seconds);
+        }
+    }
+    // Threads overlap and estimates differ, so the calls need not add up to the MPI time.
+    const total = [...sums.values()].reduce((sum, seconds) => sum + seconds, 0);
+    const parts = [...sums].sort((a, b) => b[1] - a[1]).filter(([, sum]) => sum >= total / 200)
+        .map(([family, sum]) => `${FAMILY_NAMES[family] ?? family} ${formatShare(sum / total)}`);
+    return mpiSeconds > 0 && parts.length > 0 && note(`Of the time in calls: ${parts.join(", ")}.`);
+}
+
+/** @param {Run} run */
+function timeSplit(run) {
+    const {value: share, interval} = estimateOf(run, "mpi_share");
+    if (share === null) {
+        return [notMeasured(reasonFor(run, /MPI/, "the run was too short to be looked at"))];
+    }
+    const outside = {share: 1 - share, share_ci95: interval?.map((end) => 1 - end).reverse()};
+    const part = (/** @type {number} */ size, /** @type {string} */ colour) =>
+        element("div", {style: `flex:${size} 0 0;background:${colour}`});
+    /** @type {(colour: string, name: string, value: Node) => Node} */
+    const label = (colour, name, value) =>
+        element("div", {}, swatch(colour), name, element("div", {class: "figure"}, value));
+    return [
+        element("div", {class: "split"}, part(1 - share, COMPUTE), part(share, MPI)),
+        element("div", {class: "split-labels"},
+            label(COMPUTE, "Compute", figure(outside, "share", formatShare)),
+            label(MPI, "MPI", figure(run, "mpi_share", formatShare))),
+        note("Compute is all time outside MPI, with any I/O and sleep. Summed over the ranks, ",
+            figure(run, "mpi_seconds", formatSeconds), " of ",
+            figure(run, "rank_seconds", formatSeconds), " went to MPI."),
+        mpiByFamily(run, run.mpi_seconds ?? 0),
+    ];
+}
+
+/** @param {Run} run */
+function efficiencyTree(run) {
+    const {efficiency} = run;
+    if (estimateOf(efficiency, "parallel").value === null) {
+        return notMeasured(reasonFor(run, /MPI|efficienc/i, "no rank's MPI time is known"));
+    }
+    /** @type {(key: string, name: string, meaning: string) => Node} */
+    const branch = (key, name, meaning) => element("div", {}, name,
+        element("div", {class: "figure"}, figure(efficiency, key, formatShare)),
+        meter(efficiency, key, 1, COMPUTE), note(meaning));
+    return element("div", {class: "tree"},
+        branch("parallel", "Parallel efficiency",
+            "The share of the time that was computing: the product of the two below."),
+        branch("load_balance", "Load balance", "Low if some ranks have more work than others."),
+        branch("communication", "Communication", "Low if even the busiest rank is often in MPI."));
+}
+
+/** @param {Run} run */
+function executableTables(run) {
+    /** @type {(title: string, key: string) => import("./table.js").Column<any>} */
+    const efficiencyColumn = (title, key) => ({
+        title,
+        numeric: true,
+        cell: (row) => figure(row.efficiency, key, formatShare),
+        order: (row) => estimateOf(row.efficiency, key).value,
+    });
+    return (run.executables?.length ?? 0) > 1 && topic("By executable",
+        note("Load balance is judged within each program, since their work differs by design."),
+        tableOf(run, "executables", [
+            textColumn("Executable", (row) => row.name),
+            textColumn("Ranks", rankSet),
+            figureColumn("Time in MPI", "mpi_share", formatShare),
+            efficiencyColumn("Load balance", "load_balance"),
+            efficiencyColumn("Communication", "communication"),
+        ]),
+        tableOf(run, "executable_traffic", [
+            textColumn("From", (row) => row.from),
+            textColumn("To", (row) => row.to),
+            figureColumn("Messages", "messages", formatCount),
+            figureColumn("Data", "bytes", formatBytes),
+        ]));
+}
+
+/** @param {Run} run */
+export function efficiencySection(run) {
+    const regions = tableOf(run, "regions", [
+        textColumn("Region", (row) => row.path),
+        figureColumn("Visits", "visits", formatCount),
+        figureColumn("With inner regions", "total_seconds", formatSeconds),
+        figureColumn("Own time", "seconds", formatSeconds),
+        figureColumn("Of that in MPI", "mpi_seconds", formatSeconds),
+        ...shareColumns("Of the run", "seconds", run.rank_seconds ?? 0, COMPUTE),
+    ]);
+    return [
+        sideBySide(topic("Compute against MPI", ...timeSplit(run)),
+            topic("Efficiency", efficiencyTree(run))),
+        executableTables(run),
+        regions && topic("By region", regions),
+    ];
+}

@@ -1,0 +1,66 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "aggregator/diff/diff.h"
+#include "aggregator/json.h"
+#include "aggregator/report.h"
+#include "aggregator/store/store.h"
+#include "cli/command.h"
+
+extern const struct command diff_command;
+
+static json_t *load(const char *job, struct error *error)
+{
+    g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
+    g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
+    return path != NULL ? report_load(path, 0, error) : NULL;
+}
+
+static void print(json_t *diff, const char *format, bool all)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (g_str_equal(format, "text")) {
+        diff_append_text(out, diff, all);
+    } else if (g_str_equal(format, "csv")) {
+        diff_append_csv(out, diff);
+    } else {
+        json_append_value(out, diff);
+        g_string_append_c(out, '\n');
+    }
+    fputs(out->str, stdout);
+}
+
+static int run(int argc, char **argv)
+{
+    static const char *const formats[] = {"text", "json", "csv", NULL};
+    g_autofree char *format = NULL;
+    gboolean all = FALSE;
+    struct diff_side a = {0}, b = {0};
+    const GOptionEntry options[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (default), json or csv", "FORMAT"},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Text: every row, not only the largest changes",
+         NULL},
+        {"run-a", 0, 0, G_OPTION_ARG_INT, &a.run, "Which run of A (default: the costliest)", "N"},
+        {"run-b", 0, 0, G_OPTION_ARG_INT, &b.run, "Which run of B", "N"},
+        {0},
+    };
+    command_parse(&diff_command, options, FALSE, &argc, &argv);
+    if (argc != 2)
+        return command_usage_error(&diff_command, "name two jobs");
+    if (format != NULL && !g_strv_contains(formats, format))
+        return command_usage_error(&diff_command, "--format is text, json or csv, not '%s'",
+                                   format);
+    if (a.run < 0 || b.run < 0)
+        return command_usage_error(&diff_command, "runs are numbered from 1");
+
+    struct error error;
+    g_autoptr(json_t) report_a = a.report = load(argv[0], &error);
+    g_autoptr(json_t) report_b = b.report = report_a != NULL ? load(argv[1], &error) : NULL;
+    g_autoptr(json_t) diff = report_b != NULL ? diff_jobs(a, b, &error) : NULL;
+    if (diff == NULL)
+        return command_fail(&error);
+    print(diff, format != NULL ? format : "text", all);
+    return EXIT_SUCCESS;
+}
+
+const struct command diff_command = {"diff", "A B", "Show what changed from job A to job B", run};
