@@ -55,7 +55,8 @@ const char *bundle_reader_node(const struct bundle_reader *reader);
 uint64_t bundle_reader_frame_offset(const struct bundle_reader *reader);
 void bundle_reader_seek(struct bundle_reader *reader, uint64_t frame_offset);
 
-/* A reader numbers the calls it meets from 0, below BUNDLE_CALL_LIMIT. `call` must be a reader's. */
+/* A reader numbers the calls it meets from 0, below BUNDLE_CALL_LIMIT. `call` must be a reader's.
+ */
 #define BUNDLE_CALL_LIMIT 1024
 struct bundle_call {
     struct call_info info;

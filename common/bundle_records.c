@@ -103,20 +103,6 @@ static void code_looks(struct codec *codec, void *record)
     codec_require(codec, looks->inside_ns <= looks->looked_ns);
 }
 
-static void code_anchors(struct codec *codec, void *record)
-{
-    struct bundle_anchors *anchors = record;
-    struct clock_anchor previous = {0};
-    codec_bounded(codec, &anchors->length, BUNDLE_ANCHORS_LIMIT);
-    for (uint32_t i = 0; i < anchors->length && !codec->failed; i++) {
-        struct clock_anchor *anchor = &anchors->anchors[i];
-        code_instant(codec, &anchor->ticks, previous.ticks);
-        code_instant(codec, &anchor->monotonic_ns, previous.monotonic_ns);
-        code_instant(codec, &anchor->realtime_ns, previous.realtime_ns);
-        previous = *anchor;
-    }
-}
-
 static void code_region(struct codec *codec, void *record)
 {
     struct bundle_region *region = record;
@@ -218,7 +204,6 @@ static void code_note(struct codec *codec, void *record)
 const struct bundle_type bundle_rank_type = {BUNDLE_RANK, 1, code_rank};
 const struct bundle_type bundle_calls_type = {BUNDLE_CALLS, 1, code_calls};
 const struct bundle_type bundle_looks_type = {BUNDLE_LOOKS, 1, code_looks};
-const struct bundle_type bundle_anchors_type = {BUNDLE_ANCHORS, 1, code_anchors};
 const struct bundle_type bundle_region_type = {BUNDLE_REGION, 1, code_region};
 const struct bundle_type bundle_stack_type = {BUNDLE_STACK, 1, code_stack};
 const struct bundle_type bundle_site_type = {BUNDLE_SITE, 1, code_site};

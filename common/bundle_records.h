@@ -18,7 +18,6 @@ enum bundle_record_id {
     BUNDLE_RANK = 8,
     BUNDLE_CALLS,
     BUNDLE_LOOKS,
-    BUNDLE_ANCHORS,
     BUNDLE_REGION,
     BUNDLE_STACK,
     BUNDLE_SITE,
@@ -113,14 +112,6 @@ struct bundle_looks {
     uint8_t percent_inside[BUNDLE_SERIES_BINS]; /* 0 to 100, or BUNDLE_SERIES_NO_LOOK */
 };
 
-#define BUNDLE_ANCHORS_LIMIT 34
-
-/* Taken through the rank's life, the first at its start. Only for ranks of a plan with `trace`. */
-struct bundle_anchors {
-    uint32_t length;
-    struct clock_anchor anchors[BUNDLE_ANCHORS_LIMIT];
-};
-
 /* One thread's use of a region. All figures are without the regions inside it. */
 struct bundle_region {
     const char *name;
@@ -196,7 +187,7 @@ struct bundle_note {
 };
 
 extern const struct bundle_type bundle_rank_type, bundle_calls_type, bundle_looks_type,
-    bundle_anchors_type, bundle_region_type, bundle_stack_type, bundle_site_type, bundle_pair_type,
-    bundle_sizes_type, bundle_comm_type, bundle_open_call_type, bundle_note_type;
+    bundle_region_type, bundle_stack_type, bundle_site_type, bundle_pair_type, bundle_sizes_type,
+    bundle_comm_type, bundle_open_call_type, bundle_note_type;
 
 #endif

@@ -10,8 +10,8 @@
 #define PACK_EXIT_RANKS_LEFT 3
 
 /* Call it as the job's user, on the node, at any time, from any number of processes; any of them
- * may be killed. It first lets a live collector finish with the ranks that have ended. A rank leaves
- * scratch only once the store has it, and the node folder is removed when it holds no rank.
+ * may be killed. It first lets a live collector finish with the ranks that have ended. A rank
+ * leaves scratch only once the store has it, and the node folder is removed when it holds no rank.
  * RESULTS must exist; RESULTS/nodes is made when there is something to put in it.
  *
  * Returns the number of ranks that still run (0 too for an absent folder), or -1. */

@@ -31,7 +31,8 @@ struct probe {
     void *(*start)(const struct probe_node *node);
 
     /* A live rank was found, in any rank_state. Returns the `rank_state` of the calls below. Its
-     * state files exist already if an earlier collector was killed. `rank` lasts to rank_ended(). */
+     * state files exist already if an earlier collector was killed. `rank` lasts to rank_ended().
+     */
     void *(*rank_appeared)(void *state, struct rank_view *rank);
 
     /* header->state or header->flags (RANK_SAMPLED!) changed, up to one look ago. */

@@ -21,7 +21,7 @@ struct rank_view {
     double ns_per_tick;         /* gets more exact as the rank gets older */
 };
 
-/* Keeps no descriptor. Refuses a file of another build, and one with a broken header. */
+/* Keeps no descriptor. Fails with EBADMSG for a damaged file and for one of another build. */
 struct rank_view *rank_view_open(const char *path, struct error *error);
 void rank_view_close(struct rank_view *rank);
 
@@ -30,12 +30,16 @@ bool rank_view_refresh(struct rank_view *rank);
 
 /* Whether the process has ended or called exec. Three system calls. */
 bool rank_view_has_ended(const struct rank_view *rank);
+bool rank_file_has_ended(const char *path);
 
 /* The row at `ref` if it is of that type, holds at least `size` bytes and lies in the file. */
 void *rank_view_row(const struct rank_view *rank, row_ref ref, enum row_type type, size_t size);
 
 /* Steps `*ref`, at first 0, to the next such row and returns it, or NULL after the last. */
 void *rank_view_next(const struct rank_view *rank, row_ref *ref, enum row_type type, size_t size);
+
+/* The lanes, in the order of their rows, as of rank_view_refresh(). */
+const struct lane_row *const *rank_view_lanes(const struct rank_view *rank, unsigned *count);
 
 /* The module that holds an address, by the rank's module rows. It lasts as long as the view. */
 struct bundle_location rank_view_locate(struct rank_view *rank, uint64_t address);

@@ -1,0 +1,70 @@
+/* mpiprof-collector: the process that watches the ranks of one node and ships their data. */
+#include <fcntl.h>
+#include <glib.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/environment.h"
+#include "common/log.h"
+#include "sampler/collector/pack.h"
+#include "sampler/collector/watch.h"
+
+#define EXIT_USAGE 2
+
+/* The signal settings are the rank's, or those of whoever packs. */
+static void reset_signals(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static void read_plan(struct plan *plan)
+{
+    const char *text = getenv(ENV_PLAN);
+    if (text == NULL || plan_parse(text, plan, NULL) != 0)
+        plan_init(plan);
+    log_set_level(plan->log_level);
+    if (plan->log_path[0] != '\0')
+        log_open(plan->log_path);
+}
+
+static int pack(const char *folder, const char *results)
+{
+    struct error error;
+    int running = pack_node_folder(folder, results, &error);
+    if (running >= 0)
+        return running == 0 ? EXIT_SUCCESS : PACK_EXIT_RANKS_LEFT;
+    log_error("%s. The measurements stay in %s", error.text, folder);
+    return EXIT_FAILURE;
+}
+
+static int watch(const char *folder, const struct plan *plan)
+{
+    const char *results = getenv(ENV_RESULTS);
+    fcntl(COLLECTOR_LOCK_FD, F_SETFD, FD_CLOEXEC);
+    /* The job's working folder may be on a file system that is to be unmounted. */
+    if (g_path_is_absolute(folder) && (results == NULL || g_path_is_absolute(results)))
+        (void)!chdir("/");
+    watch_node_folder(folder, results, plan);
+    return results != NULL ? pack(folder, results) : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    struct plan plan;
+    reset_signals();
+    read_plan(&plan);
+    if (argc == 3 && g_str_equal(argv[1], "watch"))
+        return watch(argv[2], &plan);
+    if (argc == 4 && g_str_equal(argv[1], "pack"))
+        return pack(argv[2], argv[3]);
+    fputs("usage: mpiprof-collector watch NODE_FOLDER\n"
+          "       mpiprof-collector pack NODE_FOLDER RESULTS\n",
+          stderr);
+    return EXIT_USAGE;
+}

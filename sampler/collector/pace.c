@@ -1,0 +1,156 @@
+#include "sampler/collector/pace.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/log.h"
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+#define FULL_RATE_NS (30 * NS_PER_SECOND)
+#define LONGEST_INTERVAL_NS (NS_PER_SECOND / 2)
+#define SLICE_NS 100000
+
+/* Together under 0.5% of a core. Moving from core to core spreads the load, but a job whose ranks
+ * wait for one another still feels the sum, so only the first few cores raise the budget. */
+#define LOOKS_BUDGET 0.002
+#define LOOKS_BUDGET_CORES 2
+#define PROBES_BUDGET 0.0025
+#define PROBES_BUDGET_CORES 4
+
+#define MOST_CORES 8192
+#define CORES_SIZE CPU_ALLOC_SIZE(MOST_CORES)
+
+/* The kernel's struct sched_attr, which older C libraries lack and newer ones define. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* On a busy core a waking thread otherwise waits until the rank yields, which it does inside MPI.
+ * From Linux 6.12 on, a short slice lets it in at once. Older kernels ignore the slice. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct scheduling wish = {.size = sizeof wish,
+                              .policy = SCHED_OTHER,
+                              .nice = getpriority(PRIO_PROCESS, 0),
+                              .runtime = SLICE_NS};
+    if (syscall(SYS_sched_setattr, 0, &wish, 0) != 0)
+        log_debug("cannot ask for a short time slice: %m");
+    prctl(PR_SET_TIMERSLACK, 1);
+}
+
+static void add_cores(cpu_set_t *set, const char *list)
+{
+    g_auto(GStrv) ranges = g_strsplit(list, ",", -1);
+    for (char **range = ranges; *range != NULL; range++) {
+        char *rest;
+        unsigned long first = strtoul(*range, &rest, 10);
+        unsigned long last = *rest == '-' ? strtoul(rest + 1, NULL, 10) : first;
+        for (unsigned long core = first; core <= last && core < MOST_CORES; core++)
+            CPU_SET_S(core, CORES_SIZE, set);
+    }
+}
+
+/* The kernel narrows any wish to the job's cpuset, and refuses one that lies outside it. */
+static void choose_cores(struct pace *pace, const char *list)
+{
+    pace->cores = g_malloc0(CORES_SIZE);
+    add_cores(pace->cores, list);
+    if (sched_setaffinity(0, CORES_SIZE, pace->cores) != 0) {
+        memset(pace->cores, 0xff, CORES_SIZE);
+        sched_setaffinity(0, CORES_SIZE, pace->cores);
+    }
+    sched_getaffinity(0, CORES_SIZE, pace->cores);
+    pace->core_count = (unsigned)CPU_COUNT_S(CORES_SIZE, pace->cores);
+}
+
+/* The thread is not left pinned: it stays on that core only while the kernel finds no idle one. */
+static void move_to_next_core(struct pace *pace)
+{
+    if (pace->core_count < 2)
+        return;
+    do
+        pace->core = (pace->core + 1) % MOST_CORES;
+    while (!CPU_ISSET_S(pace->core, CORES_SIZE, pace->cores));
+    g_autofree cpu_set_t *one = g_malloc0(CORES_SIZE);
+    CPU_SET_S(pace->core, CORES_SIZE, one);
+    sched_setaffinity(0, CORES_SIZE, one);
+    sched_setaffinity(0, CORES_SIZE, pace->cores);
+}
+
+uint64_t pace_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+void pace_start(struct pace *pace, const char *cores)
+{
+    *pace = (struct pace){.look_at = UINT64_MAX, .looks_hz = 1, .core = -1};
+    choose_cores(pace, cores);
+    ask_for_prompt_wakeups();
+    pace->reviewed_cpu_ns = pace_cpu_ns();
+}
+
+void pace_stop(struct pace *pace)
+{
+    g_clear_pointer(&pace->cores, g_free);
+}
+
+uint64_t pace_interval_ns(const struct pace *pace, uint64_t now)
+{
+    double full_rate = (double)NS_PER_SECOND / pace->looks_hz;
+    double by_age = full_rate * (double)(now - pace->fresh_at) / (double)FULL_RATE_NS;
+    double by_cost =
+        pace->look_cost_ns / (LOOKS_BUDGET * CLAMP(pace->core_count, 1, LOOKS_BUDGET_CORES));
+    return (uint64_t)MAX(MAX(full_rate, by_cost), MIN(by_age, (double)LONGEST_INTERVAL_NS));
+}
+
+/* The jitter keeps the looks from falling in step with the program's iterations. */
+static void draw_look(struct pace *pace, uint64_t now)
+{
+    pace->weight_ns = pace_interval_ns(pace, now);
+    pace->look_at = now + (uint64_t)((double)pace->weight_ns * g_random_double_range(0.5, 1.5));
+}
+
+void pace_refresh(struct pace *pace, uint32_t looks_hz, uint64_t now)
+{
+    pace->looks_hz = MAX(pace->looks_hz, looks_hz);
+    pace->fresh_at = now;
+    if (pace->look_at > now + 2 * pace_interval_ns(pace, now))
+        draw_look(pace, now);
+}
+
+struct look pace_take_look(struct pace *pace, uint64_t now)
+{
+    struct look look = {now, pace->weight_ns, now - pace->look_at};
+    pace->looks++;
+    draw_look(pace, now);
+    return look;
+}
+
+void pace_review(struct pace *pace, uint64_t other_cpu_ns)
+{
+    uint64_t cpu_ns = pace_cpu_ns(), used = cpu_ns - pace->reviewed_cpu_ns;
+    if (pace->looks > 0) {
+        double cost = (double)(used - MIN(other_cpu_ns, used)) / (double)pace->looks;
+        pace->look_cost_ns = pace->look_cost_ns == 0 ? cost : (3 * pace->look_cost_ns + cost) / 4;
+    }
+    pace->reviewed_cpu_ns = cpu_ns;
+    pace->looks = 0;
+    move_to_next_core(pace);
+}
+
+double pace_probe_budget(const struct pace *pace)
+{
+    return PROBES_BUDGET * CLAMP(pace->core_count, 1, PROBES_BUDGET_CORES);
+}

@@ -1,0 +1,49 @@
+/* When and where the collector runs, so that its looks are fair and the job does not feel them. */
+#ifndef MPIPROF_PACE_H
+#define MPIPROF_PACE_H
+
+#include <glib.h>
+#include <sched.h>
+
+#include "sampler/collector/looks.h"
+
+struct pace {
+    uint64_t look_at;   /* the instant drawn for the next look */
+    uint64_t weight_ns; /* the mean of the gap that it was drawn from */
+    uint32_t looks_hz;
+    uint64_t fresh_at; /* looks get rarer from here on */
+
+    double look_cost_ns; /* CPU time, smoothed */
+    uint64_t looks;      /* since the last review */
+    uint64_t reviewed_cpu_ns;
+
+    cpu_set_t *cores;
+    unsigned core_count;
+    int core;
+};
+
+/* Frees the calling thread of the rank's binding, keeps it to `cores` ("0-1,64", or "" for any),
+ * and asks the scheduler to let it in promptly. */
+void pace_start(struct pace *pace, const char *cores);
+void pace_stop(struct pace *pace);
+
+/* Something new has begun: back to the full rate, which is at least `looks_hz`. */
+void pace_refresh(struct pace *pace, uint32_t looks_hz, uint64_t now);
+
+/* The mean gap between looks: by the rate, the age of the newest rank, and the budget. */
+uint64_t pace_interval_ns(const struct pace *pace, uint64_t now);
+
+/* Describes the look that is due, and draws the next. */
+struct look pace_take_look(struct pace *pace, uint64_t now);
+
+/* Call a few times a second: learns what a look costs, and moves on to the next core.
+ * `other_cpu_ns` is the CPU time since the last review that was not spent on looks. */
+void pace_review(struct pace *pace, uint64_t other_cpu_ns);
+
+/* The share of one core that is left for the probes. */
+double pace_probe_budget(const struct pace *pace);
+
+/* The calling thread's CPU time. */
+uint64_t pace_cpu_ns(void);
+
+#endif
