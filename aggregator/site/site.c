@@ -1,6 +1,8 @@
 #include "aggregator/site/site.h"
 
 #include <pwd.h>
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,10 +18,10 @@
 #define READ_SECONDS 300
 #define REBUILD_SECONDS 7200
 
-/* One folder's index lines, not yet parsed. */
-struct ledger {
+/* In the spool, this comes before one folder's index lines. */
+struct ledger_head {
     char user[USER_NAME_SIZE];
-    GString *lines;
+    size_t length;
 };
 
 static int read_lines(const char *folder, void *data, GString *lines, struct error *error)
@@ -28,40 +30,45 @@ static int read_lines(const char *folder, void *data, GString *lines, struct err
     return index_read(folder, query->rebuild ? INDEX_REBUILD : 0, lines, error);
 }
 
-/* Returns 1 if it filled the ledger, 0 if the query is about someone else, or -1. */
-static int fetch_ledger(const char *folder, const struct job_query *query, struct ledger *ledger)
+/* Returns false if the folder is wanted and could not be read. `lines` is room to work in. */
+static bool spool_folder(const char *folder, const struct job_query *query, GString *lines,
+                         FILE *spool)
 {
     struct stat status;
     struct error error;
+    struct ledger_head head = {0};
     if (lstat(folder, &status) != 0)
-        return -1;
-    job_user_name(&(struct job_facts){.uid = status.st_uid}, ledger->user);
-    if (query->user != NULL && !g_str_equal(query->user, ledger->user))
-        return 0;
+        return false;
+    job_user_name(&(struct job_facts){.uid = status.st_uid}, head.user);
+    if (query->user != NULL && !g_str_equal(query->user, head.user))
+        return true;
     if (geteuid() != 0 && access(folder, R_OK | X_OK) != 0)
-        return -1;
-    ledger->lines = g_string_new(NULL);
-    if ((geteuid() == 0
-             ? as_owner(folder, read_lines, (void *)query,
-                        query->rebuild ? REBUILD_SECONDS : READ_SECONDS, ledger->lines, &error)
-             : read_lines(folder, (void *)query, ledger->lines, &error)) != 0)
+        return false;
+    g_string_truncate(lines, 0);
+    unsigned seconds = query->rebuild ? REBUILD_SECONDS : READ_SECONDS;
+    if ((geteuid() == 0 ? as_owner(folder, read_lines, (void *)query, seconds, lines, &error)
+                        : read_lines(folder, (void *)query, lines, &error)) != 0) {
         log_warning("%s", error.text);
-    else
-        return 1;
-    g_string_free(ledger->lines, TRUE);
-    return -1;
+        return false;
+    }
+    head.length = lines->len;
+    fwrite(&head, sizeof head, 1, spool);
+    fwrite(lines->str, 1, lines->len, spool);
+    fflush(spool);
+    return true;
 }
 
-/* Empties `ledgers`. With no overview, it only frees them. */
-static void add_ledgers(struct overview *overview, GArray *ledgers)
+static void add_up(FILE *spool, GString *lines, const struct job_query *query, unsigned unread,
+                   GString *out)
 {
-    for (guint i = 0; i < ledgers->len; i++) {
-        struct ledger *ledger = &g_array_index(ledgers, struct ledger, i);
-        if (overview != NULL)
-            overview_add(overview, ledger->user, ledger->lines->str);
-        g_string_free(ledger->lines, TRUE);
-    }
-    g_array_set_size(ledgers, 0);
+    struct overview *overview = overview_create(query);
+    struct ledger_head head;
+    rewind(spool);
+    while (fread(&head, sizeof head, 1, spool) == 1 &&
+           fread(g_string_set_size(lines, head.length)->str, 1, head.length, spool) == head.length)
+        overview_add(overview, head.user, lines->str);
+    g_autoptr(json_t) document = overview_finish(overview, unread);
+    overview_render(document, query, out);
 }
 
 static int give_up_root(struct error *error)
@@ -81,23 +88,19 @@ int site_overview(const struct policy *policy, const struct job_query *query, GS
         return error_set(error, "the policy names no store, so each user's results are their own");
     if (access(policy->store, R_OK | X_OK) != 0)
         return error_set(error, "cannot read the store %s: %m", policy->store);
-    struct overview *overview = overview_create(query);
-    g_autoptr(GArray) ledgers = g_array_new(FALSE, FALSE, sizeof(struct ledger));
+    /* Nothing is parsed until all is read. Kept on the heap, it would make each fork slow. */
+    FILE *spool = fdopen(memfd_create("index lines", MFD_CLOEXEC), "w+");
+    if (spool == NULL)
+        return error_set(error, "cannot hold the index: %m");
+    g_autoptr(GString) lines = g_string_new(NULL);
     g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
     unsigned unread = 0;
-    for (char **folder = folders; *folder != NULL; folder++) {
-        struct ledger ledger;
-        int fetched = fetch_ledger(*folder, query, &ledger);
-        unread += fetched < 0;
-        if (fetched > 0)
-            g_array_append_val(ledgers, ledger);
-        if (geteuid() != 0)
-            add_ledgers(overview, ledgers);
-    }
-    int status = give_up_root(error);
-    add_ledgers(status == 0 ? overview : NULL, ledgers);
-    g_autoptr(json_t) document = overview_finish(overview, unread);
+    for (char **folder = folders; *folder != NULL; folder++)
+        unread += !spool_folder(*folder, query, lines, spool);
+    int status =
+        ferror(spool) ? error_set(error, "cannot hold the index: %m") : give_up_root(error);
     if (status == 0)
-        overview_render(document, query, out);
+        add_up(spool, lines, query, unread, out);
+    fclose(spool);
     return status;
 }

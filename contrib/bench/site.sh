@@ -1,19 +1,15 @@
 #!/bin/bash
 # Times `mpiprof site`, `list` and `policy` on a store of many jobs.
 #
-#   contrib/bench/site.sh MPIPROF [JOBS [USERS]]     (default: 100000 jobs of 200 users)
+#   contrib/bench/site.sh [JOBS [USERS]]     (default: 100000 jobs of 200 users)
 #
 # Each job has a folder and an index line with 25 MPI calls. The files are in the page cache.
-set -euo pipefail
+# shellcheck source=contrib/bench/common.sh
+source "$(dirname "$0")/common.sh"
 
-mpiprof=$(readlink -f "${1:?usage: site.sh MPIPROF [JOBS [USERS]]}")
-jobs=${2:-100000} users=${3:-200}
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cd "$work"
-chmod 755 .
-printf 'version: 1\nstore: %s\n' "$work/store" >policy.yaml
-export MPIPROF_POLICY=$work/policy.yaml
+jobs=${1:-100000} users=${2:-200}
+printf 'version: 1\nstore: %s\n' "$WORK/store" >policy.yaml
+export MPIPROF_POLICY=$WORK/policy.yaml
 
 # Every folder is the caller's, so `list` reads all the jobs too.
 prefix=store/$(id -un)
@@ -38,7 +34,7 @@ awk -v jobs="$jobs" -v users="$users" -v prefix="$prefix" 'BEGIN {
 
 measure() {
     local TIMEFORMAT="%3R s wall, %3U + %3S s CPU: mpiprof $*"
-    time "$mpiprof" "$@" >output
+    time mpiprof "$@" >output
 }
 
 measure site

@@ -45,10 +45,11 @@ static char *rendered(enum listing_format format, unsigned reading)
     return g_string_free(out, FALSE);
 }
 
-static double total(const struct job_query *query, const char *key)
+static void assert_total(const struct job_query *query, const char *key, double expected)
 {
     g_autoptr(json_t) document = overview_of(query, 0);
-    return json_get_number(json_object_get(document, "total"), key);
+    ck_assert_double_eq_tol(json_get_number(json_object_get(document, "total"), key), expected,
+                            1e-9);
 }
 
 START_TEST(sums_leave_out_what_was_not_measured)
@@ -65,8 +66,8 @@ START_TEST(sums_leave_out_what_was_not_measured)
     ck_assert(g_regex_match_simple("most_lost,.*,1,ada.*\nmost_lost,.*,2,ada.*\n"
                                    "least_efficient,.*,2,ada,chem,hpcc.*\nleast_efficient,.*,1,ada",
                                    csv, 0, 0));
-    ck_assert_double_eq(total(&everything, "core_hours_lost"), 13);
-    ck_assert_double_eq(total(&everything, "efficiency"), 0.875);
+    assert_total(&everything, "core_hours_lost", 13);
+    assert_total(&everything, "efficiency", 0.875);
 }
 END_TEST
 
@@ -75,13 +76,13 @@ START_TEST(dates_and_accounts_select)
     add_jobs();
     struct job_query query = everything;
     ck_assert_int_eq(query_parse_time("2023-11-14T22:13:22Z", false, &query.since, NULL), 0);
-    ck_assert_double_eq(total(&query, "jobs"), 2);
+    assert_total(&query, "jobs", 2);
     query.account = "CHEM";
-    ck_assert_double_eq(total(&query, "core_hours"), 4);
+    assert_total(&query, "core_hours", 4);
     ck_assert_int_eq(query_parse_time("2023-11-13", true, &query.until, NULL), 0);
     ck_assert_int_eq(query_parse_time("2023-11-14", false, &query.since, NULL), 0);
     ck_assert_double_eq(query.until + 1, query.since);
-    ck_assert_double_eq(total(&query, "jobs"), 0);
+    assert_total(&query, "jobs", 0);
     static const char *const bad[] = {"", "2023", "01/02/2024", "2023-02-30", "\xff"};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
         ck_assert_int_eq(query_parse_time(bad[i], false, &query.since, NULL), -1);
@@ -104,13 +105,13 @@ START_TEST(the_index_is_used_renewed_and_pruned)
     add_jobs();
     struct job_record record = fixture_record(1);
     const char *results = fixture_job(&record, fixture_run("lmp", 200, 10, NULL), NULL);
-    ck_assert_double_eq(total(&everything, "core_hours"), 154);
+    assert_total(&everything, "core_hours", 154);
     ck_assert_int_eq(index_add(results, NULL), 0);
-    ck_assert_double_eq(total(&everything, "core_hours"), 254);
+    assert_total(&everything, "core_hours", 254);
     fixture_remove(FIXTURE_USER_FOLDER, "1");
     ck_assert_int_eq(index_refresh(FIXTURE_USER_FOLDER, NULL), 0);
     fixture_job(&record, fixture_run("lmp", 7, 1, NULL), NULL);
-    ck_assert_double_eq(total(&everything, "core_hours"), 61);
+    assert_total(&everything, "core_hours", 61);
 }
 END_TEST
 
