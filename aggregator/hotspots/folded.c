@@ -60,7 +60,7 @@ static const char *why_none(const json_t *run)
 {
     const json_t *gaps = json_object_get(run, "not_measured");
     for (size_t i = 0; i < json_array_size(gaps); i++)
-        if (g_strcmp0(json_get_text(json_array_get(gaps, i), "what"), "hotspots") == 0)
+        if (g_strcmp0(json_get_text(json_array_get(gaps, i), "what"), "Hotspots") == 0)
             return json_get_text(json_array_get(gaps, i), "because");
     return "no sample fell outside MPI";
 }

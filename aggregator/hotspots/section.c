@@ -50,10 +50,10 @@ static void explain_gaps(struct job_samples *samples, const struct run *run, gui
             threads += own->summary.totals.missed_threads;
         }
     }
-    g_autofree char *some_ranks = g_strdup_printf("hotspots of %u of the sampled ranks", ranks);
-    g_autofree char *some_threads = g_strdup_printf("hotspots of %u of the threads", threads);
+    g_autofree char *some_ranks = g_strdup_printf("Hotspots of %u of the sampled ranks", ranks);
+    g_autofree char *some_threads = g_strdup_printf("Hotspots of %u of the threads", threads);
     if (measured == 0)
-        run_not_measured(json, "hotspots", "%s", ranks > 0 ? rank_problem : "no rank was sampled");
+        run_not_measured(json, "Hotspots", "%s", ranks > 0 ? rank_problem : "no rank was sampled");
     else if (ranks > 0)
         run_not_measured(json, some_ranks, "%s", rank_problem);
     if (threads > 0)
@@ -70,7 +70,7 @@ static void remark_on_binaries(const struct profile *profile, json_t *json)
             !g_hash_table_add(seen, (gpointer)binary))
             continue;
         const char *path = module_path(binary->module);
-        g_autofree char *what = g_strconcat("functions and lines of ", path, NULL);
+        g_autofree char *what = g_strconcat("Functions and lines of ", path, NULL);
         bool is_users = path[0] == '/' && !g_str_has_prefix(path, "/usr/lib") &&
                         !g_str_has_prefix(path, "/lib");
         if (binary->rebuilt)

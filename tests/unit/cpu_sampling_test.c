@@ -11,9 +11,9 @@
 
 #include "aggregator/symbols.h"
 #include "common/clock.h"
-#include "sampler/collector/hotspots/pace.h"
 #include "sampler/collector/hotspots/perf_access.h"
 #include "sampler/collector/hotspots/sampled_process.h"
+#include "sampler/collector/hotspots/throttle.h"
 
 Suite *cpu_sampling_suite(void);
 
@@ -347,16 +347,16 @@ START_TEST(a_damaged_file_is_refused_or_safe_to_pack)
 END_TEST
 
 /* Plays `seconds` of a node, and returns the share of a core that the samples cost in that time. */
-static double play(struct pace *pace, uint64_t *now_ns, int seconds, unsigned ranks,
+static double play(struct throttle *throttle, uint64_t *now_ns, int seconds, unsigned ranks,
                    double sample_ns)
 {
     double spent_ns = 0;
     for (int i = 0; i < 10 * seconds; i++) {
-        double cost_ns = pace_rate(pace, 100, false) * 0.1 * ranks * sample_ns;
+        double cost_ns = throttle_rate(throttle, 100, false) * 0.1 * ranks * sample_ns;
         spent_ns += cost_ns;
         *now_ns += 100000000;
-        pace_update(pace,
-                    &(struct pace_round){*now_ns, (uint64_t)cost_ns, false, 0.002, 100, ranks});
+        throttle_update(throttle, &(struct throttle_round){*now_ns, (uint64_t)cost_ns, false, 0.002,
+                                                           100, ranks});
     }
     return spent_ns / (seconds * 1e9);
 }
@@ -364,24 +364,24 @@ static double play(struct pace *pace, uint64_t *now_ns, int seconds, unsigned ra
 START_TEST(the_rate_keeps_the_budget_and_recovers)
 {
     uint64_t now_ns = 0;
-    struct pace pace = pace_initial(now_ns);
-    play(&pace, &now_ns, 10, 128, 8000);
-    double share = play(&pace, &now_ns, 60, 128, 8000);
+    struct throttle throttle = throttle_initial(now_ns);
+    play(&throttle, &now_ns, 10, 128, 8000);
+    double share = play(&throttle, &now_ns, 60, 128, 8000);
     ck_assert(share <= 0.002 && share > 0.0008);
-    ck_assert_double_eq(pace_rate(&pace, 1000, true), 1000);
-    play(&pace, &now_ns, 30, 2, 2000);
-    ck_assert_double_eq(pace_rate(&pace, 100, false), 100);
+    ck_assert_double_eq(throttle_rate(&throttle, 1000, true), 1000);
+    play(&throttle, &now_ns, 30, 2, 2000);
+    ck_assert_double_eq(throttle_rate(&throttle, 100, false), 100);
 }
 END_TEST
 
 START_TEST(a_crowded_ring_lowers_even_a_given_rate_for_a_while)
 {
     uint64_t now_ns = 0;
-    struct pace pace = pace_initial(now_ns);
-    pace_update(&pace, &(struct pace_round){.crowded = true, .allowed_share = 0.002});
-    ck_assert_double_eq(pace_rate(&pace, 1000, true), 500);
-    play(&pace, &now_ns, 10, 1, 1000);
-    ck_assert_double_eq(pace_rate(&pace, 1000, true), 1000);
+    struct throttle throttle = throttle_initial(now_ns);
+    throttle_update(&throttle, &(struct throttle_round){.crowded = true, .allowed_share = 0.002});
+    ck_assert_double_eq(throttle_rate(&throttle, 1000, true), 500);
+    play(&throttle, &now_ns, 10, 1, 1000);
+    ck_assert_double_eq(throttle_rate(&throttle, 1000, true), 1000);
 }
 END_TEST
 

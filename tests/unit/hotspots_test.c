@@ -269,7 +269,7 @@ START_TEST(a_tree_that_is_none_costs_only_its_rank)
     ck_assert_uint_eq(job->problems->len, 1);
     ck_assert_ptr_null(row("b"));
     json_t *gap = json_array_get(json_object_get(run_json, "not_measured"), 0);
-    ck_assert_str_eq(json_get_text(gap, "what"), "hotspots of 1 of the sampled ranks");
+    ck_assert_str_eq(json_get_text(gap, "what"), "Hotspots of 1 of the sampled ranks");
 }
 END_TEST
 

@@ -2,12 +2,12 @@
 #include <glib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "sampler/collector/hotspots/pace.h"
 #include "sampler/collector/hotspots/sampled_process.h"
+#include "sampler/collector/hotspots/throttle.h"
+#include "sampler/collector/pace.h"
 #include "sampler/collector/probe.h"
 
 #define STATE_NAME "hotspots"
@@ -20,7 +20,7 @@
 struct hotspots {
     const struct probe_node *node;
     struct sampling sampling;
-    struct pace pace;
+    struct throttle throttle;
     GPtrArray *targets; /* those that are being sampled */
 };
 
@@ -55,7 +55,7 @@ static void *start(const struct probe_node *node)
     hotspots->sampling.event =
         sample_event_works(SAMPLE_EVENT_CYCLES) ? SAMPLE_EVENT_CYCLES : SAMPLE_EVENT_TASK_CLOCK;
     hotspots->sampling.lockable_bytes = lockable_bytes();
-    hotspots->pace = pace_initial(clock_monotonic_ns());
+    hotspots->throttle = throttle_initial(clock_monotonic_ns());
     hotspots->targets = g_ptr_array_new();
     return hotspots;
 }
@@ -146,35 +146,30 @@ static void rank_ended(void *state, struct rank_view *rank G_GNUC_UNUSED, void *
     g_free(target);
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
 static uint64_t tick(void *state, uint64_t monotonic_ns)
 {
     struct hotspots *hotspots = state;
     struct drain drain = {.now_ns = monotonic_ns, .next_visit_in_ns = MAX_TICK_NS};
-    struct pace_round round = {.now_ns = monotonic_ns,
-                               .allowed_share = hotspots->node->cpu_allowed * SHARE_OF_PROBE_BUDGET,
-                               .processes = hotspots->targets->len};
-    uint64_t began = thread_cpu_ns();
+    struct throttle_round round = {.now_ns = monotonic_ns,
+                                   .allowed_share =
+                                       hotspots->node->cpu_allowed * SHARE_OF_PROBE_BUDGET,
+                                   .processes = hotspots->targets->len};
+    uint64_t began = pace_cpu_ns();
     for (guint i = 0; i < hotspots->targets->len; i++) {
         struct target *target = hotspots->targets->pdata[i];
         const struct plan *plan = &target->rank->plan;
         if (!plan->cpu_samples_hz_given)
             round.default_hz = MAX(round.default_hz, plan->cpu_samples_hz);
-        drain.hz = pace_rate(&hotspots->pace, plan->cpu_samples_hz, plan->cpu_samples_hz_given);
+        drain.hz =
+            throttle_rate(&hotspots->throttle, plan->cpu_samples_hz, plan->cpu_samples_hz_given);
         leave_out_pauses(target, &drain);
         stack_table_set_limit(target->table,
                               plan->max_scratch_per_node / PARTS_OF_SCRATCH / round.processes);
         sampled_process_drain(target->process, &drain);
     }
-    round.cost_ns = thread_cpu_ns() - began;
+    round.cost_ns = pace_cpu_ns() - began;
     round.crowded = drain.crowded;
-    pace_update(&hotspots->pace, &round);
+    throttle_update(&hotspots->throttle, &round);
     return MAX(drain.next_visit_in_ns, MIN_TICK_NS);
 }
 

@@ -1,13 +1,13 @@
 /* How fast the node's threads are sampled. The rate falls when the samples cost the collector more
  * than it may spend, or when rings come close to overflowing, and rises again afterwards. */
-#ifndef MPIPROF_PACE_H
-#define MPIPROF_PACE_H
+#ifndef MPIPROF_THROTTLE_H
+#define MPIPROF_THROTTLE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Start from pace_initial(). */
-struct pace {
+/* Start from throttle_initial(). */
+struct throttle {
     double affordable_hz; /* for each thread, at a default rate */
     double relief;        /* at least 1: divides any rate, also one that the user gave */
     unsigned most_processes;
@@ -17,10 +17,10 @@ struct pace {
     bool window_crowded;
 };
 
-struct pace pace_initial(uint64_t now_ns);
+struct throttle throttle_initial(uint64_t now_ns);
 
 /* What one round over all rings was like. */
-struct pace_round {
+struct throttle_round {
     uint64_t now_ns, cost_ns;
     bool crowded;         /* a ring was nearly full */
     double allowed_share; /* of one core */
@@ -28,9 +28,9 @@ struct pace_round {
     unsigned processes;
 };
 
-void pace_update(struct pace *pace, const struct pace_round *round);
+void throttle_update(struct throttle *throttle, const struct throttle_round *round);
 
 /* The rate for a plan's `hz`. Only a default is lowered to keep the budget. */
-double pace_rate(const struct pace *pace, double hz, bool hz_given);
+double throttle_rate(const struct throttle *throttle, double hz, bool hz_given);
 
 #endif
