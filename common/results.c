@@ -4,6 +4,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <grp.h>
 #include <inttypes.h>
 #include <linux/posix_acl.h>
@@ -16,6 +17,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define OPEN_FOLDERS 16
 #define MAX_ATTEMPTS 100000
 #define SIBLING_SUFFIX ".XXXXXX"
 
@@ -44,6 +46,30 @@ int path_touch(const char *folder, const char *name, struct error *error)
         return error_set(error, "cannot write %s/%s: %m", folder, name);
     close(fd);
     return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+int path_remove(const char *path, struct error *error)
+{
+    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH) < 0 && errno != ENOENT)
+        return error_set(error, "cannot remove %s: %m", path);
+    return 0;
+}
+
+void results_user_name(uid_t uid, char *name, size_t size)
+{
+    struct passwd account, *found = NULL;
+    char texts[16384];
+    getpwuid_r(uid, &account, texts, sizeof texts, &found);
+    if (found != NULL)
+        snprintf(name, size, "%s", found->pw_name);
+    else
+        snprintf(name, size, "%u", (unsigned)uid);
 }
 
 static bool is_own_folder(const char *path)
@@ -135,11 +161,13 @@ static int make_home_folder(char folder[PATH_MAX], struct error *error)
     return 0;
 }
 
-int results_user_folder(const char *store, const char *user, const char *admin_group,
-                        char folder[PATH_MAX], struct error *error)
+int results_user_folder(const char *store, const char *admin_group, char folder[PATH_MAX],
+                        struct error *error)
 {
     if (store == NULL)
         return make_home_folder(folder, error);
+    char user[NAME_MAX + 1];
+    results_user_name(geteuid(), user, sizeof user);
     if (make_user_folder(store, user, folder) < 0)
         return error_set(error, "cannot write to the store %s: %m", store);
     if (admin_group != NULL)

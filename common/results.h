@@ -16,6 +16,8 @@
 #ifndef MPIPROF_RESULTS_H
 #define MPIPROF_RESULTS_H
 
+#include <sys/types.h>
+
 #include "common/job_record.h"
 
 #define RESULTS_REPORT "report.json.zst"
@@ -27,6 +29,9 @@
 #define RESULTS_KEEP "keep"
 #define RESULTS_FINISHED "finished"
 #define RESULTS_LOCK "lock"
+
+/* In STORE/USER, while a heterogeneous step runs. */
+#define RESULTS_DEPOSIT_PREFIX ".step."
 
 /* A site that names no store gets STORE/USER in this folder of each user's home. */
 #define RESULTS_IN_HOME "mpiprof"
@@ -40,10 +45,16 @@ bool path_exists(const char *folder, const char *name);
 /* Makes the empty file FOLDER/NAME unless it exists. */
 int path_touch(const char *folder, const char *name, struct error *error);
 
+/* Removes `path` and all below it, following no link. That it is absent is no error. */
+int path_remove(const char *path, struct error *error);
+
+/* The user's login name, or the number if the host knows none. */
+void results_user_name(uid_t uid, char *name, size_t size);
+
 /* Finds the calling user's folder in `store` (NULL: the one in the home folder), and makes it if
  * there is none. `admin_group`, a name or number or NULL, is let in. */
-int results_user_folder(const char *store, const char *user, const char *admin_group,
-                        char folder[PATH_MAX], struct error *error);
+int results_user_folder(const char *store, const char *admin_group, char folder[PATH_MAX],
+                        struct error *error);
 
 /* Finds or makes the results folder of `record`'s attempt, and puts the record there if it is new.
  * No other job's results are touched. It is in `user_folder`, unless `dir` is not NULL: then it is

@@ -1,6 +1,5 @@
 #include "aggregator/store/as_owner.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -46,14 +45,23 @@ static bool is_whole(const GString *received, struct reply *reply)
     return received->len - sizeof *reply == reply->length;
 }
 
+static bool is_stopped(pid_t child)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid != 0;
+}
+
 /* Waits for the whole reply, not for the pipe to close: the child may leave a mailer behind. */
-static bool receive(int fd, unsigned timeout_seconds, GString *received, struct reply *reply)
+static bool receive(pid_t child, int fd, unsigned timeout_seconds, GString *received,
+                    struct reply *reply)
 {
     const gint64 deadline = g_get_monotonic_time() + timeout_seconds * G_TIME_SPAN_SECOND;
     while (!is_whole(received, reply)) {
-        int left_ms = (int)((deadline - g_get_monotonic_time()) / 1000);
-        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, MAX(left_ms, 0))) <= 0)
-            return false;
+        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 200) <= 0) {
+            if (g_get_monotonic_time() > deadline || is_stopped(child))
+                return false;
+            continue;
+        }
         char block[65536];
         ssize_t got = read(fd, block, sizeof block);
         if (got <= 0)
@@ -78,7 +86,7 @@ int as_owner(const char *folder, owner_work work, void *data, unsigned timeout_s
     close(ends[1]);
     struct reply reply;
     g_autoptr(GString) received = g_string_new(NULL);
-    bool whole = child > 0 && receive(ends[0], timeout_seconds, received, &reply);
+    bool whole = child > 0 && receive(child, ends[0], timeout_seconds, received, &reply);
     close(ends[0]);
     if (child < 0)
         return error_set(error, "cannot start a process for %s", folder);
@@ -86,8 +94,8 @@ int as_owner(const char *folder, owner_work work, void *data, unsigned timeout_s
     /* One that hangs in a stalled file system cannot be waited for. */
     waitpid(child, NULL, whole ? 0 : WNOHANG);
     if (!whole)
-        return error_set(error, "the work on %s was killed, or took more than %u s", folder,
-                         timeout_seconds);
+        return error_set(error, "the work on %s was stopped or killed, or took more than %u s",
+                         folder, timeout_seconds);
     if (output != NULL)
         g_string_append_len(output, received->str + sizeof reply, (gssize)reply.length);
     return reply.result < 0 ? error_set(error, "%s", reply.error.text) : 0;

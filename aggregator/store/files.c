@@ -45,19 +45,6 @@ uint64_t files_size(const char *path)
     return bytes_seen;
 }
 
-static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
-                        int type G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
-{
-    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
-}
-
-int files_remove(const char *path, struct error *error)
-{
-    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH) < 0 && errno != ENOENT)
-        return error_set(error, "cannot remove %s: %m", path);
-    return 0;
-}
-
 int files_lock(const char *results, struct error *error)
 {
     g_autofree char *path = g_build_filename(results, RESULTS_LOCK, NULL);

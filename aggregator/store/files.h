@@ -9,9 +9,8 @@
 /* The sorted names in `folder` that do not start with a dot; none if it cannot be read. */
 char **files_list(const char *folder);
 
-/* The bytes of all files under `path`, and removing them all. Neither follows a link. */
+/* The bytes of all files under `path`. Follows no link. */
 uint64_t files_size(const char *path);
-int files_remove(const char *path, struct error *error);
 
 /* Waits for the job's lock, and returns a descriptor that holds it until it is closed. */
 int files_lock(const char *results, struct error *error);

@@ -148,7 +148,7 @@ static int conclude(const char *results, const char *entry, struct error *error)
                   path_touch(results, RESULTS_FINISHED, error) < 0))
         return -1;
     g_autofree char *due = g_build_filename(results, RESULTS_INDEX_DUE, NULL);
-    return files_remove(due, error);
+    return path_remove(due, error);
 }
 
 static int send_mail(const char *results, const char *entry, const struct job_record *record,

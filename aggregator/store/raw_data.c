@@ -115,10 +115,10 @@ int raw_data_recover(const char *results, struct error *error)
     g_autofree char *merged = g_build_filename(results, MERGED_NAME, NULL);
     g_autofree char *replaced = g_build_filename(results, REPLACED_NAME, NULL);
     if (!path_exists(results, REPLACED_NAME))
-        return files_remove(merged, error);
+        return path_remove(merged, error);
     if (rename(merged, nodes) < 0 && errno != ENOENT)
         return error_set(error, "cannot rename %s to %s: %m", merged, nodes);
-    return files_remove(replaced, error);
+    return path_remove(replaced, error);
 }
 
 int raw_data_merge(const char *results, struct error *error)
@@ -148,7 +148,7 @@ int raw_data_expire(const char *results, struct error *error)
     g_autofree char *nodes = g_build_filename(results, RESULTS_NODES, NULL);
     /* A full store has no room for the mark until the data is gone. */
     bool marked = raw_data_mark_reported(results, EXPIRED, NULL) == 0;
-    if (files_remove(nodes, error) < 0)
+    if (path_remove(nodes, error) < 0)
         return -1;
     return marked ? 0 : raw_data_mark_reported(results, EXPIRED, error);
 }

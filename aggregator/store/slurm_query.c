@@ -1,7 +1,5 @@
 #include "aggregator/store/slurm_query.h"
 
-#include <unistd.h>
-
 #include "common/install.h"
 #include "common/process.h"
 #include "spank-plugin/helper.h"
@@ -9,15 +7,6 @@
 #define BATCH 256 /* paths on one command line */
 #define ANSWER_WAIT_MS 60000
 #define RESCUE_WAIT_MS 600000
-
-static int find_helper(char path[PATH_MAX])
-{
-    char plugin[PATH_MAX];
-    install_find(INSTALL_PLUGIN, plugin);
-    g_autofree char *folder = g_path_get_dirname(plugin);
-    path_join(path, folder, "mpiprof-slurm");
-    return access(path, X_OK);
-}
 
 static int settle_batch(const char *helper, char *const *results, size_t count, int wait_ms,
                         bool *over, struct error *error)
@@ -37,7 +26,7 @@ int slurm_query_settle(char *const *results, size_t count, int wait_ms, bool *ov
                        struct error *error)
 {
     char helper[PATH_MAX];
-    if (count > 0 && find_helper(helper) < 0)
+    if (count > 0 && install_find(INSTALL_SLURM_HELPER, helper) < 0)
         return error_set(error, "cannot ask Slurm without %s: %m", helper);
     for (size_t done = 0; done < count; done += BATCH) {
         size_t batch = MIN(count - done, BATCH);
@@ -51,7 +40,7 @@ bool slurm_query_array_is_over(uint64_t array_id)
 {
     char helper[PATH_MAX], answer = 0;
     g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, array_id);
-    if (find_helper(helper) == 0)
+    if (install_find(INSTALL_SLURM_HELPER, helper) == 0)
         process_detach_program((const char *[]){helper, HELPER_ARRAY, id, NULL}, ANSWER_WAIT_MS,
                                &answer, 1);
     return answer == HELPER_OVER;
@@ -61,6 +50,6 @@ void slurm_query_rescue_scratch(const char *policy_path)
 {
     char helper[PATH_MAX];
     const char *argv[] = {helper, HELPER_RESCUE, policy_path != NULL ? policy_path : "", NULL};
-    if (find_helper(helper) == 0)
+    if (install_find(INSTALL_SLURM_HELPER, helper) == 0)
         process_detach_program(argv, RESCUE_WAIT_MS, NULL, 0);
 }

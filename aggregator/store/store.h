@@ -37,6 +37,9 @@ void store_await_nodes(const char *results);
  * record has a state. Never NULL. */
 char **store_missing_nodes(const char *results);
 
+/* Marks a job of the caller's to be spared by retention, or takes the mark away. */
+int store_keep(const char *results, bool keep, struct error *error);
+
 enum store_caller {
     STORE_ON_NODE,
     STORE_IN_SWEEP,

@@ -114,3 +114,22 @@ scratch_is_empty() {
 no_node_is_drained() {
     [[ -z $(sinfo -h -t drain -o %N) ]]
 }
+
+# Whether all ranks of slurm/rounds.c have noted themselves in $1 and then used the CPU for some
+# clock ticks, which they do only while they poll inside their last call.
+ranks_are_stuck() {
+    local pid ticks stuck=0
+    [[ -f $1 && $(wc -l <"$1") == "$2" ]] || return
+    for pid in $(pgrep -f "^[^ ]*/rounds [0-9]* $1\$"); do
+        ticks=$(awk '{print $14 + $15}' "/proc/$pid/stat")
+        : "${ticks_when_noted[pid]:=$ticks}"
+        if ((ticks > ticks_when_noted[pid] + 2)); then stuck=$((stuck + 1)); fi
+    done
+    ((stuck == $2))
+}
+
+# wait_for_deadlock FILE RANKS: waits until all ranks of `rounds N FILE` are in their last call.
+wait_for_deadlock() {
+    local ticks_when_noted=()
+    wait_until 300 ranks_are_stuck "$@"
+}

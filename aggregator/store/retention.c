@@ -1,0 +1,124 @@
+#include "aggregator/store/retention.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "aggregator/store/files.h"
+#include "aggregator/store/raw_data.h"
+#include "aggregator/store/store.h"
+
+static double seconds_since_change(const struct stat *status)
+{
+    return MAX(0, (double)g_get_real_time() / 1e6 - (double)status->st_mtim.tv_sec -
+                      (double)status->st_mtim.tv_nsec / 1e9);
+}
+
+double retention_age(const char *results)
+{
+    g_autofree char *mark = g_build_filename(results, RESULTS_FINISHED, NULL);
+    struct stat status;
+    struct job_record record;
+    if (stat(mark, &status) == 0)
+        return seconds_since_change(&status);
+    bool hopeless = job_record_read(results, &record, NULL) < 0 &&
+                    (errno == ENOENT || errno == EBADMSG || errno == ELOOP);
+    return hopeless && lstat(results, &status) == 0 ? seconds_since_change(&status) : -1;
+}
+
+int store_keep(const char *results, bool keep, struct error *error)
+{
+    if (!path_exists(results, JOB_RECORD_NAME) || !store_is_own(results))
+        return error_set(error, "%s is not a results folder of yours", results);
+    g_autofree char *mark = g_build_filename(results, RESULTS_KEEP, NULL);
+    return keep ? path_touch(results, RESULTS_KEEP, error) : path_remove(mark, error);
+}
+
+static bool is_spared(const char *results)
+{
+    return path_exists(results, RESULTS_KEEP) || path_exists(results, RESULTS_MAIL_DUE);
+}
+
+static int expire_raw_data(const char *results, struct error *error)
+{
+    if (g_file_test(results, G_FILE_TEST_IS_SYMLINK) || !path_exists(results, RESULTS_NODES) ||
+        !path_exists(results, RESULTS_FINISHED))
+        return 0;
+    int lock = files_lock(results, error);
+    if (lock < 0)
+        return -1;
+    int result = raw_data_expire(results, error);
+    close(lock);
+    return result;
+}
+
+static bool exceeds(double age, uint64_t limit_ns)
+{
+    return limit_ns != 0 && age > (double)limit_ns / 1e9;
+}
+
+int retention_expire(const char *results, const struct retention_policy *policy,
+                     struct error *error)
+{
+    double age = retention_age(results);
+    if (exceeds(age, policy->reports_ns) && !is_spared(results))
+        return path_remove(results, error) < 0 ? -1 : 1;
+    if (exceeds(age, policy->raw_ns) && !is_spared(results))
+        return expire_raw_data(results, error);
+    return 0;
+}
+
+struct candidate {
+    const char *results;
+    double age;
+};
+
+static int oldest_first(const void *a, const void *b)
+{
+    const struct candidate *first = a, *second = b;
+    return (first->age < second->age) - (first->age > second->age);
+}
+
+int retention_free(char *const *jobs, uint64_t bytes, struct error *error)
+{
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    for (; *jobs != NULL; jobs++) {
+        struct candidate candidate = {*jobs, retention_age(*jobs)};
+        if (candidate.age >= 0 && !is_spared(*jobs) && !g_file_test(*jobs, G_FILE_TEST_IS_SYMLINK))
+            g_array_append_val(candidates, candidate);
+    }
+    g_array_sort(candidates, oldest_first);
+
+    int (*const stages[])(const char *, struct error *) = {expire_raw_data, path_remove};
+    int64_t wanted = (int64_t)bytes;
+    int result = 0;
+    for (size_t stage = 0; stage < G_N_ELEMENTS(stages); stage++) {
+        for (guint i = 0; i < candidates->len && wanted > 0; i++) {
+            const char *results = g_array_index(candidates, struct candidate, i).results;
+            wanted -= (int64_t)files_size(results);
+            result |= stages[stage](results, error);
+            wanted += (int64_t)files_size(results);
+        }
+    }
+    return result;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    const uint64_t *first = a, *second = b;
+    return (*first > *second) - (*first < *second);
+}
+
+uint64_t retention_fair_share(uint64_t *held, size_t users, uint64_t cap)
+{
+    if (users > 0)
+        qsort(held, users, sizeof *held, ascending);
+    for (size_t i = 0; i < users; i++) {
+        uint64_t share = cap / (users - i);
+        if (held[i] > share)
+            return share;
+        cap -= held[i];
+    }
+    return UINT64_MAX;
+}

@@ -1,0 +1,17 @@
+/* Work on the store for which a job waits. A stalled file system must not stall the job. */
+#ifndef MPIPROF_ERRAND_H
+#define MPIPROF_ERRAND_H
+
+#include <stddef.h>
+
+#include "common/error.h"
+
+#define ERRAND_WAIT_SECONDS 15
+
+typedef int (*errand)(const void *data, void *answer, struct error *error);
+
+/* Runs `work` in another process, which fills the `size` bytes of `answer`. Fails if that takes
+ * longer than ERRAND_WAIT_SECONDS. */
+int errand_run(errand work, const void *data, void *answer, size_t size, struct error *error);
+
+#endif

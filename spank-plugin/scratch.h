@@ -1,0 +1,39 @@
+/* Root's side of node scratch. Root makes and removes a job's folder, and never looks inside.
+ *
+ *   SCRATCH/JOBID.UID/       the user's alone: see membership.h
+ *   SCRATCH/JOBID.UID.ended  root's note that the job has left this node */
+#ifndef MPIPROF_SCRATCH_H
+#define MPIPROF_SCRATCH_H
+
+#include "policies/policy.h"
+
+#define SCRATCH_DEFAULT "/run/mpiprof"
+
+struct scratch_job {
+    uint32_t id;
+    uid_t uid;
+    char folder[PATH_MAX];
+};
+
+/* `policy` is NULL if it could not be read. */
+const char *scratch_root(const struct policy *policy);
+
+void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, uid_t uid);
+
+/* Makes the job's folder, and `root`, where they are absent. */
+int scratch_job_make(const struct scratch_job *job, gid_t gid, struct error *error);
+
+/* Whether the folder is there, and the user's. */
+bool scratch_job_exists(const struct scratch_job *job);
+
+void scratch_job_mark_ended(const struct scratch_job *job);
+bool scratch_job_has_ended(const struct scratch_job *job);
+
+/* Removes the folder, and the note with it, if the user's side has emptied it. */
+void scratch_job_remove(const struct scratch_job *job);
+
+/* Calls `visit` for each job's folder in `root`. */
+void scratch_each_job(const char *root, void (*visit)(const struct scratch_job *job, void *data),
+                      void *data);
+
+#endif

@@ -1,0 +1,236 @@
+#include "spank-plugin/verdict.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/results.h"
+#include "policies/rule.h"
+#include "sampler/preload/hash.h"
+#include "spank-plugin/errand.h"
+
+void verdict_key(uint64_t job_id, const char *request, char key[VERDICT_KEY_SIZE])
+{
+    snprintf(key, VERDICT_KEY_SIZE, "%c%" PRIu64 ".%" PRIx64, VERDICT_FOR_ALL, job_id,
+             request != NULL ? hash_text(0, request) : 0);
+}
+
+void verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE])
+{
+    plan_format(&verdict->plan, text, PLAN_TEXT_MAX);
+    size_t length = strlen(text);
+    snprintf(text + length, VERDICT_TEXT_SIZE - length, " %s", verdict->results);
+}
+
+int verdict_parse(const char *text, struct verdict *verdict, struct error *error)
+{
+    char plan[PLAN_TEXT_MAX];
+    size_t length = strcspn(text, " ");
+    const char *results = text + length + 1;
+    if (length >= sizeof plan || text[length] == '\0' || results[0] != '/' ||
+        strlen(results) >= sizeof verdict->results)
+        return error_set(error, ENV_VERDICT " is not what srun wrote");
+    snprintf(plan, sizeof plan, "%.*s", (int)length, text);
+    snprintf(verdict->results, sizeof verdict->results, "%s", results);
+    return plan_parse(plan, &verdict->plan, error);
+}
+
+static int find_user_folder(const struct policy *policy, char folder[PATH_MAX], struct error *error)
+{
+    return results_user_folder(policy->store, policy->admin_group, folder, error);
+}
+
+struct claim {
+    const struct policy *policy;
+    const struct job_record *record;
+    const char *dir;
+};
+
+/* A step that asks speaks for a job that had not asked, or had asked for no particular mail. */
+static int add_wishes(const char *results, const struct job_record *wish, struct error *error)
+{
+    struct job_record record;
+    if (job_record_read(results, &record, error) < 0)
+        return -1;
+    bool new_mail =
+        wish->mail != SPEC_MAIL_UNSAID &&
+        (wish->mail != record.mail || strcmp(wish->mail_address, record.mail_address) != 0);
+    if (!wish->requested || (record.requested && !new_mail))
+        return 0;
+    record.requested = 1;
+    record.mail = wish->mail;
+    JOB_RECORD_SET(record.mail_address, wish->mail_address);
+    JOB_RECORD_SET(record.spec, wish->spec);
+    return job_record_write(results, &record, error);
+}
+
+static int claim_results(const void *data, void *results, struct error *error)
+{
+    const struct claim *claim = data;
+    char folder[PATH_MAX];
+    bool has_folder = find_user_folder(claim->policy, folder, error) == 0;
+    if ((!has_folder && claim->dir == NULL) ||
+        results_claim(has_folder ? folder : NULL, claim->dir, claim->record, results, error) < 0)
+        return -1;
+    return add_wishes(results, claim->record, error);
+}
+
+static int open_results(const struct policy *policy, const struct spec *spec,
+                        struct job_record *record, char results[PATH_MAX], struct error *error)
+{
+    char described[SPEC_MAX_LENGTH];
+    spec_describe(&spec->plan, described);
+    JOB_RECORD_SET(record->spec, described);
+    JOB_RECORD_SET(record->mail_address, spec->mail_address);
+    JOB_RECORD_SET(record->policy, policy->path);
+    record->requested = spec->plan.requested;
+    record->mail = spec->mail;
+
+    struct claim claim = {policy, record, spec->dir[0] == '/' ? spec->dir : NULL};
+    char here[PATH_MAX], dir[PATH_MAX];
+    if (claim.dir == NULL && spec->dir[0] != '\0') {
+        if (getcwd(here, sizeof here) == NULL || path_join(dir, here, spec->dir) < 0)
+            return error_set(error, "dir=%s: %m", spec->dir);
+        claim.dir = dir;
+    }
+    return errand_run(claim_results, &claim, results, PATH_MAX, error);
+}
+
+/* Asks Slurm only if a rule needs it, or if the step is to be profiled. */
+static int consult(const struct policy *policy, const struct step *step, struct slurm_job *job,
+                   struct decision *decision, struct error *error)
+{
+    struct job_facts facts = {
+        .id = step->job_id, .uid = step->uid, .gid = step->gid, .executable = step->executable};
+    if (!policy_needs_job_record(policy)) {
+        if (policy_decide(policy, &facts, step->request, decision, error) < 0)
+            return -1;
+        if (decision->spec.plan.mode == PLAN_OFF)
+            return 0;
+    }
+    if (step->load_job(step->job_id, job, error) < 0)
+        return -1;
+    facts.id = job->record.id;
+    facts.partition = job->record.partition;
+    facts.account = job->record.account;
+    facts.qos = job->record.qos;
+    facts.name = job->record.name;
+    facts.nodes = (uint32_t)job->record.nodes;
+    facts.tasks = job->tasks;
+    return policy_decide(policy, &facts, step->request, decision, error);
+}
+
+static void announce(const struct step *step, const struct decision *decision,
+                     struct verdict *verdict)
+{
+    const char *lock = decision->overruled ? decision->reason : "";
+    if (verdict->plan.mode == PLAN_OFF)
+        error_set(&verdict->notice, "%s", lock);
+    else if (step->request != NULL && step->results == NULL)
+        error_set(&verdict->notice, "%s%sthe report will be in %s", lock, *lock ? "; " : "",
+                  verdict->results);
+}
+
+static int decide(const struct policy *policy, const struct step *step, struct verdict *verdict,
+                  struct error *error)
+{
+    if (policy == NULL)
+        return error_set(error, "%s", step->obstacle);
+    if (step->request == NULL && !policy_profiles_unasked(policy))
+        return 0;
+    struct slurm_job job;
+    struct decision decision;
+    if (consult(policy, step, &job, &decision, error) < 0)
+        return -1;
+    if (decision.spec.plan.mode != PLAN_OFF) {
+        if (step->obstacle != NULL)
+            return error_set(error, "%s", step->obstacle);
+        if (step->results != NULL)
+            snprintf(verdict->results, sizeof verdict->results, "%s", step->results);
+        else if (open_results(policy, &decision.spec, &job.record, verdict->results, error) < 0)
+            return -1;
+        verdict->plan = decision.spec.plan;
+    }
+    announce(step, &decision, verdict);
+    return 0;
+}
+
+static bool looks_at_executables(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->rules.count; i++) {
+        if (!rule_matches_executable(&policy->rules.items[i], NULL))
+            return true;
+    }
+    return false;
+}
+
+void verdict_decide(const struct policy *policy, const struct step *step, struct verdict *verdict)
+{
+    memset(verdict, 0, sizeof *verdict);
+    plan_init(&verdict->plan);
+    verdict_key(step->job_id, step->request, verdict->key);
+    struct error error;
+    if (decide(policy, step, verdict, &error) < 0)
+        error_set(&verdict->notice, "not profiling: %s", error.text);
+    else if (looks_at_executables(policy))
+        verdict->key[0] = VERDICT_FOR_ONE;
+}
+
+struct deposit {
+    const struct policy *policy;
+    const char *ticket;
+    const char *text;
+};
+
+static int find_deposit(const struct deposit *deposit, char path[PATH_MAX], struct error *error)
+{
+    char folder[PATH_MAX], name[64];
+    snprintf(name, sizeof name, RESULTS_DEPOSIT_PREFIX "%" PRIx64, hash_text(0, deposit->ticket));
+    if (find_user_folder(deposit->policy, folder, error) < 0)
+        return -1;
+    return path_join(path, folder, name) < 0 ? error_set(error, "%s: %m", folder) : 0;
+}
+
+static int write_deposit(const void *data, void *answer, struct error *error)
+{
+    (void)answer;
+    const struct deposit *deposit = data;
+    char path[PATH_MAX];
+    if (find_deposit(deposit, path, error) < 0)
+        return -1;
+    if (deposit->text == NULL)
+        return unlink(path) < 0 ? error_set(error, "cannot remove %s: %m", path) : 0;
+    FILE *file = fopen(path, "we");
+    if (file != NULL)
+        fputs(deposit->text, file);
+    return file == NULL || fclose(file) != 0 ? error_set(error, "cannot write %s: %m", path) : 0;
+}
+
+static int read_deposit(const void *data, void *text, struct error *error)
+{
+    char path[PATH_MAX];
+    if (find_deposit(data, path, NULL) < 0)
+        return 0; /* srun has said so */
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : error_set(error, "cannot read %s: %m", path);
+    ssize_t length = read(fd, text, VERDICT_TEXT_SIZE - 1);
+    close(fd);
+    return length < 0 ? error_set(error, "cannot read %s: %m", path) : 0;
+}
+
+int verdict_deposit(const struct policy *policy, const char *ticket, const char *text,
+                    struct error *error)
+{
+    return errand_run(write_deposit, &(struct deposit){policy, ticket, text}, NULL, 0, error);
+}
+
+int verdict_collect(const struct policy *policy, const char *ticket, char text[VERDICT_TEXT_SIZE],
+                    struct error *error)
+{
+    return errand_run(read_deposit, &(struct deposit){policy, ticket, NULL}, text,
+                      VERDICT_TEXT_SIZE, error);
+}
