@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/setup.sh"
 
 install_packages demo
+# shellcheck disable=SC2119
 build || die "the build failed"
 
 demo=$(mktemp -d /tmp/mpiprof-demo.XXXXXX)

@@ -102,6 +102,26 @@ wait_for_report() {
     return 1
 }
 
+# call_count NAME [RUN]: the count of an MPI call in the report in $RESULTS.
+call_count() {
+    report_value "$RESULTS" ".runs[${2:-0}].calls[] | select(.name == \"$1\") | .count"
+}
+
+# Prints a policy line under which each mail becomes a file in $WORK/mail.
+mail_to_files() {
+    mkdir -p "$WORK/mail"
+    chmod 1777 "$WORK/mail"
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\ncat >"$(mktemp %s/mail/XXXXXXXX)"\n' "$WORK" >"$WORK/sendmail"
+    chmod 755 "$WORK/sendmail"
+    echo "mail: {when: always, command: $WORK/sendmail}"
+}
+
+# Whether no job is queued, and no process of mpiprof is at work for this cluster.
+cluster_is_quiet() {
+    [[ -z $(squeue -h) ]] && ! pgrep -f "^$PREFIX/.*$CLUSTER" >/dev/null
+}
+
 # Lists what is in the scratch of any node.
 scratch_contents() {
     find "$SCRATCH" "$CLUSTER"/node/*/local/scratch -mindepth 1 2>/dev/null || true

@@ -19,10 +19,6 @@ teardown_file() {
     cluster_down
 }
 
-calls() {
-    report_value "$RESULTS" ".runs[${2:-0}].calls[] | select(.name == \"$1\") | .count"
-}
-
 @test "96 ranks on 3 nodes: 79 sampled, exact counts, one report, one file a node" {
     need_separate_nodes
     job_srun -N3 --ntasks-per-node=32 --mpi=pmix --mpiprof=adaptive "$ROUNDS" 7 >out 2>err
@@ -37,7 +33,7 @@ calls() {
     report_holds "$RESULTS" ".job | .id == $JOB and .user == \"$USER1\" and .state == \"COMPLETED\""
     report_holds "$RESULTS" '.runs | length == 1 and .[0].ranks == 96 and .[0].complete'
     report_holds "$RESULTS" '.runs[0].sampled_ranks | length == 79'
-    [[ $(calls MPI_Sendrecv) == 672 && $(calls MPI_Allreduce) == 672 ]]
+    [[ $(call_count MPI_Sendrecv) == 672 && $(call_count MPI_Allreduce) == 672 ]]
     wait_until 60 scratch_is_empty
 }
 
@@ -86,7 +82,7 @@ start_deadlock() {
 deadlock_is_reported() {
     wait_for_report
     report_holds "$RESULTS" ".job | .state == \"$1\" and (.complete | not) and .missing_nodes == []"
-    [[ $(calls MPI_Sendrecv) == 400 && $(calls MPI_Allreduce) == 400 ]]
+    [[ $(call_count MPI_Sendrecv) == 400 && $(call_count MPI_Allreduce) == 400 ]]
     report_holds "$RESULTS" '.runs[0] | (.complete | not) and
         (.per_rank | map(.open_call.name)) == ["MPI_Recv", "MPI_Barrier", "MPI_Barrier", "MPI_Barrier"]
         and .per_rank[0].open_call.peer == 1'
@@ -118,7 +114,7 @@ deadlock_is_reported() {
     wait_for_report
     [[ $(<"$JOB.out") == "mpiprof: the report will be in $RESULTS"$'\nsum 6\nsum 1' ]]
     report_holds "$RESULTS" '.runs | map([.ranks, .nodes, .complete]) == [[4, 2, true], [2, 2, true]]'
-    [[ $(calls MPI_Allreduce 0) == 12 && $(calls MPI_Allreduce 1) == 10 ]]
+    [[ $(call_count MPI_Allreduce 0) == 12 && $(call_count MPI_Allreduce 1) == 10 ]]
 }
 
 @test "a bad SPEC is refused at submission, with the reason and the valid words" {

@@ -1,0 +1,211 @@
+#!/usr/bin/env bats
+# The plugin fails open, users cannot reach one another's data, and the sweep mends what is left.
+# shellcheck disable=SC2016,SC2154 # job scripts are quoted for the job's shell; bats sets stderr
+
+load common
+load cluster
+
+setup_file() {
+    # Some tests break the installation, so they get a copy of their own.
+    ROUNDS=$(build_program openmpi slurm/rounds.c)
+    cp -a "$PREFIX" "$TEST_ROOT/faults"
+    export ROUNDS PREFIX=$TEST_ROOT/faults SLURM_MPI_TYPE=pmix
+    export PATH=$PREFIX/bin:$PATH
+    cluster_up 2
+}
+
+setup() {
+    cd "$WORK" || return
+    set_policy
+}
+
+teardown_file() {
+    cluster_down
+}
+
+# runs_unprofiled PATTERN: srun and sbatch jobs run as ever, with one line that matches.
+runs_unprofiled() {
+    local script='echo "ran$LD_PRELOAD"'
+    run -0 --separate-stderr srun -N1 -n2 --mpiprof sh -c "$script"
+    # shellcheck disable=SC2053
+    [[ $output == $'ran\nran' && ${#stderr_lines[@]} == 1 && $stderr == *"not profiling"*$1* ]]
+    job_sbatch -N2 --mpiprof --wrap "srun sh -c '$script'"
+    wait_for_job
+    # shellcheck disable=SC2053
+    [[ $(grep -cx ran "$JOB.out") == 2 && $(grep -vx ran "$JOB.out") == "mpiprof: not profiling: "*$1* ]]
+    [[ $(wc -l <"$JOB.out") == 3 ]]
+    no_node_is_drained
+}
+
+@test "a broken policy" {
+    set_policy 'rules: [{'
+    runs_unprofiled "policy.yaml:"
+}
+
+@test "a missing library" {
+    mv "$PREFIX/lib/mpiprof/libmpiprof.so" "$PREFIX/hidden"
+    runs_unprofiled libmpiprof.so
+    mv "$PREFIX/hidden" "$PREFIX/lib/mpiprof/libmpiprof.so"
+}
+
+@test "a store that cannot be written" {
+    mkdir -m 555 closed
+    STORE=$WORK/closed set_policy
+    runs_unprofiled "closed: Permission denied"
+}
+
+@test "a scratch folder that cannot be made" {
+    SCRATCH=/dev/null/scratch set_policy
+    runs_unprofiled /dev/null/scratch
+}
+
+@test "a plugin that was built for another Slurm release" {
+    echo 'const char plugin_name[] = "mpiprof", plugin_type[] = "spank"; int plugin_version = 0x140200;' |
+        cc -shared -fPIC -xc -o old.so -
+    cp "$CLUSTER/plugstack.conf" plugstack.conf
+    echo "optional $WORK/old.so" >"$CLUSTER/plugstack.conf"
+    run --separate-stderr srun -N2 echo ran
+    cp plugstack.conf "$CLUSTER/plugstack.conf"
+    [[ $status == 0 && $output == $'ran\nran' ]]
+    no_node_is_drained
+}
+
+@test "a task prolog and programs without MPI notice nothing" {
+    printf '#!/bin/sh\nls / >/dev/null && echo export PROLOG=ran\n' >prolog
+    chmod 755 prolog
+    set_policy 'default: adaptive'
+    run -0 srun --export=NONE --task-prolog="$WORK/prolog" /bin/bash -c 'echo "$PROLOG"'
+    [[ $output == ran ]]
+}
+
+@test "nodes hold a forged plan to the site's limits" {
+    set_policy 'limits: {max_sampled_ranks: 1}'
+    job_sbatch -n3 --mpiprof=full --wrap 'verdict="full:max_sampled_ranks=0 $MPIPROF_RESULTS"
+        srun "--export=ALL,SLURM_MPIPROF_VERDICT=$verdict" "$ROUNDS"'
+    wait_for_report
+    report_holds "$RESULTS" '.runs[0] | .ranks == 3 and (.sampled_ranks | length) == 1'
+}
+
+@test "another user can read, alter or take nothing, and the admin group can read all" {
+    need_two_users
+    set_policy "admin_group: $(id -gn man)"
+    job_sbatch --mpiprof -w n1 --wrap 'umask 077; srun "$ROUNDS"; echo "$MPIPROF_SCRATCH" >where.new
+        mv where.new where; until [ -e seen ]; do sleep 0.1; done'
+    wait_until 300 test -e where
+    run -0 env CLUSTER_USER="$USER2" srun -w n1 sh -c "test -d $SCRATCH && ! ls $(<where) &&
+        ! mkdir $SCRATCH/$((JOB + 5)).$(id -u "$USER1") && ! mv $SCRATCH/$JOB.* $SCRATCH/x"
+    touch seen
+    wait_for_report
+    export CLUSTER_USER=$USER2
+    run ! as_user mpiprof report "$JOB"
+    run ! as_user cat "$RESULTS/report.json.zst"
+    run ! as_user mkdir "$STORE/$USER1/999"
+    run ! as_user mv "$STORE/$USER1" "$STORE/taken"
+    export CLUSTER_USER=man
+    as_user mpiprof report "$JOB" --format json | jq -e ".job.id == $JOB"
+    as_user sh -c "cat $RESULTS/job $RESULTS/report.html $RESULTS/nodes/*" >/dev/null
+    run ! as_user touch "$RESULTS/keep"
+}
+
+@test "a user whose folder was taken first gets another" {
+    need_two_users
+    as_user mkdir -m 777 "$STORE/$USER2"
+    export CLUSTER_USER=$USER2
+    job_srun --mpiprof "$ROUNDS"
+    wait_until 300 cluster_is_quiet
+    [[ -z $(ls -A "$STORE/$USER2") ]]
+    [[ $(stat -c '%U %a' "$STORE/$USER2".*) == "$USER2 700" ]]
+    as_user mpiprof report "$JOB" --format json | jq -e '.runs[0].complete'
+    rmdir "$STORE/$USER2"
+}
+
+@test "links, pipes and damaged records are not followed, and stop nothing" {
+    need_two_users
+    mkdir precious
+    echo "root's" >precious/file
+    job_sbatch --mpiprof -J $'two\nlines' --wrap 'srun "$ROUNDS"
+        cd "$MPIPROF_SCRATCH" && ln -s "$OLDPWD/precious" link && ln -s "$OLDPWD/precious" ../link &&
+        mkfifo pipe ../pipe'
+    wait_for_report
+    report_holds "$RESULTS" '.job.name == "two\nlines"'
+    wait_until 60 scratch_is_empty
+
+    as_user sh -c "cd $STORE/$USER1 && mkdir 9001 9002 9003 && mkfifo 9001/job && echo junk >9002/job &&
+        ln -s $WORK/precious/file 9003/job && ln -s $WORK/precious 9004 && ln -s $WORK/precious ../link &&
+        touch -h -d '1 year ago' 900?"
+    set_policy 'retention: 30d'
+    run -0 as_admin timeout 300 mpiprof sweep
+    [[ $output == *"9002/job is not a job record"* ]]
+    [[ $(ls -A precious) == file && -z $(find "$STORE" -mindepth 1 -user root) ]]
+    [[ -z $(find "$STORE/$USER1" -name '900?') ]]
+}
+
+@test "with aggregate: sweep, nodes only ship; many nodes' files then become one" {
+    set_policy 'aggregate: sweep'
+    job_srun -N2 --mpiprof "$ROUNDS" 6
+    wait_until 300 cluster_is_quiet
+    [[ ! -e $RESULTS/report.json.zst ]]
+    # Idle nodes deliver empty files.
+    as_user touch "$RESULTS"/nodes/idle{1,2,3,4}.bundle
+    as_admin mpiprof sweep
+    [[ -e $RESULTS/finished && $(ls "$RESULTS/nodes") == all.bundle ]]
+    rm "$RESULTS/report.json.zst"
+    as_user mpiprof report "$JOB" --format json | jq -e '.job.complete and .runs[0].ranks == 2'
+    [[ $(call_count MPI_Allreduce) == 12 ]]
+}
+
+@test "data that the store refuses stays in scratch, and comes late without a second mail" {
+    need_separate_nodes
+    set_policy "$(mail_to_files)"
+    job_sbatch -N2 --mpiprof --wrap 'mkdir -p "$MPIPROF_RESULTS/nodes/n2.bundle"; srun "$ROUNDS" 6'
+    wait_until 300 cluster_is_quiet
+    [[ $(scratch_contents) == */n2/rank.* ]]
+    rmdir "$RESULTS/nodes/n2.bundle"
+    as_admin mpiprof sweep
+    report_holds "$RESULTS" '.job | .missing_nodes == ["n2"] and (.complete | not)'
+
+    job_srun -w n2 --mpiprof=nomail true
+    wait_until 300 cluster_is_quiet
+    scratch_is_empty
+    use_job $((JOB - 1))
+    report_holds "$RESULTS" '.job | .missing_nodes == [] and .complete'
+    [[ $(call_count MPI_Allreduce) == 12 && $(find mail -type f | wc -l) == 1 ]]
+}
+
+@test "results that the user deletes while the job runs leave no scratch behind" {
+    job_sbatch --mpiprof --wrap 'rm -r "$MPIPROF_RESULTS"; srun "$ROUNDS"'
+    wait_until 300 cluster_is_quiet
+    grep -qx 'sum 0' "$JOB.out"
+    scratch_is_empty
+}
+
+@test "retention takes raw data first, then reports, and spares what is kept" {
+    for name in young middle old kept; do
+        job_srun --mpiprof "$ROUNDS"
+        wait_for_report
+        declare "$name=$RESULTS"
+    done
+    as_user mpiprof keep "$JOB"
+    touch -d '10 days ago' "$middle/finished"
+    touch -d '40 days ago' "$old/finished" "$kept/finished"
+    set_policy 'retention: {reports: 30d, raw: 7d}'
+    as_admin mpiprof sweep
+    [[ -e $young/nodes && -e $kept/nodes && ! -e $middle/nodes && ! -e $old ]]
+    as_user mpiprof report "$middle" --format json | jq -e '.runs[0].complete'
+    as_user mpiprof keep --release "$JOB"
+    as_admin mpiprof sweep
+    [[ ! -e $kept ]]
+}
+
+@test "over the store's cap, the user who holds most gives way" {
+    need_two_users
+    job_srun --mpiprof "$ROUNDS"
+    wait_for_report
+    as_user truncate -s 1G "$RESULTS/large"
+    touch -d '1 year ago' "$RESULTS/finished"
+    others=$(find "$STORE" -name finished ! -path "$RESULTS/*" | sort)
+    find "$STORE/$USER2"* -name finished -exec touch -d '2 years ago' {} +
+    set_policy 'retention: {max_store_size: 500MiB}'
+    as_admin mpiprof sweep
+    [[ ! -e $RESULTS && $(find "$STORE" -name finished | sort) == "$others" ]]
+}

@@ -1,0 +1,214 @@
+#!/usr/bin/env bats
+# Every kind of Slurm job.
+# shellcheck disable=SC2016 # job scripts are quoted for the job's shell
+
+load common
+load cluster
+
+setup_file() {
+    cluster_up 2
+    ROUNDS=$(build_program openmpi slurm/rounds.c)
+    cp "$ROUNDS" "$WORK/coupler"
+    export ROUNDS SLURM_MPI_TYPE=pmix
+}
+
+setup() {
+    cd "$WORK" || return
+    set_policy
+}
+
+teardown_file() {
+    cluster_down
+}
+
+runs_are() {
+    report_holds "$RESULTS" ".runs | map([.ranks, (.sampled_ranks | length), .complete]) | sort == $1"
+}
+
+@test "a job that does not ask gets nothing, and its environment stays as it is" {
+    job_srun env >environment
+    run -1 grep -E '^(LD_PRELOAD|MPIPROF_(PLAN|SCRATCH|RESULTS))=' environment
+    [[ ! -e $RESULTS ]]
+}
+
+@test "the exit code is passed on and reported, and the user's preload stays" {
+    run -7 job_srun --mpiprof --export=ALL,LD_PRELOAD=libm.so.6 sh -c 'echo "$LD_PRELOAD"; exit 7'
+    [[ ${lines[*]} == *"$SAMPLER:libm.so.6"* ]]
+    use_job "$(squeue -h -t all -o %A | sort -n | tail -1)"
+    wait_for_report
+    report_holds "$RESULTS" '.job | .state == "FAILED" and .exit_code == 7'
+}
+
+@test "salloc, with a node that is never used" {
+    salloc -Q -N2 --mpiprof=full sh -c 'echo "$SLURM_JOB_ID" >id; srun -N1 -n2 "$ROUNDS"' 3>&-
+    use_job "$(<id)"
+    wait_for_report
+    runs_are '[[2, 2, true]]'
+    report_holds "$RESULTS" '.job.complete'
+}
+
+@test "steps, one after another and at once, with options of their own, are one report" {
+    job_sbatch -N2 -n8 --mpiprof=full --wrap 'srun -N1 -n1 "$ROUNDS"
+        srun --overlap -N2 -n2 "$ROUNDS" 300 & srun --overlap -N2 -n3 --mpiprof=ranks=1 "$ROUNDS" &
+        wait
+        srun -N1 -n1 --mpiprof=off sh -c "env >off.env; exec $ROUNDS"
+        SLURM_MPIPROF_SKIP=1 srun -N1 -n1 "$ROUNDS"'
+    wait_for_report
+    runs_are '[[1, 1, true], [2, 2, true], [3, 1, true]]'
+    run -1 grep -E '^(LD_PRELOAD|MPIPROF_PLAN)=' off.env
+}
+
+@test "an option on an inner srun alone, and a report while the job still runs" {
+    job_sbatch --wrap 'srun --mpiprof "$ROUNDS" && mpiprof report --format json >early.json'
+    wait_for_report
+    jq -e '.job.state == "RUNNING" and .runs[0].complete' early.json
+    report_holds "$RESULTS" '.job.state == "COMPLETED"'
+}
+
+@test "--export=NONE, for sbatch and for srun" {
+    job_sbatch --export=NONE --mpiprof=full --wrap "export TMPDIR=$TMPDIR OMPI_MCA_pml=ob1
+        mpirun.openmpi -n 1 $ROUNDS; srun --mpi=pmix --export=TMPDIR,OMPI_MCA_pml $ROUNDS
+        srun --export=NONE /usr/bin/env >none.env"
+    wait_for_report
+    runs_are '[[1, 1, true], [1, 1, true]]'
+    grep -qx "LD_PRELOAD=$SAMPLER" none.env
+}
+
+@test "sbatch from inside a profiled job makes a job of its own" {
+    job_sbatch --mpiprof --wrap 'srun "$ROUNDS" 3
+        sbatch --parsable -o inner.out --wrap "echo \$LD_PRELOAD; srun $ROUNDS 5" >inner
+        sbatch --parsable -o off.out --mpiprof=off --wrap "echo preload=\$LD_PRELOAD" >off'
+    wait_for_report
+    [[ $(call_count MPI_Allreduce) == 3 ]]
+    use_job "$(<inner)"
+    wait_for_report
+    [[ $(call_count MPI_Allreduce) == 5 ]]
+    grep -qx "$SAMPLER" inner.out
+    wait_for_job "$(<off)"
+    [[ $(<off.out) == preload= && ! -e $STORE/$USER1/$(<off) ]]
+}
+
+@test "mpiprof run inside a profiled job keeps its own results" {
+    job_sbatch --mpiprof --wrap 'mpiprof run -o own -- srun "$ROUNDS" 4'
+    wait_for_report
+    RESULTS=own
+    [[ $(call_count MPI_Allreduce) == 4 ]]
+}
+
+@test "each task of an array has its report, on shared nodes, and all share one mail" {
+    set_policy "$(mail_to_files)"
+    job_sbatch --array=1-3 --mpiprof --wrap 'srun "$ROUNDS" "$SLURM_ARRAY_TASK_ID"'
+    wait_until 300 cluster_is_quiet
+    for task in 1 2 3; do
+        as_user mpiprof report "${JOB}_$task" --format json | jq -e ".job.array_task == $task and
+            (.runs[0].calls[] | select(.name == \"MPI_Allreduce\") | .count == $task)"
+    done
+    as_admin mpiprof sweep
+    [[ $(find mail -type f | wc -l) == 1 ]]
+}
+
+job_is_pending() {
+    [[ $(squeue -h -j "$JOB" -o %T) == PENDING ]]
+}
+
+@test "the attempts of a requeued job stay apart" {
+    job_sbatch --mpiprof --requeue --wrap 'srun "$ROUNDS" $((3 + ${SLURM_RESTART_COUNT:-0}))
+        [ -n "$SLURM_RESTART_COUNT" ] || { touch first-attempt; sleep 600; }'
+    wait_until 300 test -e first-attempt
+    scontrol requeue "$JOB"
+    wait_for_report "$RESULTS"
+    report_holds "$RESULTS" '.job.state == "REQUEUED"'
+    wait_until 60 job_is_pending
+    # Slurm refuses a job whose credential is not younger than its last revocation on that node.
+    scontrol update "jobid=$JOB" StartTime=now+2
+    wait_for_report "$RESULTS.2"
+    [[ $(call_count MPI_Allreduce) == 3 && $(RESULTS=$RESULTS.2 call_count MPI_Allreduce) == 4 ]]
+    as_user mpiprof report "$JOB" --format json | jq -e '.job | .restarts == 1 and .state == "COMPLETED"'
+    as_user mpiprof report "$JOB.1" --format json | jq -e '.job.state == "REQUEUED"'
+}
+
+@test "a job id that comes again overwrites nothing" {
+    job_sbatch --hold --mpiprof --wrap 'srun "$ROUNDS"'
+    as_user mkdir -p "$RESULTS"
+    printf 'mpiprof-job=1\nid=%s\nsubmitted=5\ncluster=test\n' "$JOB" | as_user tee "$RESULTS/job" >old
+    scontrol release "$JOB"
+    wait_for_report "$RESULTS.2"
+    [[ $(ls "$RESULTS") == job ]]
+    cmp old "$RESULTS/job"
+    rm -r "$RESULTS"
+}
+
+@test "dir= keeps the results there, overwrites nothing, and the id still finds them" {
+    job_srun --mpiprof=dir=mine "$ROUNDS" 3
+    wait_for_report
+    first=$JOB
+    job_srun --mpiprof=dir=mine "$ROUNDS" 5
+    wait_for_report
+    [[ $(RESULTS=mine call_count MPI_Allreduce) == 3 ]]
+    [[ $(RESULTS=mine/$JOB call_count MPI_Allreduce) == 5 ]]
+    as_user mpiprof report "$first" --format json | jq -e ".job.id == $first"
+}
+
+@test "--multi-prog samples the first rank of each executable" {
+    printf '0-2 %s\n3-4 %s\n' "$ROUNDS" "$WORK/coupler" >programs
+    job_srun -N1 -n5 --mpiprof=ranks=1 --multi-prog programs
+    wait_for_report
+    report_holds "$RESULTS" '.runs | length == 1 and .[0].sampled_ranks == [0, 1, 3]'
+}
+
+@test "a heterogeneous job is one world in one report" {
+    job_srun -n2 -w n1 --mpiprof=ranks=1 "$ROUNDS" : -n2 -w n2 "$WORK/coupler"
+    wait_for_report
+    report_holds "$RESULTS" '.job.complete and .job.allocated_nodes == 2 and
+        (.runs | length == 1 and .[0].ranks == 4 and .[0].sampled_ranks == [0, 1, 2])'
+    [[ ! -e $STORE/$USER1/$((JOB + 1)) && -z $(find "$STORE" -name '.step.*') ]]
+}
+
+@test "a heterogeneous batch job" {
+    printf '%s\n' '#!/bin/sh' '#SBATCH -n1 -w n1' '#SBATCH hetjob' '#SBATCH -n2 -w n2' \
+        'srun "$ROUNDS" : ./coupler' 'srun --het-group=1 "$ROUNDS"' >het.sh
+    job_sbatch --mpiprof=full het.sh
+    wait_for_report
+    runs_are '[[2, 2, true], [3, 3, true]]'
+}
+
+@test "rules match the job as Slurm records it, not its environment" {
+    set_policy 'rules:' '- {match: {name: secret*}, use: "off", locked: true}' \
+        '- {match: {partition: debug, min_nodes: 2}, use: ranks=1}'
+    job_sbatch -N2 --wrap 'SLURM_JOB_NAME=secret srun -N1 -n2 --overcommit "$ROUNDS"'
+    wait_for_report
+    report_holds "$RESULTS" '.runs[0].sampled_ranks == [1]'
+    run -1 grep mpiprof "$JOB.out"
+
+    job_sbatch -N2 -J secret-work --mpiprof --wrap 'srun -J other env'
+    wait_for_job
+    [[ $(grep -c '^mpiprof: .*lock' "$JOB.out") == 1 && ! -e $RESULTS ]]
+    run -1 grep '^LD_PRELOAD' "$JOB.out"
+}
+
+job_requests() {
+    as_admin sdiag | awk '/REQUEST_JOB_INFO_SINGLE/ { sub(/.*count:/, ""); n = $1 } END { print n + 0 }'
+}
+
+@test "a job asks Slurm about itself once, however many nodes and steps it has" {
+    set_policy 'rules: [{match: {partition: debug}, use: adaptive}]'
+    wait_until 300 cluster_is_quiet
+    before=$(job_requests)
+    job_sbatch -N2 --wrap 'srun true; srun true; srun true; touch counted; sleep 600'
+    wait_until 300 test -e counted
+    after=$(job_requests)
+    scancel "$JOB"
+    ((after - before == 1))
+}
+
+@test "under an always-on policy a job without MPI leaves nothing and gets no mail" {
+    wait_until 300 cluster_is_quiet
+    rm -rf mail
+    set_policy 'default: adaptive' "$(mail_to_files)"
+    job_sbatch -N2 --wrap 'srun sh -c "echo \$LD_PRELOAD"'
+    wait_until 300 cluster_is_quiet
+    [[ $(<"$JOB.out") == "$SAMPLER"$'\n'"$SAMPLER" ]]
+    [[ ! -e $RESULTS && -z $(ls mail) ]]
+    scratch_is_empty
+    no_node_is_drained
+}
