@@ -4,11 +4,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/environment.h"
 #include "common/log.h"
 #include "sampler/collector/pack.h"
+#include "sampler/collector/presence.h"
 #include "sampler/collector/watch.h"
 
 #define EXIT_USAGE 2
@@ -50,13 +52,18 @@ static int watch(const char *folder, const struct plan *plan)
     /* The job's working folder may be on a file system that is to be unmounted. */
     if (g_path_is_absolute(folder) && (results == NULL || g_path_is_absolute(results)))
         (void)!chdir("/");
+    struct presence *presence = presence_announce(results);
     watch_node_folder(folder, results, plan);
-    return results != NULL ? pack(folder, results) : EXIT_SUCCESS;
+    int code = results != NULL ? pack(folder, results) : EXIT_SUCCESS;
+    if (code != EXIT_FAILURE)
+        presence_withdraw(presence);
+    return code;
 }
 
 int main(int argc, char **argv)
 {
     struct plan plan;
+    umask(022); /* the folders around decide who may read: the admin group, for one */
     reset_signals();
     read_plan(&plan);
     if (argc == 3 && g_str_equal(argv[1], "watch"))

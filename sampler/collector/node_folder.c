@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#include "sampler/collector/rank_view.h"
 
 static int compare_naturally(const void *left, const void *right)
 {
@@ -54,9 +55,18 @@ int node_folder_try_watch(const char *folder)
     return -1;
 }
 
+bool node_folder_has_live_rank(const char *folder)
+{
+    g_autoptr(GPtrArray) ids = node_folder_list(folder, RANK_FILE_PREFIX);
+    for (unsigned i = 0; i < ids->len; i++) {
+        g_autofree char *path = node_folder_path(folder, RANK_FILE_PREFIX, ids->pdata[i]);
+        if (!rank_file_has_ended(path))
+            return true;
+    }
+    return false;
+}
+
 char *node_folder_here(const char *job_scratch)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    return g_build_filename(job_scratch, host, NULL);
+    return g_build_filename(job_scratch, g_get_host_name(), NULL);
 }

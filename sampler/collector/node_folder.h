@@ -22,6 +22,8 @@ GPtrArray *node_folder_list(const char *folder, const char *prefix);
 /* Whether any name starts with `prefix`. */
 bool node_folder_has(const char *folder, const char *prefix);
 
+bool node_folder_has_live_rank(const char *folder);
+
 /* FOLDER/PREFIXID; g_free() it. */
 char *node_folder_path(const char *folder, const char *prefix, const char *id);
 

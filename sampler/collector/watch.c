@@ -225,9 +225,10 @@ void watch_node_folder(const char *folder, const char *results, const struct pla
 {
     const char *step_text = getenv("SLURM_STEP_ID");
     int64_t step = step_text != NULL ? strtoll(step_text, NULL, 10) : ANY_STEP;
+    int lock;
     do {
-        int lock = stand_by(folder, step);
+        lock = stand_by(folder, step);
         if (lock >= 0)
             watch_until_empty(folder, results, plan, lock);
-    } while (is_needed_again(folder, step));
+    } while (is_needed_again(folder, lock >= 0 ? ANY_STEP : step));
 }

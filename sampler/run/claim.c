@@ -1,0 +1,82 @@
+#include "sampler/run/claim.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "aggregator/store/files.h"
+#include "aggregator/store/raw_data.h"
+#include "sampler/collector/presence.h"
+
+#define LAUNCH_NAME "launch"
+
+/* The record goes last: it is what marks the others as ours. */
+static const char *const result_names[] = {
+    LAUNCH_NAME,      RESULTS_NODES,     RESULTS_REPORT,  RESULTS_PAGE,    RESULTS_FINISHED,
+    RESULTS_MAIL_DUE, RESULTS_INDEX_DUE, RESULTS_PENDING, PRESENCE_FOLDER, JOB_RECORD_NAME,
+};
+
+static bool is_claimed_by(const char *results, const char *stamp)
+{
+    g_autofree char *path = g_build_filename(results, LAUNCH_NAME, NULL);
+    g_autofree char *found = NULL;
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+           g_file_get_contents(path, &found, NULL, NULL) && g_str_equal(found, stamp);
+}
+
+static enum claim make_room(const char *results, bool force, struct error *error)
+{
+    struct job_record earlier;
+    bool holds_results = job_record_read(results, &earlier, NULL) == 0;
+    if (holds_results && force)
+        raw_data_recover(results, NULL); /* or a later one would bring the old bundles back */
+    for (size_t i = 0; i < G_N_ELEMENTS(result_names); i++) {
+        g_autofree char *path = g_build_filename(results, result_names[i], NULL);
+        if (!path_exists(results, result_names[i]))
+            continue;
+        if (!holds_results) {
+            error_set(error, "%s is in the way, and is no result: choose another folder", path);
+            return CLAIM_OCCUPIED;
+        }
+        if (!force) {
+            error_set(error,
+                      "%s holds results already: choose another folder, or replace them "
+                      "with -f",
+                      results);
+            return CLAIM_OCCUPIED;
+        }
+        if (path_remove(path, error) != 0)
+            return CLAIM_UNWRITABLE;
+    }
+    return CLAIM_TAKEN;
+}
+
+static enum claim claim_under_lock(const char *results, const char *stamp,
+                                   const struct job_record *record, bool force, struct error *error)
+{
+    if (is_claimed_by(results, stamp))
+        return CLAIM_TAKEN;
+    enum claim claim = make_room(results, force, error);
+    if (claim == CLAIM_TAKEN && (job_record_write(results, record, error) != 0 ||
+                                 files_write(results, LAUNCH_NAME, stamp, error) != 0))
+        return CLAIM_UNWRITABLE;
+    return claim;
+}
+
+enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
+                         bool force, struct error *error)
+{
+    g_autofree char *stamp = g_strdup_printf("%016" PRIx64 "\n", launch);
+    if (is_claimed_by(results, stamp))
+        return CLAIM_TAKEN;
+    if (g_mkdir_with_parents(results, 0700) != 0) {
+        error_set(error, "cannot make %s: %m", results);
+        return CLAIM_UNWRITABLE;
+    }
+    int lock = files_lock(results, error);
+    if (lock < 0)
+        return CLAIM_UNWRITABLE;
+    enum claim claim = claim_under_lock(results, stamp, record, force, error);
+    close(lock);
+    return claim;
+}

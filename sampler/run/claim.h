@@ -1,0 +1,19 @@
+/* Takes a results folder for one launch of `mpiprof run`. Under a launcher every rank does so at
+ * the same time, on any node. */
+#ifndef MPIPROF_CLAIM_H
+#define MPIPROF_CLAIM_H
+
+#include "common/job_record.h"
+
+enum claim {
+    CLAIM_TAKEN,
+    CLAIM_OCCUPIED, /* by earlier results, or by files that are in the way */
+    CLAIM_UNWRITABLE,
+};
+
+/* Makes the folder if need be and puts `record` in it, unless a process with the same `launch` has
+ * done so. `force` removes earlier results, and nothing else. */
+enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
+                         bool force, struct error *error);
+
+#endif

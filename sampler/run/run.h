@@ -1,0 +1,19 @@
+/* `mpiprof run`: profiles a command without Slurm's help, around a launcher or under one. */
+#ifndef MPIPROF_RUN_H
+#define MPIPROF_RUN_H
+
+#include "policies/policy.h"
+
+struct run_request {
+    char **argv;
+    const struct policy *policy;
+    const struct spec *spec;
+    const char *folder; /* NULL: the SPEC's dir=, else a new one in the working folder */
+    bool force;         /* replace earlier results */
+};
+
+/* Ends the process as the command ended. A fault of ours leaves the command running unprofiled.
+ * Returns, with an exit code and the cause printed, only if the command was not started. */
+int run_profiled(const struct run_request *request);
+
+#endif
