@@ -84,9 +84,8 @@ void finding_blame_calls(struct finding *finding, const struct facts *facts,
 struct wait_sums sum_waits(const struct facts *facts, const char *const *kinds)
 {
     const json_t *trace = json_object_get(facts->json, "trace");
-    double traced_seconds = json_get_number(trace, "rank_seconds");
-    if (isnan(traced_seconds))
-        traced_seconds = json_get_number(trace, "ranks") * facts->run->seconds;
+    double window = json_get_number(trace, "end") - json_get_number(trace, "start");
+    double traced_seconds = json_get_number(trace, "ranks") * fmin(window, facts->run->seconds);
     struct wait_sums sums = {.share = traced_seconds > 0 ? 0 : NAN};
     size_t i;
     json_t *row;

@@ -1,0 +1,133 @@
+#!/usr/bin/env bats
+# Each planted fault is the first finding of its program, and a healthy program has none.
+# shellcheck disable=SC2030,SC2031 # each test has its own shell
+
+load common
+
+setup_file() {
+    PROGRAM=$(build_program openmpi planted_fault.c)
+    export PROGRAM
+}
+
+setup() {
+    RESULTS=$BATS_TEST_TMPDIR/results
+}
+
+# plant RANKS SPEC FAULT [ARGUMENT]
+plant() {
+    profile openmpi "$1" "$2" "$RESULTS" "$PROGRAM" "${@:3}"
+}
+
+# first_is KIND FILTER: the first finding is of that kind, is whole, and the jq FILTER holds for it.
+first_is() {
+    report_holds "$RESULTS" ".runs[0].findings | (map(.core_hours) | . == (sort | reverse)) and (.[0] |
+        .kind == \"$1\" and .core_hours > 0 and all(.title, .text, .advice; length > 10) and ($2))"
+}
+
+line_of() {
+    grep -n -F "$1" "$SOURCE_DIR/tests/programs/planted_fault.c" | cut -d: -f1
+}
+
+@test "a healthy program raises nothing, sampled or only watched" {
+    plant 3 ranks=0 healthy
+    report_holds "$RESULTS" '.runs[0].findings == []'
+    run -0 mpiprof report "$RESULTS"
+    [[ $output != *Findings* ]]
+}
+
+@test "load_imbalance names the rank and the function" {
+    plant 3 full,hz=500 load_imbalance
+    first_is load_imbalance '.ranks == [2]'
+    report_holds "$RESULTS" '.runs[0] | .hotspots == [] or .hotspots == null or .findings[0].function == "refine_mesh"'
+    run -0 mpiprof report "$RESULTS"
+    [[ $output == *"1. Rank 2 has more work"*core-hours*"Next: "* ]]
+}
+
+@test "load_imbalance names a rank that was not sampled, and how to sample it" {
+    plant 3 ranks=0 load_imbalance
+    first_is load_imbalance '.ranks == [2] and (.advice | contains("--mpiprof=ranks=0-2 "))'
+}
+
+@test "slow_node" {
+    unshare --uts true || skip "giving ranks their own host names needs root"
+    # shellcheck disable=SC2016
+    profile openmpi 6 full "$RESULTS" unshare --uts sh -c 'hostname "n$((OMPI_COMM_WORLD_RANK / 2))"; exec "$0" slow_node' "$PROGRAM"
+    first_is slow_node '.ranks == [2, 3] and (.advice | contains("--exclude=n1."))'
+}
+
+@test "serial_phase" {
+    plant 3 adaptive serial_phase
+    first_is serial_phase '.ranks == [0] and .evidence.seconds > 0.7'
+}
+
+@test "late_sender, from a trace, with its line and moment" {
+    plant 2 full,trace late_sender
+    first_is late_sender ".call == \"MPI_Recv\" and .line == $(line_of '/* late */') and (.ranks | length > 0)
+        and .moment.end > .moment.start"
+}
+
+@test "late_sender, without a trace" {
+    plant 2 full late_sender
+    first_is late_sender ".line == $(line_of '/* late */') and (.advice | contains(\"trace\"))"
+}
+
+@test "collective_wait" {
+    plant 2 full,trace collective_wait
+    first_is collective_wait ".call == \"MPI_Allreduce\" and .line == $(line_of '/* in agree */') and .moment != null"
+}
+
+# One rank is its own neighbour, so that the message rate does not depend on the scheduler.
+@test "small_messages" {
+    plant 1 full small_messages
+    first_is small_messages '.call == "MPI_Sendrecv" and .function == "small_messages"'
+}
+
+@test "busy_polling" {
+    plant 2 full busy_polling
+    first_is busy_polling ".call == \"MPI_Iprobe\" and .line == $(line_of '/* polls */')"
+}
+
+@test "mpi_io" {
+    plant 1 full mpi_io "$BATS_TEST_TMPDIR/output"
+    first_is mpi_io '.call | startswith("MPI_File_")'
+}
+
+@test "bad_binding" {
+    (($(hwloc-calc -N core all) > 1)) || skip "needs two cores"
+    profile openmpi 2 full "$RESULTS" hwloc-bind core:0 -- "$PROGRAM" healthy
+    first_is bad_binding '.ranks == [0, 1] and .share == 0.5'
+    report_holds "$RESULTS" '.runs[0].placement | .sharing_core.ranks == [0, 1] and .unbound.count == 0'
+}
+
+@test "idle_cores" {
+    (($(hwloc-calc -N core all) > 1)) || skip "needs two cores"
+    SLURM_CPUS_ON_NODE=$(nproc --all) plant 1 full collective_wait
+    first_is idle_cores '.evidence.idle_cores == .evidence.allocated_cores - 1'
+}
+
+@test "memory_near_limit" {
+    SLURM_MEM_PER_NODE=220 plant 2 full hold_memory
+    first_is memory_near_limit '.ranks == [0, 1] and .evidence.limit_bytes == 220 * 1048576'
+}
+
+@test "hang: a deadlock, with its cycle and the ranks grouped by call and line" {
+    run ! plant 4 adaptive deadlock
+    first_is hang ".ranks == [0, 1] and .line == $(line_of '/* stuck */') and .evidence.seconds > 1 and
+        (.evidence.groups | map([.call, .ranks])) == [[\"MPI_Recv\", [0, 1]], [\"MPI_Barrier\", [2, 3]]]"
+}
+
+@test "hang: the rank that the others wait for, with none sampled" {
+    run ! plant 3 ratio=0 lost_rank
+    first_is hang '.ranks == [1]'
+}
+
+@test "a job that is killed while it makes progress is no hang" {
+    run ! plant 2 full never_done
+    report_holds "$RESULTS" '.runs[0] | (.complete | not) and all(.findings[]; .kind != "hang")'
+}
+
+@test "singleton_worlds, from the launcher of another MPI" {
+    profile openmpi 3 full "$RESULTS" "$(build_program mpich planted_fault.c)" collective_wait
+    first_is singleton_worlds '.evidence.worlds == 3 and (.advice | contains("--mpi=pmi2"))'
+    report_holds "$RESULTS" '[.runs[].findings[]] | length == 1'
+}

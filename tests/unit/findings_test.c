@@ -1,0 +1,190 @@
+/* Findings on jobs that cannot be run here: large ones, and ones with a PMU or NUMA nodes. */
+#include <check.h>
+
+#include "aggregator/findings/rules.h"
+#include "tests/generator/synthetic_job.h"
+#include "tests/unit/counted_job.h"
+
+Suite *findings_suite(void);
+
+static json_t *run_synthetic(const struct synthetic_job *job, struct synthetic_truth *truth)
+{
+    g_autofree char *results = g_dir_make_tmp("mpiprof-test.XXXXXX", NULL);
+    struct error error;
+    ck_assert_msg(synthetic_job_write(job, results, truth, &error) == 0, "%s", error.text);
+    json_t *run = first_run_of(results);
+    remove_results(results);
+    return run;
+}
+
+static json_t *finding_of(const json_t *run, const char *kind)
+{
+    size_t i;
+    json_t *finding;
+    json_array_foreach(json_object_get(run, "findings"), i, finding) {
+        if (g_str_equal(json_get_text(finding, "kind"), kind))
+            return finding;
+    }
+    return NULL;
+}
+
+static void assert_balanced(const json_t *run)
+{
+    ck_assert_ptr_null(finding_of(run, "load_imbalance"));
+    ck_assert_ptr_null(finding_of(run, "slow_node"));
+    ck_assert_ptr_null(finding_of(run, "serial_phase"));
+}
+
+START_TEST(the_largest_of_10000_noisy_shares_is_no_imbalance)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 10000;
+    job.seed = _i;
+    job.looks = _i % 2 == 0 ? 400 : 60;
+    job.looks_shared = _i < 3 ? 0 : 0.9;
+    g_autoptr(json_t) run = run_synthetic(&job, NULL);
+    assert_balanced(run);
+}
+END_TEST
+
+START_TEST(an_idle_coupler_is_no_imbalance)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.coupler_ranks = 300;
+    g_autoptr(json_t) run = run_synthetic(&job, NULL);
+    assert_balanced(run);
+}
+END_TEST
+
+START_TEST(one_slow_rank_among_10000_is_named_with_the_way_to_sample_it)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    struct synthetic_truth truth;
+    job.ranks = 10000;
+    job.looks = 2000;
+    job.load = LOAD_ONE_SLOW;
+    g_autoptr(json_t) run = run_synthetic(&job, &truth);
+    const json_t *finding = finding_of(run, "load_imbalance");
+    ck_assert_double_eq(json_get_number(finding, "rank_count"), 1);
+    ck_assert_int_eq(json_integer_value(json_array_get(json_object_get(finding, "ranks"), 0)),
+                     truth.slow_rank);
+    g_autofree char *option = g_strdup_printf("--mpiprof=ranks=0-3+%u ", truth.slow_rank);
+    ck_assert_ptr_nonnull(strstr(json_get_text(finding, "advice"), option));
+}
+END_TEST
+
+START_TEST(a_slow_node_is_told_from_an_imbalance)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.looks = 2000;
+    job.load = _i == 0 ? LOAD_SLOW_NODE : LOAD_HALVES;
+    g_autoptr(json_t) run = run_synthetic(&job, NULL);
+    ck_assert((finding_of(run, "slow_node") != NULL) == (_i == 0));
+    ck_assert((finding_of(run, "load_imbalance") != NULL) == (_i == 1));
+}
+END_TEST
+
+static const struct {
+    struct counted_node node;
+    const char *kind;
+} counted[] = {
+    {{&zen4, 4, .counts = "instructions=1e11 cycles=3e11 backend_slots=1.44e12 dram_fills=5e9"},
+     "memory_bound"},
+    {{&zen3, 4, .counts = "instructions=1e11 cycles=3e11 dram_fills=5e9"}, "memory_bound"},
+    /* Fast on much data; and slow on divisions. */
+    {{&zen4, 4, .counts = "instructions=9e11 cycles=3e11 backend_slots=3e11 dram_fills=5e9"}, NULL},
+    {{&zen4, 4, .counts = "instructions=1e11 cycles=3e11 backend_slots=1.44e12 dram_fills=1e6"}, NULL},
+    {{&zen3, 4, "", {.cores = 8, .numa_nodes = 2, .threads = 1, .busy_threads = 1, .node_threads = 4}},
+     "bad_binding"},
+    {{&zen3, 4, "", {.threads = 1, .node_memory_bytes = 95, .memory_limit_bytes = 100}},
+     "memory_near_limit"},
+    {{&zen3, 4, "", {.threads = 1, .node_memory_bytes = 80, .memory_limit_bytes = 100}}, NULL},
+};
+
+START_TEST(recorded_counts_and_placements_raise_their_finding)
+{
+    g_autoptr(json_t) run = counted_job_run((struct counted_node[]){counted[_i].node, {0}});
+    const json_t *findings = json_object_get(run, "findings");
+    ck_assert_uint_eq(json_array_size(findings), counted[_i].kind != NULL);
+    ck_assert_pstr_eq(json_get_text(json_array_get(findings, 0), "kind"), counted[_i].kind);
+    if (_i == 0)
+        ck_assert_double_eq_tol(json_get_number(json_array_get(findings, 0), "core_hours"),
+                                0.8 * 4 * COUNTED_JOB_SECONDS / 3600, 1e-6);
+}
+END_TEST
+
+/* One word a rank: a digit receives from that rank, and the letters are Barrier, Allreduce,
+ * Waitall, Outside MPI, Finished and Missing. */
+static const struct {
+    const char *ranks;
+    double stuck_seconds, longest_call_seconds; /* in a run of 1,000 s */
+    const char *culprits;                       /* NULL: no hang */
+    const char *words;
+} endings[] = {
+    {"B231", 300, 1, "[1,2,3]", "1 -> 2 -> 3 -> 1"},
+    {"10OO", 700, 1, "[0,1]", "circle"},
+    {"BBAB", 300, 1, "[0,2]", "circle"},
+    {"12OO", 700, 1, "[2]", "wait for rank 2."},
+    {"BBBF", 300, 1, "[3]", "MPI_Finalize"},
+    {"BMBB", 300, 1, "[1]", "no data"},
+    {"WWWW", 300, 1, "[0,1,2,3]", "Ranks 0-3: MPI_Waitall"},
+    {"BBBB", 5, 1, NULL, NULL},
+    {"BBBO", 300, 1, NULL, NULL},
+    {"BBBO", 700, 290, NULL, NULL},
+    {"OOOO", 900, 1, NULL, NULL},
+};
+
+static struct rank rank_that(char word, double stuck_seconds)
+{
+    const char *name = g_ascii_isdigit(word) ? "MPI_Recv"
+                       : word == 'B'         ? "MPI_Barrier"
+                       : word == 'A'         ? "MPI_Allreduce"
+                       : word == 'W'         ? "MPI_Waitall"
+                                             : NULL;
+    return (struct rank){
+        .finished = word == 'F',
+        .seconds = 1000,
+        .idle_seconds = stuck_seconds,
+        .open_call = {name, g_ascii_digit_value(word), .seconds = stuck_seconds},
+    };
+}
+
+START_TEST(a_hang_names_who_is_waited_for)
+{
+    struct rank ranks[4];
+    g_autoptr(GPtrArray) list = g_ptr_array_new();
+    struct run run = {.size = 4, .seconds = 1000, .ranks = list};
+    for (int i = 0; i < 4; i++) {
+        ranks[i] = rank_that(endings[_i].ranks[i], endings[_i].stuck_seconds);
+        ranks[i].rank = i;
+        if (endings[_i].ranks[i] != 'M')
+            g_ptr_array_add(list, &ranks[i]);
+    }
+    struct facts facts = {&run, .cores = 4, .longest_call_seconds = endings[_i].longest_call_seconds};
+    struct finding *finding = find_hang(&facts);
+    ck_assert((finding != NULL) == (endings[_i].culprits != NULL));
+    if (finding == NULL)
+        return;
+    g_autoptr(json_t) culprits = ranks_as_json(finding->ranks);
+    g_autoptr(json_t) expected = json_loads(endings[_i].culprits, 0, NULL);
+    ck_assert(json_equal(culprits, expected));
+    ck_assert_msg(strstr(finding->text, endings[_i].words) != NULL, "%s", finding->text);
+    ck_assert_double_eq_tol(finding->core_seconds, 4 * endings[_i].stuck_seconds, 1e-6);
+    finding_destroy(finding);
+}
+END_TEST
+
+Suite *findings_suite(void)
+{
+    Suite *suite = suite_create("findings");
+    TCase *tests = tcase_create("findings");
+    tcase_add_loop_test(tests, the_largest_of_10000_noisy_shares_is_no_imbalance, 0, 6);
+    tcase_add_test(tests, an_idle_coupler_is_no_imbalance);
+    tcase_add_test(tests, one_slow_rank_among_10000_is_named_with_the_way_to_sample_it);
+    tcase_add_loop_test(tests, a_slow_node_is_told_from_an_imbalance, 0, 2);
+    tcase_add_loop_test(tests, recorded_counts_and_placements_raise_their_finding, 0,
+                        G_N_ELEMENTS(counted));
+    tcase_add_loop_test(tests, a_hang_names_who_is_waited_for, 0, G_N_ELEMENTS(endings));
+    suite_add_tcase(suite, tests);
+    return suite;
+}

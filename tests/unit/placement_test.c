@@ -1,0 +1,123 @@
+#include <check.h>
+
+#include "aggregator/json.h"
+#include "sampler/collector/counters/allocation.h"
+#include "sampler/collector/counters/seating.h"
+#include "tests/unit/counted_job.h"
+
+Suite *placement_suite(void);
+
+#define SEAT_LIMIT 4
+
+/* On 2 NUMA nodes of 4 cores, where CPUs 2c and 2c + 1 are core c. What is expected is of rank 0. */
+static const struct {
+    const char *cpus[SEAT_LIMIT + 1];
+    unsigned busy_threads, slurm_cpus;
+    const char *faults; /* of Sharing, Unbound, spanning NUMA, Crowded and Roaming */
+    int idle_cores;
+} seatings[] = {
+    {{"0-1", "2-3", "8-9", "10-11"}, 1, 8, "", 0},
+    {{"0-1", "2-3", "8-9", "10-11"}, 1, 16, "", 4},
+    {{"0-7", "8-15"}, 4, 16, "", 0},
+    {{"0-7", "8-15"}, 8, 16, "", 0},
+    {{"0-15"}, 8, 16, "UN", 0},
+    {{"0-15", "0-15"}, 1, 4, "UNR", 0},
+    {{"6-9", "0-3"}, 2, 8, "N", 0},
+    {{"0", "1", "2", "3"}, 1, 16, "SC", 6},
+    {{"0", "1", "2", "3"}, 1, 4, "S", 0},
+    {{"0-1", "2-3"}, 4, 16, "C", 6},
+    {{"0-3", "0-1", "2-3"}, 1, 16, "SC", 6},
+};
+
+static struct placement_figures judge(size_t which, unsigned *ranks)
+{
+    g_setenv("HWLOC_SYNTHETIC", "package:2 [numa] [numa] core:4 pu:2", TRUE);
+    hwloc_topology_t topology = topology_of_node();
+    struct seat seats[SEAT_LIMIT];
+    const struct seat *list[SEAT_LIMIT];
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc(), nodes = hwloc_bitmap_alloc();
+    unsigned count = 0;
+    for (; seatings[which].cpus[count] != NULL; count++) {
+        seats[count] = (struct seat){hwloc_bitmap_alloc(), seatings[which].busy_threads};
+        hwloc_bitmap_list_sscanf(cpus, seatings[which].cpus[count]);
+        seating_find_cores(topology, cpus, seats[count].cores);
+        if (count == 0)
+            seating_find_numa_nodes(topology, cpus, nodes);
+        list[count] = &seats[count];
+    }
+    ck_assert_uint_gt(count, 0);
+    struct placement_figures figures = {.cores = hwloc_bitmap_weight(seats[0].cores),
+                                        .numa_nodes = hwloc_bitmap_weight(nodes),
+                                        .threads = seats[0].busy_threads,
+                                        .busy_threads = seats[0].busy_threads};
+    seating_count_cores(topology, seatings[which].slurm_cpus, &figures);
+    seating_judge(&seats[0], list, count, &figures);
+    for (*ranks = count; count > 0; count--)
+        hwloc_bitmap_free(seats[count - 1].cores);
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(nodes);
+    return figures;
+}
+
+START_TEST(bindings_are_judged)
+{
+    static const char *const keys[] = {"sharing_core", "unbound", "spanning_numa", "crowded",
+                                       "roaming"};
+    struct counted_node nodes[] = {{&zen3, .counts = ""}, {0}};
+    nodes[0].placement = judge(_i, &nodes[0].ranks);
+    g_autoptr(json_t) run = counted_job_run(nodes);
+    const json_t *placement = json_object_get(run, "placement");
+    g_autoptr(GString) faults = g_string_new(NULL);
+    for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
+        if (json_get_number(json_object_get(placement, keys[k]), "count") > 0)
+            g_string_append_c(faults, "SUNCR"[k]);
+    }
+    ck_assert_str_eq(faults->str, seatings[_i].faults);
+    ck_assert_double_eq(json_get_number(placement, "idle_cores"), seatings[_i].idle_cores);
+}
+END_TEST
+
+static void put(const char *root, const char *name, const char *text)
+{
+    g_autofree char *path = g_build_filename(root, name, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *contents = g_strdup(text);
+    g_mkdir_with_parents(folder, 0700);
+    g_file_set_contents(path, g_strdelimit(contents, "|", '\0'), (gssize)strlen(text), NULL);
+}
+
+static void assert_limit(const char *root, uint64_t mebibytes, enum memory_limit_source source)
+{
+    struct allocation allocation = allocation_find(root, 7);
+    ck_assert_uint_eq(allocation.memory_bytes, mebibytes << 20);
+    ck_assert_int_eq(allocation.memory_source, source);
+}
+
+START_TEST(the_least_memory_limit_holds)
+{
+    g_autofree char *root = g_dir_make_tmp("mpiprof-test.XXXXXX", NULL);
+    put(root, "proc/meminfo", "MemTotal:       8388608 kB\n");
+    put(root, "proc/7/cgroup", "4:memory:/slurm/job_1/step_0\n0::/job_1/step_0/task_0\n");
+    put(root, "sys/fs/cgroup/job_1/step_0/task_0/memory.max", "max\n");
+    put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+    assert_limit(root, 8192, LIMIT_NODE);
+    put(root, "proc/7/environ", "X=SLURM_MEM_PER_NODE=1|SLURM_CPUS_ON_NODE=4|SLURM_MEM_PER_CPU=1000|");
+    assert_limit(root, 4000, LIMIT_SLURM);
+    ck_assert_uint_eq(allocation_find(root, 7).cpus, 4);
+    put(root, "sys/fs/cgroup/job_1/memory.max", "2147483648\n");
+    assert_limit(root, 2048, LIMIT_CGROUP);
+    put(root, "sys/fs/cgroup/memory/slurm/job_1/memory.limit_in_bytes", "1073741824\n");
+    assert_limit(root, 1024, LIMIT_CGROUP);
+    remove_results(root);
+}
+END_TEST
+
+Suite *placement_suite(void)
+{
+    Suite *suite = suite_create("placement");
+    TCase *tests = tcase_create("placement");
+    tcase_add_loop_test(tests, bindings_are_judged, 0, G_N_ELEMENTS(seatings));
+    tcase_add_test(tests, the_least_memory_limit_holds);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
