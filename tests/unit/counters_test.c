@@ -68,10 +68,9 @@ START_TEST(random_formulas_are_right_and_cut_ones_refused)
 END_TEST
 
 static const char *const event_files[] = {
-    "generic",       "zen2",          "zen3",       "zen4",        "zen5",
-    "skylake",       "cascadelake",   "icelake",    "kunpeng920",  "sapphirerapids",
-    "emeraldrapids", "graniterapids", "neoverse-n1", "neoverse-n2", "neoverse-v1",
-    "neoverse-v2",
+    "generic",     "zen2",        "zen3",        "zen4",           "zen5",          "skylake",
+    "cascadelake", "icelake",     "kunpeng920",  "sapphirerapids", "emeraldrapids", "graniterapids",
+    "neoverse-n1", "neoverse-n2", "neoverse-v1", "neoverse-v2",
 };
 
 START_TEST(every_event_gets_a_group_that_fits)
@@ -101,7 +100,8 @@ START_TEST(an_arm_processor_is_found_in_cpuinfo_if_hwloc_is_silent)
 {
     g_autofree char *folder = g_dir_make_tmp("mpiprof-test.XXXXXX", NULL);
     g_autofree char *path = g_build_filename(folder, "cpuinfo", NULL);
-    g_file_set_contents(path, "processor\t: 0\nCPU implementer\t: 0x48\nCPU part\t: 0xd01\n", -1, NULL);
+    g_file_set_contents(path, "processor\t: 0\nCPU implementer\t: 0x48\nCPU part\t: 0xd01\n", -1,
+                        NULL);
     g_setenv("HWLOC_SYNTHETIC", "package:2 core:4 pu:1", TRUE);
     struct processor processor = topology_processor(topology_of_node(), path);
     struct event_set *set = load_test_set(&processor, "");
@@ -120,7 +120,8 @@ static json_t *metric(const json_t *type, const char *name)
 {
     size_t i;
     json_t *row;
-    json_array_foreach(json_object_get(type, "metrics"), i, row) {
+    json_array_foreach(json_object_get(type, "metrics"), i, row)
+    {
         if (g_str_equal(json_get_text(row, "name"), name))
             return row;
     }
@@ -132,10 +133,14 @@ static json_t *metric(const json_t *type, const char *name)
 
 static const struct counted_node mixed_job[] = {
     {&skylake, 2,
-     .counts = "instructions=4e11 cycles=2e11 cpu_ns=1e11 fp1=1e9@0.25 fp2=1e9@0.25 fp4=1e9 fp8=1e9 "
-               "fp16=1e9 frontend_slots=8e10 issued=4e11 recovery_cycles=2e10 l3_misses=1e9 "
-               "l3_accesses=4e9 branches=0 branch_misses=0 dram_reads=3e10 dram_writes=1e10",
-     .placement = {.cores = 1, .numa_nodes = 1, .threads = 3, .busy_threads = 1,
+     .counts =
+         "instructions=4e11 cycles=2e11 cpu_ns=1e11 fp1=1e9@0.25 fp2=1e9@0.25 fp4=1e9 fp8=1e9 "
+         "fp16=1e9 frontend_slots=8e10 issued=4e11 recovery_cycles=2e10 l3_misses=1e9 "
+         "l3_accesses=4e9 branches=0 branch_misses=0 dram_reads=3e10 dram_writes=1e10",
+     .placement = {.cores = 1,
+                   .numa_nodes = 1,
+                   .threads = 3,
+                   .busy_threads = 1,
                    .peak_memory_bytes = 1 << 30}},
     {&kunpeng, 3, .counts = "instructions=1e11 cycles=2e11 dram_reads=1e10 dram_writes=1e10"},
     {&zen4, 1, .counts = "instructions=3e11 cycles=1e11 backend_slots=1.5e11 flops=5e11"},
@@ -183,7 +188,6 @@ static void check_mixed_job(const json_t *run)
 
 START_TEST(recorded_counts_give_metrics_by_node_type)
 {
-    if (g_getenv("KEEP_SAMPLE") != NULL) counted_job_write(mixed_job, g_getenv("KEEP_SAMPLE"));
     g_autoptr(json_t) run = counted_job_run(mixed_job);
     check_mixed_job(run);
 }

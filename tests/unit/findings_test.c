@@ -21,7 +21,8 @@ static json_t *finding_of(const json_t *run, const char *kind)
 {
     size_t i;
     json_t *finding;
-    json_array_foreach(json_object_get(run, "findings"), i, finding) {
+    json_array_foreach(json_object_get(run, "findings"), i, finding)
+    {
         if (g_str_equal(json_get_text(finding, "kind"), kind))
             return finding;
     }
@@ -93,8 +94,12 @@ static const struct {
     {{&zen3, 4, .counts = "instructions=1e11 cycles=3e11 dram_fills=5e9"}, "memory_bound"},
     /* Fast on much data; and slow on divisions. */
     {{&zen4, 4, .counts = "instructions=9e11 cycles=3e11 backend_slots=3e11 dram_fills=5e9"}, NULL},
-    {{&zen4, 4, .counts = "instructions=1e11 cycles=3e11 backend_slots=1.44e12 dram_fills=1e6"}, NULL},
-    {{&zen3, 4, "", {.cores = 8, .numa_nodes = 2, .threads = 1, .busy_threads = 1, .node_threads = 4}},
+    {{&zen4, 4, .counts = "instructions=1e11 cycles=3e11 backend_slots=1.44e12 dram_fills=1e6"},
+     NULL},
+    {{&zen3,
+      4,
+      "",
+      {.cores = 8, .numa_nodes = 2, .threads = 1, .busy_threads = 1, .node_threads = 4}},
      "bad_binding"},
     {{&zen3, 4, "", {.threads = 1, .node_memory_bytes = 95, .memory_limit_bytes = 100}},
      "memory_near_limit"},
@@ -160,7 +165,8 @@ START_TEST(a_hang_names_who_is_waited_for)
         if (endings[_i].ranks[i] != 'M')
             g_ptr_array_add(list, &ranks[i]);
     }
-    struct facts facts = {&run, .cores = 4, .longest_call_seconds = endings[_i].longest_call_seconds};
+    struct facts facts = {&run, .cores = 4,
+                          .longest_call_seconds = endings[_i].longest_call_seconds};
     struct finding *finding = find_hang(&facts);
     ck_assert((finding != NULL) == (endings[_i].culprits != NULL));
     if (finding == NULL)

@@ -9,7 +9,8 @@ Suite *placement_suite(void);
 
 #define SEAT_LIMIT 4
 
-/* On 2 NUMA nodes of 4 cores, where CPUs 2c and 2c + 1 are core c. What is expected is of rank 0. */
+/* On 2 NUMA nodes of 4 cores, where CPUs 2c and 2c + 1 are core c. What is expected is of rank 0.
+ */
 static const struct {
     const char *cpus[SEAT_LIMIT + 1];
     unsigned busy_threads, slurm_cpus;
@@ -101,7 +102,8 @@ START_TEST(the_least_memory_limit_holds)
     put(root, "sys/fs/cgroup/job_1/step_0/task_0/memory.max", "max\n");
     put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
     assert_limit(root, 8192, LIMIT_NODE);
-    put(root, "proc/7/environ", "X=SLURM_MEM_PER_NODE=1|SLURM_CPUS_ON_NODE=4|SLURM_MEM_PER_CPU=1000|");
+    put(root, "proc/7/environ",
+        "X=SLURM_MEM_PER_NODE=1|SLURM_CPUS_ON_NODE=4|SLURM_MEM_PER_CPU=1000|");
     assert_limit(root, 4000, LIMIT_SLURM);
     ck_assert_uint_eq(allocation_find(root, 7).cpus, 4);
     put(root, "sys/fs/cgroup/job_1/memory.max", "2147483648\n");
