@@ -116,6 +116,7 @@ int arena_create(const char *folder, size_t max_bytes, struct error *error)
     if (fd < 0)
         return error_set(error, "cannot write to %s: %m", folder);
     reserved_bytes = 0;
+    cannot_grow = false;
     int result = map_file(fd, folder, ROUND_UP(max_bytes, GROWTH_BYTES), error);
     close(fd);
     if (result != 0) {

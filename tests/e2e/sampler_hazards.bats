@@ -31,6 +31,7 @@ plain() {
 }
 
 @test "no system call is interrupted, even at the top sampling rate" { on_both full,hz=10000 interruptions; }
+@test "a child that was forked before MPI_Init is the rank" { on_both full forked; }
 @test "a longjmp out of MPI loses no later call" { on_both full long_jump; }
 
 @test "fork, system and popen add no calls and no ranks" {

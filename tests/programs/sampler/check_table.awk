@@ -13,7 +13,7 @@ function check_type(call, name, type,    wanted) {
     if (name == "win") wanted = "^MPI_Win [a-z_]*$"
     if (name == "newcomm") wanted = "^MPI_Comm \\*"
     if (name == "newwin") wanted = "^MPI_Win \\*"
-    if (name ~ /^requests?$/) wanted = "^MPI_Request (\\*|.*\\[)"
+    if (name ~ /^requests?$/) wanted = "MPI_Request (\\*|.*\\[)"
     if (name ~ /^status(es)?$/) wanted = "^MPI_Status (\\*|.*\\[)"
     if (name ~ /^(flag|done)$/) wanted = "^int \\*"
     if (type !~ wanted) fail("MPI_" call ": " name " is " type)

@@ -196,9 +196,13 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } hazards[] = {HAZARD(state),       HAZARD(interruptions), HAZARD(children),
-                   HAZARD(descriptors), HAZARD(long_jump),     HAZARD(overflow),
-                   HAZARD(spawn),       HAZARD(deadlock),      HAZARD(plain)};
+    } hazards[] = {HAZARD(state),     HAZARD(interruptions), HAZARD(children), HAZARD(descriptors),
+                   HAZARD(long_jump), HAZARD(overflow),      HAZARD(spawn),    HAZARD(deadlock),
+                   HAZARD(plain),     {"forked", plain}};
+    /* The process that the launcher started only waits, and its child is the rank. */
+    int status;
+    if (strcmp(argv[1], "forked") == 0 && fork() != 0)
+        return wait(&status) < 0 || status != 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     argument = argv[2];
