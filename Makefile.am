@@ -66,6 +66,7 @@ include aggregator/counters/module.am
 include aggregator/trace/module.am
 include aggregator/findings/module.am
 include aggregator/html/module.am
+include aggregator/diff/module.am
 include cli/module.am
 include etc/module.am
 include docs/module.am

@@ -112,10 +112,10 @@ static void start_detached(const char *node_folder, int lock_fd)
     free(start.stacks);
 }
 
-void collector_start(const char *node_folder)
+void collector_start(const char *node_folder, uint32_t step_id)
 {
     char lock_path[PATH_MAX];
-    snprintf(lock_path, sizeof lock_path, "%s/" COLLECTOR_LOCK_NAME, node_folder);
+    snprintf(lock_path, sizeof lock_path, "%s/" COLLECTOR_LOCK_NAME ".%u", node_folder, step_id);
     int lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (lock_fd < 0)
         return;

@@ -103,7 +103,7 @@ static int start_recording(const struct launch *launch, const char *plan_text, s
         return -1;
     pthread_atfork(NULL, NULL, stop_in_child);
     process.recording = true;
-    collector_start(node_folder);
+    collector_start(node_folder, launch->step_id);
     return 0;
 }
 

@@ -3,6 +3,8 @@
 
 bats_require_minimum_version 1.5.0
 
+# Under another name, since bats has a TEST_ROOT of its own.
+export TEST_ROOT=$MPIPROF_TEST_ROOT
 export SAMPLER=$PREFIX/lib/mpiprof/libmpiprof.so
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none

@@ -18,5 +18,5 @@ chmod 755 "$TEST_ROOT"
 make -s -C "$BUILD_DIR" install DESTDIR="$TEST_ROOT/root" >"$TEST_ROOT/install.log"
 PREFIX=$(dirname "$(dirname "$(find "$TEST_ROOT/root" -path '*/bin/mpiprof')")")
 SOURCE_DIR=$(dirname "$(dirname "$here")")
-export BUILD_DIR PREFIX SOURCE_DIR TEST_ROOT PATH=$PREFIX/bin:$PATH
+export BUILD_DIR PREFIX SOURCE_DIR MPIPROF_TEST_ROOT=$TEST_ROOT PATH=$PREFIX/bin:$PATH
 bats --tap --print-output-on-failure "$@"
