@@ -182,7 +182,7 @@ static void offer_neighbours(struct alignment *alignment, uint32_t node,
 /* Fits each node through the neighbour that leaves least doubt: Dijkstra's order. */
 static void fit_lines(struct alignment *alignment)
 {
-    g_autofree struct candidate *candidates = g_new0(struct candidate, alignment->nodes);
+    struct candidate *candidates = g_new0(struct candidate, alignment->nodes);
     for (guint node = 0; node < alignment->nodes; node++)
         candidates[node].line.doubt = INFINITY;
     for (guint done = 0; done < alignment->nodes; done++) {
@@ -199,6 +199,7 @@ static void fit_lines(struct alignment *alignment)
         move_node(alignment, next, candidates[next].line);
         offer_neighbours(alignment, next, candidates);
     }
+    g_free(candidates);
 }
 
 /* Raises `values` until value[to] >= value[from] - slack holds for every passage in those
@@ -226,10 +227,11 @@ static void relax(const struct alignment *alignment, int first, int end, bool ba
 /* Nodes that only ever send, or only receive, have no line. This at least puts them in order. */
 static void shift_into_order(struct alignment *alignment)
 {
-    g_autofree double *shifts = g_new0(double, alignment->nodes);
+    double *shifts = g_new0(double, alignment->nodes);
     relax(alignment, 0, CLOCK_STRETCHES, false, shifts);
     for (guint node = 1; node < alignment->nodes; node++)
         move_node(alignment, node, (struct clock_line){.offset = shifts[node] - shifts[0]});
+    g_free(shifts);
 }
 
 /* A drift that changes leaves no line that fits. If the knots at both ends of a stretch keep its

@@ -111,7 +111,7 @@ int devkit_write_folder(struct trace *trace, const char *path, bool force, struc
 {
     if (g_mkdir_with_parents(path, 0777) != 0)
         return error_set(error, "cannot make the folder %s: %m", path);
-    g_autofree struct rank_text *ranks = g_new0(struct rank_text, trace->summary.rank_count);
+    struct rank_text *ranks = g_new0(struct rank_text, trace->summary.rank_count);
     struct folder folder = {trace, ranks, false, error};
     size_t begun = 0;
     for (; begun < trace->summary.rank_count && !folder.failed; begun++) {
@@ -131,5 +131,6 @@ int devkit_write_folder(struct trace *trace, const char *path, bool force, struc
         g_string_free(rank->text, TRUE);
         g_free(rank->path);
     }
+    g_free(ranks);
     return -folder.failed;
 }

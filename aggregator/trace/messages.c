@@ -250,12 +250,18 @@ struct receive *receive_post(struct replay_thread *thread, const struct timeline
     return receive;
 }
 
+static int compare_orders(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+    return ((const struct receive *)a)->order < ((const struct receive *)b)->order ? -1 : 1;
+}
+
 void receive_doubt(struct receive *receive)
 {
     if (receive == NULL || receive->channel == NULL)
         return;
     receive_leave_channel(receive);
     receive_move(receive, &receive->rank->uncertain);
+    g_queue_sort(receive->queue, compare_orders, NULL);
 }
 
 void receive_abandon(struct replay *replay, struct receive *receive, bool takes_one)
@@ -294,7 +300,9 @@ static bool receive_must_wait(const struct receive *receive)
     const struct envelope *own = &receive->envelope;
     for (const GList *item = receive->rank->uncertain.head; item != NULL; item = item->next) {
         const struct receive *other = item->data;
-        if (other->order < receive->order && other->envelope.comm == own->comm &&
+        if (other->order > receive->order)
+            break;
+        if (other->envelope.comm == own->comm &&
             (other->envelope.source == PEER_ANY || other->envelope.source == own->source) &&
             (other->envelope.tag == TAG_ANY || other->envelope.tag == own->tag))
             return true;
@@ -432,7 +440,7 @@ static void receive_settle(struct replay *replay, struct receive *receive)
 static void settle_deferred(struct replay *replay, struct replay_rank *rank)
 {
     while (rank->deferred.length > MOST_DEFERRED)
-        receive_settle(replay, rank->deferred.head->data);
+        receive_settle(replay, g_queue_peek_head(&rank->deferred));
     for (GList *item = rank->deferred.head, *next; rank->retry_deferred && item != NULL;
          item = next) {
         next = item->next;
@@ -462,9 +470,9 @@ void messages_finish(struct replay *replay, struct replay_rank *rank)
         struct channel *channel = item->data;
         channel->given_up = 1; /* keeps it open while it is emptied */
         while (channel->receives.length > 0)
-            receive_free(replay, channel->receives.head->data);
+            receive_free(replay, g_queue_peek_head(&channel->receives));
         while (channel->sends.length > 0)
-            message_settle(replay, message_unqueue(replay, channel->sends.head->data));
+            message_settle(replay, message_unqueue(replay, g_queue_peek_head(&channel->sends)));
         g_free(channel);
     }
     g_list_free(channels);

@@ -171,10 +171,9 @@ static int write_turn(struct exported_run *run, const struct trace_selection *se
 {
     const struct exported_rank *ranks = &g_array_index(run->ranks, struct exported_rank, first);
     const guint count = MIN(RANKS_IN_A_TURN, run->ranks->len - first);
-    g_autoptr(GHashTable) writers = g_hash_table_new(NULL, NULL);
-    g_autofree OTF2_EvtWriter **of_location = g_new0(OTF2_EvtWriter *, run->locations);
+    g_autoptr(GHashTable) writers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (const struct exported_rank *rank = ranks; rank < ranks + count; rank++) {
-        OTF2_EvtWriter **own = of_location + rank->first_location;
+        OTF2_EvtWriter **own = g_new(OTF2_EvtWriter *, rank->rank->threads);
         for (uint32_t thread = 0; thread < rank->rank->threads; thread++)
             own[thread] = OTF2_Archive_GetEvtWriter(run->archive, rank->first_location + thread);
         g_hash_table_insert(writers, GINT_TO_POINTER(rank->rank->rank), own);
@@ -183,11 +182,13 @@ static int write_turn(struct exported_run *run, const struct trace_selection *se
     const struct trace_visitor visitor = {&turn, .call = write_call, .stop = &failure->happened};
     int result = trace_read(run->trace, selection, &visitor, failure->error);
     OTF2_AttributeList_Delete(turn.attributes);
-    for (OTF2_LocationRef location = 0; location < run->locations; location++) {
-        if (of_location[location] == NULL)
-            continue;
-        OTF2_EvtWriter_GetNumberOfEvents(of_location[location], &run->event_counts[location]);
-        OTF2_Archive_CloseEvtWriter(run->archive, of_location[location]);
+    for (const struct exported_rank *rank = ranks; rank < ranks + count; rank++) {
+        OTF2_EvtWriter **own = g_hash_table_lookup(writers, GINT_TO_POINTER(rank->rank->rank));
+        for (uint32_t thread = 0; thread < rank->rank->threads; thread++) {
+            OTF2_EvtWriter_GetNumberOfEvents(own[thread],
+                                             &run->event_counts[rank->first_location + thread]);
+            OTF2_Archive_CloseEvtWriter(run->archive, own[thread]);
+        }
     }
     return result;
 }

@@ -25,7 +25,7 @@ static int compare_members(const void *a, const void *b)
 static void form_comms(struct exported_run *run)
 {
     const guint comm_count = run->trace->comms->len;
-    g_autofree GArray **found = g_new(GArray *, comm_count);
+    GArray **found = g_new(GArray *, comm_count);
     for (guint c = 0; c < comm_count; c++)
         found[c] = g_array_new(FALSE, FALSE, sizeof(struct comm_member));
     for (guint i = 0; i < run->ranks->len; i++) {
@@ -51,6 +51,7 @@ static void form_comms(struct exported_run *run)
         }
         g_array_unref(found[c]);
     }
+    g_free(found);
 }
 
 void exported_run_init(struct exported_run *run, struct trace *trace,
@@ -173,7 +174,7 @@ static void define_nodes(struct definer *definer)
 static void define_ranks(struct definer *definer)
 {
     const struct exported_run *run = definer->run;
-    g_autofree uint64_t *main_threads = g_new(uint64_t, run->ranks->len);
+    uint64_t *main_threads = g_new(uint64_t, run->ranks->len);
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct exported_rank *rank = rank_at(run, i);
         OTF2_GlobalDefWriter_WriteLocationGroup(
@@ -193,6 +194,7 @@ static void define_ranks(struct definer *definer)
                                     define_string(definer, "ranks"), OTF2_GROUP_TYPE_COMM_LOCATIONS,
                                     OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, run->ranks->len,
                                     main_threads);
+    g_free(main_threads);
 }
 
 static void define_comms(struct definer *definer)

@@ -46,14 +46,14 @@ static void name_what_is_missing(const struct trace_index *index, json_t *json)
 {
     const json_t *trace = json_object_get(json, "trace");
     if (index->problems->len > 0)
-        run_not_measured(json, "wait states in part of the trace", "%s",
+        run_not_measured(json, "Wait states in part of the trace", "%s",
                          (const char *)index->problems->pdata[0]);
     else if (json_get_number(trace, "cut_ranks") > 0)
-        run_not_measured(json, "wait states at the end of the run",
+        run_not_measured(json, "Wait states at the end of the run",
                          "the trace of %.0f ranks stops early",
                          json_get_number(trace, "cut_ranks"));
     if (json_get_number(trace, "lost_calls") > 0)
-        run_not_measured(json, "wait states in the trace's gaps",
+        run_not_measured(json, "Wait states in the trace's gaps",
                          "%s calls passed max_trace_per_rank or came faster than the collector "
                          "could store them. A window, such as trace=60s+10s, records less",
                          format_count(json_get_number(trace, "lost_calls")).text);
@@ -70,7 +70,7 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
     while (number < index->runs->len && !is_same_run(index->runs->pdata[number], run))
         number++;
     if (number == index->runs->len) {
-        run_not_measured(json, "wait states", "%s",
+        run_not_measured(json, "Wait states", "%s",
                          index->problems->len > 0
                              ? (const char *)index->problems->pdata[0]
                              : "there are no events: no rank was sampled, the run ended before the "
@@ -80,7 +80,7 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
     struct error error;
     struct trace *trace = trace_open_indexed(index, run->job->symbols, number, &error);
     if (trace == NULL || waits_describe(trace, json, &error) != 0)
-        run_not_measured(json, "wait states", "%s", error.text);
+        run_not_measured(json, "Wait states", "%s", error.text);
     else
         name_what_is_missing(index, json);
     trace_close(trace);

@@ -39,7 +39,7 @@ START_TEST(any_events_come_back)
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
     const size_t count = _i == 0 ? TRACE_CHUNK_EVENTS : g_rand_int_range(random, 1, 300);
     const uint32_t shift = _i % 6;
-    g_autofree struct trace_event *events = random_events(random, count);
+    struct trace_event *events = random_events(random, count);
     struct trace_encoder *encoder = trace_encoder_create(ignore_use, NULL);
     struct trace_decoder *decoder = trace_decoder_create();
     trace_encoder_begin(encoder, shift);
@@ -56,6 +56,7 @@ START_TEST(any_events_come_back)
     ck_assert_ptr_null(trace_decoder_next(decoder));
     trace_decoder_destroy(decoder);
     trace_encoder_destroy(encoder);
+    g_free(events);
 }
 END_TEST
 

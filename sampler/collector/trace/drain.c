@@ -71,9 +71,9 @@ static int open_file(struct drain *drain, struct error *error)
     if (drain->fd >= 0)
         return 0;
     g_autofree char *folder = g_path_get_dirname(drain->path);
-    if (mkdir(folder, 0750) != 0 && errno != EEXIST)
+    if (mkdir(folder, 0755) != 0 && errno != EEXIST)
         return error_set(error, "cannot make %s: %m", folder);
-    drain->fd = open(drain->path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0640);
+    drain->fd = open(drain->path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
     return drain->fd < 0 ? error_set(error, "cannot write %s: %m", drain->path) : 0;
 }
 

@@ -1,0 +1,103 @@
+#include <stdlib.h>
+
+#include "aggregator/hotspots/folded.h"
+#include "aggregator/json.h"
+#include "aggregator/report.h"
+#include "aggregator/store/store.h"
+#include "aggregator/trace/export.h"
+#include "aggregator/trace/output.h"
+#include "cli/trace_options.h"
+
+extern const struct command export_command;
+
+struct request {
+    const char *job, *path;
+    gboolean force;
+    struct trace_selection selection;
+};
+
+typedef int stream_writer(const struct request *request, FILE *out, struct error *error);
+
+static int write_chrome(const struct request *request, FILE *out, struct error *error)
+{
+    struct trace *trace = trace_options_open(request->job, error);
+    int result = trace != NULL ? trace_write_chrome(trace, &request->selection, out, error) : -1;
+    trace_close(trace);
+    return result;
+}
+
+static int write_folded(const struct request *request, FILE *out, struct error *error)
+{
+    g_autofree char *resolved = store_resolve(request->job, command_policy_path(), error);
+    g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
+    g_autoptr(json_t) report = path != NULL ? report_load(path, 0, error) : NULL;
+    return report != NULL ? hotspots_write_folded(report, out, error) : -1;
+}
+
+static int export_stream(const struct request *request, stream_writer *write, struct error *error)
+{
+    if (request->path == NULL || g_str_equal(request->path, "-"))
+        return write(request, stdout, error);
+    char *temporary = output_begin(request->path, request->force, error);
+    if (temporary == NULL)
+        return -1;
+    FILE *out = fopen(temporary, "we");
+    int result = out != NULL ? write(request, out, error) : 0;
+    if ((out == NULL || (ferror(out) | fclose(out)) != 0) && result == 0)
+        result = error_set(error, "cannot write %s: %m", request->path);
+    return output_finish(temporary, request->path, result, error);
+}
+
+static int export_otf2(const struct request *request, struct error *error)
+{
+    struct trace *trace = trace_options_open(request->job, error);
+    int result = trace != NULL ? trace_write_otf2(trace, &request->selection, request->path,
+                                                  request->force, error)
+                               : -1;
+    trace_close(trace);
+    return result;
+}
+
+static bool has_window(const struct trace_selection *selection)
+{
+    return selection->from != 0 || selection->to != INT64_MAX || selection->ranks != NULL ||
+           trace_options_name_a_run();
+}
+
+static int run(int argc, char **argv)
+{
+    g_autofree char *format = NULL, *path = NULL;
+    struct request request = {0};
+    const GOptionEntry options[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
+         "chrome (Perfetto), otf2 (Vampir, ViTE) or folded (flame graphs)", "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+         "The file (default: standard output); for otf2, a folder", "PATH"},
+        {"force", 'f', 0, G_OPTION_ARG_NONE, &request.force, "Replace it if it exists", NULL},
+        {0},
+    };
+    trace_options_parse(&export_command, options, &argc, &argv, &request.selection);
+    request.job = argc > 0 ? argv[0] : NULL;
+    request.path = path;
+
+    struct error error;
+    int result;
+    if (g_strcmp0(format, "chrome") == 0) {
+        result = export_stream(&request, write_chrome, &error);
+    } else if (g_strcmp0(format, "otf2") == 0) {
+        if (path == NULL)
+            return command_usage_error(&export_command, "name the archive's folder with -o");
+        result = export_otf2(&request, &error);
+    } else if (g_strcmp0(format, "folded") == 0) {
+        if (has_window(&request.selection))
+            return command_usage_error(&export_command, "folded stacks cover the whole job: they "
+                                                        "take no --rank, --from, --to or --run");
+        result = export_stream(&request, write_folded, &error);
+    } else {
+        return command_usage_error(&export_command, "--format is chrome, otf2 or folded");
+    }
+    return result == 0 ? EXIT_SUCCESS : command_fail(&error);
+}
+
+const struct command export_command = {"export", "[JOB] --format FORMAT -o PATH",
+                                       "Write a trace or CPU samples for another viewer", run};
