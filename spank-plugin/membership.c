@@ -112,6 +112,12 @@ static bool was_deleted(const char *results, const char *store)
            stat(store, &status) == 0 && (status.st_mode & S_ISVTX) != 0;
 }
 
+/* Ranks make their folder private. Whatever else the job has put here is not waited for. */
+static bool is_node_folder(const struct stat *status)
+{
+    return S_ISDIR(status->st_mode) && (status->st_mode & (S_IRWXG | S_IRWXO)) == 0;
+}
+
 static int pack_all(const char *scratch, struct listing listing, const char *results,
                     const struct departure *departure)
 {
@@ -120,7 +126,7 @@ static int pack_all(const char *scratch, struct listing listing, const char *res
         char folder[PATH_MAX];
         struct stat status;
         if (path_join(folder, scratch, listing.entries[i]->d_name) == 0 &&
-            lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+            lstat(folder, &status) == 0 && is_node_folder(&status) &&
             departure->pack(folder, results, departure->data) != 0)
             result = -1;
     }

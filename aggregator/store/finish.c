@@ -14,8 +14,6 @@
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
 
-#define PAGE_ROWS 4096
-
 static void put_text(json_t *job, const char *key, const char *text)
 {
     if (text[0] != '\0')
@@ -68,7 +66,7 @@ static int write_report(const char *results, struct error *error)
 static int write_page(const char *results, struct error *error)
 {
     g_autofree char *path = g_build_filename(results, RESULTS_REPORT, NULL);
-    json_auto_t *report = report_load(path, PAGE_ROWS, error);
+    json_auto_t *report = report_load(path, HTML_REPORT_ROWS, error);
     if (report == NULL)
         return -1;
     g_autofree char *page = html_report_page(report);

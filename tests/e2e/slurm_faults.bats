@@ -9,9 +9,10 @@ setup_file() {
     # Some tests break the installation, so they get a copy of their own.
     ROUNDS=$(build_program openmpi slurm/rounds.c)
     cp -a "$PREFIX" "$TEST_ROOT/faults"
-    export ROUNDS PREFIX=$TEST_ROOT/faults SLURM_MPI_TYPE=pmix
+    export ROUNDS PREFIX=$TEST_ROOT/faults
     export PATH=$PREFIX/bin:$PATH
     cluster_up 2
+    export SLURM_MPI_TYPE=pmix
 }
 
 setup() {
@@ -56,7 +57,10 @@ runs_unprofiled() {
 
 @test "a scratch folder that cannot be made" {
     SCRATCH=/dev/null/scratch set_policy
-    runs_unprofiled /dev/null/scratch
+    run -0 srun -N1 -n2 --mpiprof sh -c 'echo "ran$LD_PRELOAD"'
+    [[ $(grep -cx ran <<<"$output") == 2 ]]
+    [[ $(grep -c 'not profiling on n.*/dev/null/scratch' <<<"$output") == 1 ]]
+    no_node_is_drained
 }
 
 @test "a plugin that was built for another Slurm release" {
@@ -125,7 +129,7 @@ runs_unprofiled() {
     echo "root's" >precious/file
     job_sbatch --mpiprof -J $'two\nlines' --wrap 'srun "$ROUNDS"
         cd "$MPIPROF_SCRATCH" && ln -s "$OLDPWD/precious" link && ln -s "$OLDPWD/precious" ../link &&
-        mkfifo pipe ../pipe'
+        mkfifo pipe ../pipe && mkdir -m 755 junk'
     wait_for_report
     report_holds "$RESULTS" '.job.name == "two\nlines"'
     wait_until 60 scratch_is_empty
@@ -159,7 +163,7 @@ runs_unprofiled() {
     set_policy "$(mail_to_files)"
     job_sbatch -N2 --mpiprof --wrap 'mkdir -p "$MPIPROF_RESULTS/nodes/n2.bundle"; srun "$ROUNDS" 6'
     wait_until 300 cluster_is_quiet
-    [[ $(scratch_contents) == */n2/rank.* ]]
+    [[ $(scratch_contents) == */n2/ended.* ]]
     rmdir "$RESULTS/nodes/n2.bundle"
     as_admin mpiprof sweep
     report_holds "$RESULTS" '.job | .missing_nodes == ["n2"] and (.complete | not)'

@@ -40,7 +40,7 @@ runs_are() {
 }
 
 @test "salloc, with a node that is never used" {
-    salloc -Q -N2 --mpiprof=full sh -c 'echo "$SLURM_JOB_ID" >id; srun -N1 -n2 "$ROUNDS"' 3>&-
+    salloc -Q -N2 --ntasks-per-node=2 --mpiprof=full sh -c 'echo "$SLURM_JOB_ID" >id; srun -N1 -n2 "$ROUNDS"' 3>&-
     use_job "$(<id)"
     wait_for_report
     runs_are '[[2, 2, true]]'
@@ -66,7 +66,7 @@ runs_are() {
 }
 
 @test "--export=NONE, for sbatch and for srun" {
-    job_sbatch --export=NONE --mpiprof=full --wrap "export TMPDIR=$TMPDIR OMPI_MCA_pml=ob1
+    job_sbatch --export=NONE --mpiprof=full --wrap "export PATH=/usr/bin TMPDIR=$TMPDIR OMPI_MCA_pml=ob1
         mpirun.openmpi -n 1 $ROUNDS; srun --mpi=pmix --export=TMPDIR,OMPI_MCA_pml $ROUNDS
         srun --export=NONE /usr/bin/env >none.env"
     wait_for_report
