@@ -5,23 +5,32 @@ import {formatCount, formatSeconds, roundTicks, withoutZeros} from "../format.js
 
 /** @typedef {{title: string, ticks: {at: number, label: string}[]}} Axis  `at` is 0 to 1 */
 
-/** From blue to yellow and steadily lighter, so that it also reads in grey. */
-const RAMP = [[10, 47, 92], [23, 105, 170], [141, 147, 160], [230, 159, 0], [255, 224, 138]];
+/** @typedef {number[][]} Ramp  evenly spaced stops of red, green, blue and alpha, 0 to 255 */
 
-/** @param {number} level  0 to 1 */
-function rampColour(level) {
-    const position = Math.min(Math.max(level, 0), 1) * (RAMP.length - 1);
-    const stop = Math.min(Math.floor(position), RAMP.length - 2);
-    return RAMP[stop].map((low, i) => low + (RAMP[stop + 1][i] - low) * (position - stop));
+/** From compute's blue to MPI's orange and steadily lighter, so that it also reads in grey. */
+export const SHARE_RAMP = [[10, 47, 92, 255], [23, 105, 170, 255], [141, 147, 160, 255],
+    [230, 159, 0, 255], [255, 214, 112, 255]];
+/** From faint to strong, on a light or a dark page. */
+export const AMOUNT_RAMP = [[14, 125, 205, 45], [14, 125, 205, 255]];
+
+/**
+ * @param {Ramp} ramp
+ * @param {number} level  0 to 1
+ */
+function rampColour(ramp, level) {
+    const position = Math.min(Math.max(level, 0), 1) * (ramp.length - 1);
+    const stop = Math.min(Math.floor(position), ramp.length - 2);
+    return ramp[stop].map((low, i) => low + (ramp[stop + 1][i] - low) * (position - stop));
 }
 
 /**
+ * @param {Ramp} ramp
  * @param {string} low   what the ramp's two ends stand for
  * @param {string} high
  * @param {string} remark
  */
-export function rampKey(low, high, remark) {
-    const stops = RAMP.map((colour) => `rgb(${colour})`);
+export function rampKey(ramp, low, high, remark) {
+    const stops = ramp.map((colour) => `rgba(${colour.slice(0, 3)},${colour[3] / 255})`);
     const style = `background:linear-gradient(90deg,${stops})`;
     return element("p", {class: "key"}, low, element("span", {class: "ramp", style}), high,
         element("span", {}, remark));
@@ -82,16 +91,17 @@ export function chart(plot, x, y, describe) {
 
 /**
  * One pixel a cell; the style sheet stretches it.
+ * @param {Ramp} ramp
  * @param {number} columns
  * @param {number} rows
  * @param {(column: number, row: number) => number | null} level  0 to 1, or null for a blank
  */
-export function cellGrid(columns, rows, level) {
+export function cellGrid(ramp, columns, rows, level) {
     const image = new ImageData(columns, rows);
     for (let cell = 0; cell < columns * rows; cell++) {
         const value = level(cell % columns, Math.floor(cell / columns));
         if (value !== null) {
-            image.data.set([...rampColour(value), 255], 4 * cell);
+            image.data.set(rampColour(ramp, value), 4 * cell);
         }
     }
     const canvas = element("canvas", {width: `${columns}`, height: `${rows}`});

@@ -25,8 +25,8 @@ export function coverageSection(run) {
             ["Built without -g", binaries.join(", ") + (unlisted ? ` and ${unlisted} more` : "")],
         ]),
         note("Every rank counts its calls, and is looked at now and then to see if it is in MPI. ",
-            "Sampled ranks also time their calls. A figure with a range beside it is an estimate: ",
-            "the range is its 95% interval."),
+            "Sampled ranks also time their calls. A figure with a range or a ± beside it is an ",
+            "estimate, and that is its 95% interval."),
         run.not_measured.length > 0 && topic("Not measured", element("ul", {},
             ...run.not_measured.map(({what, because}) =>
                 element("li", {}, element("b", {}, what), `, because ${because}.`)))),

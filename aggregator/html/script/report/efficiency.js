@@ -10,20 +10,18 @@ import {figureColumn, shareColumns, tableOf, textColumn} from "./table.js";
 
 /** @type {Record<string, string>} */
 const FAMILY_NAMES = {
-    point_to_point: "point to point",
-    completion: "waits and tests",
-    collective: "collectives",
-    one_sided: "one-sided",
-    io: "file I/O",
-    communicator: "communicators",
-    datatype: "datatypes",
+    point_to_point: "Point to point",
+    completion: "Waits and tests",
+    collective: "Collectives",
+    one_sided: "One-sided",
+    io: "File I/O",
+    communicator: "Communicators",
+    datatype: "Datatypes",
+    other: "Other",
 };
 
-/**
- * @param {Run} run
- * @param {number} mpiSeconds
- */
-function mpiByFamily(run, mpiSeconds) {
+/** @param {Run} run */
+function mpiByFamily(run) {
     /** @type {Map<string, number>} */
     const sums = new Map();
     for (const {family, seconds} of run.calls ?? []) {
@@ -34,8 +32,10 @@ function mpiByFamily(run, mpiSeconds) {
     // Threads overlap and estimates differ, so the calls need not add up to the MPI time.
     const total = [...sums.values()].reduce((sum, seconds) => sum + seconds, 0);
     const parts = [...sums].sort((a, b) => b[1] - a[1]).filter(([, sum]) => sum >= total / 200)
-        .map(([family, sum]) => `${FAMILY_NAMES[family] ?? family} ${formatShare(sum / total)}`);
-    return mpiSeconds > 0 && parts.length > 0 && note(`Of the time in calls: ${parts.join(", ")}.`);
+        .flatMap(([family, sum]) => [element("span", {}, FAMILY_NAMES[family] ?? family),
+            meter({sum}, "sum", total, MPI), element("span", {}, formatShare(sum / total))]);
+    return parts.length > 0 &&
+        topic("Of the time in MPI calls", element("div", {class: "bars"}, ...parts));
 }
 
 /** @param {Run} run */
@@ -55,10 +55,8 @@ function timeSplit(run) {
         element("div", {class: "split-labels"},
             label(COMPUTE, "Compute", figure(outside, "share", formatShare)),
             label(MPI, "MPI", figure(run, "mpi_share", formatShare))),
-        note("Compute is all time outside MPI, with any I/O and sleep. Summed over the ranks, ",
-            figure(run, "mpi_seconds", formatSeconds), " of ",
-            figure(run, "rank_seconds", formatSeconds), " went to MPI."),
-        mpiByFamily(run, run.mpi_seconds ?? 0),
+        note("Compute is all time outside MPI, with any I/O and sleep."),
+        mpiByFamily(run),
     ];
 }
 

@@ -3,7 +3,7 @@
 import {element, note} from "../dom.js";
 import {formatBytes, formatCount, formatCounted, formatShare, withoutZeros} from "../format.js";
 import {histogram} from "../histogram.js";
-import {cellGrid, chart, rampKey, rankAxis} from "./chart.js";
+import {AMOUNT_RAMP, cellGrid, chart, rampKey, rankAxis} from "./chart.js";
 import {reasonForNoSample, sampledCount} from "./document.js";
 import {MPI, binName, chooser, notMeasured, sideBySide, topic} from "./parts.js";
 
@@ -36,14 +36,16 @@ function sizeHistogram(axis, sizes) {
     const total = sizes.reduce((sum, bin) => sum + bin.count, 0);
     const buckets = axis.map(({min_bytes: low, max_bytes: high}) => {
         const count = sizes.reduce((sum, bin) => sum + (bin.min_bytes === low ? bin.count : 0), 0);
-        const range = high === null ? "or more" : `to under ${withoutZeros(formatBytes(high + 1))}`;
         const edge = withoutZeros(formatBytes(low));
-        return {count, edge, title: `${edge} ${range}: ${formatCounted(count, "transfer")}`};
+        const upTo = high === null ? " or more"
+            : ` to under ${withoutZeros(formatBytes(high + 1))}`;
+        const range = high === low ? edge : edge + upTo;
+        return {count, edge, range, title: `${range}: ${formatCounted(count, "transfer")}`};
     });
     const commonest = buckets.reduce((best, bucket) => (bucket.count > best.count ? bucket : best));
     return element("div", {}, histogram(buckets, MPI, Math.ceil(buckets.length / 7)),
-        note(`Commonest: ${commonest.title}, ${formatShare(commonest.count / total)} of the `,
-            `${formatCount(total)} on the sampled ranks.`));
+        note(`The sampled ranks made ${formatCounted(total, "transfer")}. Most often, in `,
+            `${formatShare(commonest.count / total)}, the size was ${commonest.range}.`));
 }
 
 /** @param {Run} run */
@@ -72,7 +74,7 @@ function matrixChart(run, {ranks_per_bin: perBin, cells}, field) {
     // At least a decade, so that nearly equal traffic looks equal.
     const low = Math.min(least, most / 10);
     const range = Math.log((most + 1) / (low + 1)) || 1;
-    const grid = cellGrid(size, size, (to, from) => {
+    const grid = cellGrid(AMOUNT_RAMP, size, size, (to, from) => {
         const cell = cellAt.get(from * size + to);
         return cell ? Math.log((cell[field] + 1) / (low + 1)) / range : null;
     });
@@ -86,7 +88,7 @@ function matrixChart(run, {ranks_per_bin: perBin, cells}, field) {
     return element("div", {id: "matrix"},
         chart(grid, rankAxis("Receiving rank", run.ranks, size * perBin, 6),
             rankAxis("Sending rank", run.ranks, size * perBin, 8), describe),
-        rampKey(format(low), format(most), "logarithmic"),
+        rampKey(AMOUNT_RAMP, format(low), format(most), "logarithmic"),
         note("Point-to-point only.",
             perBin > 1 && ` A cell sums ${formatCount(perBin)} ranks a side.`,
             sampledCount(run) < run.ranks && " Pairs with no sampled rank are not measured."));

@@ -1,7 +1,7 @@
 // Small pieces that the sections share.
 
 import {element, smallPrint} from "../dom.js";
-import {formatCount, formatLine} from "../format.js";
+import {formatCount, formatLine, formatShare} from "../format.js";
 import {estimateOf} from "./document.js";
 
 /** @typedef {import("../dom.js").Child} Child */
@@ -27,8 +27,16 @@ export function figure(owner, key, format) {
         return element("span", {class: "absent"}, "not measured");
     }
     const [low, high] = interval?.map(format) ?? [];
-    return element("span", {}, format(value), low !== high && " ", low !== high &&
-        element("span", {class: "interval", title: "95% interval"}, `${low} to ${high}`));
+    if (!interval || low === high) {
+        return element("span", {}, format(value));
+    }
+    // Two long figures that barely differ are hard to read. Of a share, "±1%" would be ambiguous.
+    const error = Math.max(value - interval[0], interval[1] - value) / value;
+    const isNarrow = error < 0.05 && !low.endsWith("%");
+    const range = `${low} to ${high}`;
+    return element("span", {}, format(value), " ",
+        element("span", {class: "interval", title: `95% interval: ${range}`},
+            isNarrow ? `±${formatShare(Math.max(error, 0.001))}` : `(${range})`));
 }
 
 /**

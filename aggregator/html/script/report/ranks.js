@@ -2,12 +2,24 @@
 
 import {element, facts, swatch} from "../dom.js";
 import {formatCount, formatSeconds, formatShare} from "../format.js";
-import {cellGrid, chart, rampKey, rankAxis, secondsAxis, shapePlot} from "./chart.js";
+import {SHARE_RAMP, cellGrid, chart, rampKey, rankAxis, secondsAxis, shapePlot} from "./chart.js";
 import {reasonFor, sampledCount} from "./document.js";
 import {COMPUTE, MPI, binName, figure, folded, notMeasured, topic} from "./parts.js";
 import {figureColumn, tableOf, textColumn} from "./table.js";
 
 /** @typedef {import("./document.js").Run} Run */
+
+/**
+ * The percentages at the two ends of the colours. A mean of many ranks hides a few odd ones in a
+ * small difference, so a picture that would be flat gets a narrower range.
+ * @param {import("./document.js").Figure[][]} percents
+ */
+function colourRange(percents) {
+    const known = percents.flat().flatMap((percent) => percent ?? []);
+    const [least, most] = [Math.min(...known), Math.max(...known)];
+    const low = Math.round(Math.min(Math.max((least + most) / 2 - 10, 0), 80));
+    return most - least < 20 && least > 10 && most < 90 ? [low, low + 20] : [0, 100];
+}
 
 /** @param {Run} run */
 function heatMap(run) {
@@ -17,9 +29,10 @@ function heatMap(run) {
     }
     const {ranks_per_bin: perBin, seconds_per_column: step, mpi_percent: percents} = activity;
     const [rows, columns] = [percents.length, percents[0].length];
-    const grid = cellGrid(columns, rows, (column, row) => {
+    const [low, high] = colourRange(percents);
+    const grid = cellGrid(SHARE_RAMP, columns, rows, (column, row) => {
         const percent = percents[row][column] ?? null;
-        return percent === null ? null : percent / 100;
+        return percent === null ? null : (percent - low) / (high - low);
     });
     const height = Math.min(Math.max(24 * rows, 96), 300);
     grid.style.height = `${height}px`;
@@ -32,7 +45,8 @@ function heatMap(run) {
     return [
         chart(grid, secondsAxis("Time", columns * step, 8),
             rankAxis("Rank", ranks, rows * perBin, height / 24), describe),
-        rampKey("computing", "in MPI", (perBin > 1 ? `${formatCount(perBin)} ranks a row. ` : "") +
+        rampKey(SHARE_RAMP, `${low}%`, `${high}% in MPI`,
+            (perBin > 1 ? `${formatCount(perBin)} ranks a row. ` : "") +
             "A dark stripe is a rank that others wait for. Hatched: not looked at."),
     ];
 }
@@ -51,7 +65,7 @@ function loadShapes({compute_seconds: compute, mpi_seconds: mpi, ranks_per_bin: 
         {path: path(([, mean], bin) => bar(bin, 0, mean)), style: `fill:${COMPUTE}`},
         {path: path(([, mean], bin) => bar(bin, mean, mean + (mpi[bin]?.[1] ?? 0))),
             style: `fill:${MPI}`},
-        {path: perBin > 1 ? path(([, , most], bin) => `M${bin} ${most}h1`) : "",
+        {path: perBin > 1 ? path(([, mean, most], bin) => `M${bin + 0.5} ${mean}V${most}`) : "",
             style: "stroke:var(--ink);stroke-width:2;vector-effect:non-scaling-stroke"},
     ];
 }
@@ -82,7 +96,7 @@ function loadChart(run) {
             {title, ticks: ticks.map(({at, label}) => ({at: 1 - at, label}))}, describe),
         element("p", {class: "key"}, element("span", {}, swatch(COMPUTE), "compute"),
             element("span", {}, swatch(MPI), "MPI"),
-            perBin > 1 && `Means of ${formatCount(perBin)} ranks; a dash marks the busiest. `,
+            perBin > 1 && `Means of ${formatCount(perBin)} ranks; a line reaches up to the busiest. `,
             sampledCount(run) < run.ranks && "Ranks that were not sampled are estimates."),
     ];
 }
