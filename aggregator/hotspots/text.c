@@ -50,11 +50,12 @@ static char *spread_text(const json_t *spread)
 
 static void print_functions(const json_t *functions, size_t limit, bool spread, GString *out)
 {
-    struct text_table *table = text_table_create(
-        spread ? ">Self|>Total|Self time of a rank|Function" : ">Self|>Total|>Self time|Function");
+    struct text_table *table =
+        text_table_create(spread ? ">Self|95% interval|>Total|Self time of a rank|Function"
+                                 : ">Self|95% interval|>Total|>Self time|Function");
     for (size_t i = 0; i < MIN(limit, json_array_size(functions)); i++) {
         const json_t *row = json_array_get(functions, i);
-        if (limit == SUMMARY_FUNCTIONS && json_get_number(row, "self_share") == 0)
+        if (json_get_number(row, "self_share") == 0)
             break;
         g_autofree char *place = format_place(row);
         g_autofree char *name = g_strconcat(
@@ -62,8 +63,10 @@ static void print_functions(const json_t *functions, size_t limit, bool spread, 
         g_autofree char *time =
             spread ? spread_text(json_object_get(row, "spread"))
                    : g_strdup(format_seconds(json_get_number(row, "self_seconds")).text);
-        text_table_add(table,
-                       format_estimate(json_get_estimate(row, "self_share"), format_share).text,
+        struct estimate self = json_get_estimate(row, "self_share");
+        g_autofree char *interval =
+            g_strconcat(format_share(self.low).text, " to ", format_share(self.high).text, NULL);
+        text_table_add(table, format_share(self.value).text, interval,
                        share_text(row, "total_share").text, time, name);
     }
     text_table_finish(table, out);
