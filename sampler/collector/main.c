@@ -9,6 +9,7 @@
 
 #include "common/environment.h"
 #include "common/log.h"
+#include "sampler/collector/glance.h"
 #include "sampler/collector/pack.h"
 #include "sampler/collector/presence.h"
 #include "sampler/collector/watch.h"
@@ -70,8 +71,13 @@ int main(int argc, char **argv)
         return watch(argv[2], &plan);
     if (argc == 4 && g_str_equal(argv[1], "pack"))
         return pack(argv[2], argv[3]);
+    if (argc == 3 && g_str_equal(argv[1], "glance")) {
+        glance_print(argv[2], stdout);
+        return EXIT_SUCCESS;
+    }
     fputs("usage: mpiprof-collector watch NODE_FOLDER\n"
-          "       mpiprof-collector pack NODE_FOLDER RESULTS\n",
+          "       mpiprof-collector pack NODE_FOLDER RESULTS\n"
+          "       mpiprof-collector glance JOB_SCRATCH_GLOB\n",
           stderr);
     return EXIT_USAGE;
 }

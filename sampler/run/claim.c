@@ -16,12 +16,14 @@ static const char *const result_names[] = {
     RESULTS_MAIL_DUE, RESULTS_INDEX_DUE, RESULTS_PENDING, PRESENCE_FOLDER, JOB_RECORD_NAME,
 };
 
-static bool is_claimed_by(const char *results, const char *stamp)
+uint64_t claim_holder(const char *results)
 {
     g_autofree char *path = g_build_filename(results, LAUNCH_NAME, NULL);
-    g_autofree char *found = NULL;
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
-           g_file_get_contents(path, &found, NULL, NULL) && g_str_equal(found, stamp);
+    g_autofree char *stamp = NULL;
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+        !g_file_get_contents(path, &stamp, NULL, NULL))
+        return 0;
+    return g_ascii_strtoull(stamp, NULL, 16);
 }
 
 static enum claim make_room(const char *results, bool force, struct error *error)
@@ -51,11 +53,12 @@ static enum claim make_room(const char *results, bool force, struct error *error
     return CLAIM_TAKEN;
 }
 
-static enum claim claim_under_lock(const char *results, const char *stamp,
+static enum claim claim_under_lock(const char *results, uint64_t launch,
                                    const struct job_record *record, bool force, struct error *error)
 {
-    if (is_claimed_by(results, stamp))
+    if (claim_holder(results) == launch)
         return CLAIM_TAKEN;
+    g_autofree char *stamp = g_strdup_printf("%016" PRIx64 "\n", launch);
     enum claim claim = make_room(results, force, error);
     if (claim == CLAIM_TAKEN && (job_record_write(results, record, error) != 0 ||
                                  files_write(results, LAUNCH_NAME, stamp, error) != 0))
@@ -66,8 +69,7 @@ static enum claim claim_under_lock(const char *results, const char *stamp,
 enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
                          bool force, struct error *error)
 {
-    g_autofree char *stamp = g_strdup_printf("%016" PRIx64 "\n", launch);
-    if (is_claimed_by(results, stamp))
+    if (claim_holder(results) == launch)
         return CLAIM_TAKEN;
     if (g_mkdir_with_parents(results, 0700) != 0) {
         error_set(error, "cannot make %s: %m", results);
@@ -76,7 +78,7 @@ enum claim claim_results(const char *results, uint64_t launch, const struct job_
     int lock = files_lock(results, error);
     if (lock < 0)
         return CLAIM_UNWRITABLE;
-    enum claim claim = claim_under_lock(results, stamp, record, force, error);
+    enum claim claim = claim_under_lock(results, launch, record, force, error);
     close(lock);
     return claim;
 }

@@ -16,4 +16,7 @@ enum claim {
 enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
                          bool force, struct error *error);
 
+/* The launch that has the folder, or 0. */
+uint64_t claim_holder(const char *results);
+
 #endif

@@ -56,12 +56,17 @@ static char *choose_results(const struct run *run)
 }
 
 /* A site's scratch is usually root's, who makes a folder in it for each of Slurm's jobs. */
-static char *choose_scratch(const struct run *run)
+static char *choose_scratch(const struct policy *policy, uint64_t launch)
 {
-    const char *root = run->request->policy->scratch;
+    const char *root = policy->scratch;
     if (root == NULL || access(root, W_OK | X_OK) != 0)
         root = SHARED_MEMORY;
-    return g_strdup_printf("%s/mpiprof-run.%u.%016" PRIx64, root, geteuid(), run->launch);
+    return g_strdup_printf("%s/mpiprof-run.%u.%016" PRIx64, root, geteuid(), launch);
+}
+
+char *run_scratch_of(const char *results, const struct policy *policy)
+{
+    return choose_scratch(policy, claim_holder(results));
 }
 
 static void describe_job(struct run *run)
@@ -196,7 +201,7 @@ int run_profiled(const struct run_request *request)
     identify_launch(&run);
     describe_job(&run);
     g_autofree char *results = run.results = choose_results(&run);
-    g_autofree char *scratch = run.scratch = choose_scratch(&run);
+    g_autofree char *scratch = run.scratch = choose_scratch(request->policy, run.launch);
     struct error error;
     g_auto(GStrv) environment = make_environment(&run, &error);
     enum claim claim = environment == NULL ? CLAIM_UNWRITABLE

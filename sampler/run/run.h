@@ -16,4 +16,7 @@ struct run_request {
  * Returns, with an exit code and the cause printed, only if the command was not started. */
 int run_profiled(const struct run_request *request);
 
+/* The scratch folder of the run that has these results; g_free() it. */
+char *run_scratch_of(const char *results, const struct policy *policy);
+
 #endif
