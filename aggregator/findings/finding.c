@@ -58,7 +58,8 @@ void finding_advise(struct finding *finding, const char *format, ...)
 
 void finding_add_evidence(struct finding *finding, const char *key, double value)
 {
-    json_object_set_new(finding->evidence, key, json_figure(value));
+    json_object_set_new(finding->evidence, key,
+ value == rint(value) ? json_count(value) : json_figure(value));
 }
 
 void finding_set_share(struct finding *finding, const struct facts *facts, double share)

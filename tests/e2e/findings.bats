@@ -20,6 +20,7 @@ plant() {
 
 # first_is KIND FILTER: the first finding is of that kind, is whole, and the jq FILTER holds for it.
 first_is() {
+    report_value "$RESULTS" .runs[0].findings
     report_holds "$RESULTS" ".runs[0].findings | (map(.core_hours) | . == (sort | reverse)) and (.[0] |
         .kind == \"$1\" and .core_hours > 0 and all(.title, .text, .advice; length > 10) and ($2))"
 }

@@ -17,6 +17,7 @@
 
 #define STEPS 100000000L
 #define THREAD_LIMIT 8
+#define PATIENCE 6000
 
 static pthread_barrier_t worked, seen;
 
@@ -50,7 +51,7 @@ static uint64_t state_sum(const char *name, size_t ranks)
 static void wait_for_visits(const char *name, int ranks, int visits)
 {
     uint64_t last = state_sum(name, ranks);
-    for (int turns = 0; visits > 0 && turns < 6000; turns++) {
+    for (int turns = 0; visits > 0 && turns < PATIENCE; turns++) {
         usleep(10000);
         uint64_t now = state_sum(name, ranks);
         visits -= now != last;
@@ -93,7 +94,8 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    wait_for_visits("counters", size, 1);
+    for (int turns = 0; state_sum("counters", 1) == 0 && turns < PATIENCE; turns++)
+        usleep(10000);
     double before = cpu_seconds();
 
     volatile char *memory = malloc(bytes + 1);
