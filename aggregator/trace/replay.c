@@ -97,6 +97,14 @@ static enum timeline_kind kind_of(const struct trace_event *stored)
     return stored->kind == TRACE_POLLS ? TIMELINE_POLLS : TIMELINE_GAP;
 }
 
+/* MPI_Mrecv and MPI_Imrecv name only a message. */
+static bool names_a_tag(const struct call_info *info, const struct trace_event *stored)
+{
+    return info->family == FAMILY_POINT_TO_POINT && stored->comm != 0 &&
+           stored->peer != PEER_NONE &&
+           (stored->flags != 0 || strcasestr(info->name, "mrecv") == NULL);
+}
+
 static void describe_call(struct replay_thread *thread, const struct trace_event *stored)
 {
     struct trace *trace = thread->replay->trace;
@@ -126,7 +134,7 @@ static void describe_call(struct replay_thread *thread, const struct trace_event
     event->comm = thread->membership != NULL ? thread->membership->comm : NULL;
     event->datatype = defined(process->datatypes, stored->datatype);
     event->peer = stored->peer;
-    event->has_tag = event->call->info.family == FAMILY_POINT_TO_POINT && event->comm != NULL;
+    event->has_tag = names_a_tag(&event->call->info, stored);
     event->tag = event->has_tag ? stored->tag : 0;
     event->bytes = stored->bytes;
     if (event->kind == TIMELINE_CALL)
@@ -137,7 +145,7 @@ static void describe_call(struct replay_thread *thread, const struct trace_event
 static void describe_by_parts(struct replay_thread *thread)
 {
     struct timeline_event *event = &thread->event;
-    if (event->comm != NULL || thread->parts->len != 1)
+    if (event->has_tag || thread->parts->len != 1)
         return;
     const struct timeline_part *part = &g_array_index(thread->parts, struct timeline_part, 0);
     if (part->kind != TRACE_RECEIVED && part->kind != TRACE_SENT)

@@ -12,7 +12,7 @@ events=${1:-10000000}
 
 # measure LABEL COMMAND...
 measure() {
-    /usr/bin/time -f "$(printf '%-34s' "$1") %6e s wall %6U s user %6S s system %7M KB" "${@:2}" >/dev/null
+    /usr/bin/time -f "$(printf '%-34s' "$1") %e s, %U s user, %S s system, %M KB" "${@:2}" >/dev/null
 }
 
 # describe LABEL RESULTS

@@ -204,8 +204,8 @@ START_TEST(the_sample_of_version_1_opens)
     int matches = 0;
     const struct trace_visitor visitor = {&matches, .message = count_match};
     ck_assert_int_eq(trace_read(trace, &TRACE_SELECT_ALL, &visitor, &error), 0);
-    ck_assert_uint_eq(trace_summary(trace)->events, 6);
-    ck_assert_int_eq(matches, 3);
+    ck_assert_uint_eq(trace_summary(trace)->events, 93);
+    ck_assert_int_eq(matches, 24);
     trace_close(trace);
 }
 END_TEST

@@ -1,0 +1,33 @@
+# Helpers for the tests of traces.
+
+# sql_gives DB STATEMENT EXPECTED: rows are joined by spaces, and their columns by '|'.
+sql_gives() {
+    local found
+    found=$(sqlite3 "$1" "$2" | paste -sd' ')
+    [[ $found == "$3" ]] && return
+    printf '%s\n  gave:     %s\n  expected: %s\n' "$2" "$found" "$3" >&2
+    return 1
+}
+
+# messages_are_in_order DB COUNT: there are so many, all matched, and none arrives before it left.
+messages_are_in_order() {
+    sql_gives "$1" 'SELECT count(*), sum(s.start_ns <= r.end_ns AND s.rank = sender AND r.rank = receiver)
+        FROM messages LEFT JOIN events s ON s.id = send_event LEFT JOIN events r ON r.id = receive_event' \
+        "$2|$2"
+}
+
+# delays_are_recovered RESULTS TRUTH: the report has each line that trace_waits.c printed, within 5%.
+delays_are_recovered() {
+    local truth
+    truth=$(jq -sc . "$2")
+    [[ $(jq length <<<"$truth") == 6 ]]
+    report_holds "$1" ".runs[0].waits as \$waits | $truth | all(. as \$truth | \$waits | any(
+        .kind == \$truth.kind and .line == \$truth.line and (.file | endswith(\"trace_waits.c\"))
+        and (.seconds / \$truth.seconds - 1 | fabs) < 0.05 and .caused_by[0] == \$truth.cause))"
+}
+
+# traces_every_call RESULTS DB: events, runs of polls and gaps add up to the profile's exact count.
+traces_every_call() {
+    sql_gives "$2" "SELECT sum(CASE WHEN kind IN ('polls', 'gap') THEN count ELSE 1 END) FROM events" \
+        "$(report_value "$1" '[.runs[0].calls[].count] | add')"
+}

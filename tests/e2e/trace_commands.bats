@@ -1,0 +1,171 @@
+#!/usr/bin/env bats
+# events, timeline, query, export and mpi_adaptive_tool.
+
+load common
+load trace
+
+MPIS=(openmpi mpich)
+
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    for mpi in "${MPIS[@]}"; do
+        timeout -k 5 300 "mpirun.$mpi" -n 2 mpi_adaptive_tool sclrun -o "$mpi" --backtrace \
+            -backtrace_max_depth 5 -samp_mode 1 "$(build_program "$mpi" trace_forms.c)"
+        mpiprof timeline "$mpi" -o "$mpi.db"
+    done
+    FROM=$(sqlite3 mpich.db "SELECT start_ns FROM events WHERE call = 'MPI_Irecv' AND tag = 2 LIMIT 1")
+    TO=$(sqlite3 mpich.db "SELECT start_ns FROM events WHERE call = 'MPI_Cancel'")
+    export FROM TO
+}
+
+setup() {
+    cd "$BATS_FILE_TMPDIR" || return
+}
+
+listed_ids() {
+    mpiprof events "$@" | awk 'NR > 1 { print $1 }' | paste -sd' '
+}
+
+queried_ids() {
+    mpiprof query "$@" --format json | jq -r 'map(.id) | join(" ")'
+}
+
+@test "events are listed, and filtered by rank, call and time" {
+    mpiprof events mpich | grep -E \
+        ' 1 +MPI_Isend +peer=0 tag=3 count=2 type=MPI_DOUBLE bytes=16 comm=MPI_COMM_WORLD at send_pair \(trace_forms.c:[0-9]+\)$'
+    mpiprof events mpich --stacks --call Isend | grep -E '^ +from main \(trace_forms.c'
+    sql_gives mpich.db 'SELECT id FROM events' "$(listed_ids mpich)"
+    sql_gives mpich.db "SELECT id FROM events WHERE rank = 0 AND call LIKE 'MPI_Wait%'" \
+        "$(listed_ids mpich --rank 0 --call 'wait*')"
+    sql_gives mpich.db "SELECT id FROM events WHERE end_ns >= $FROM AND start_ns <= $TO" \
+        "$(listed_ids mpich --from "${FROM}ns" --to "${TO}ns")"
+    [[ $(listed_ids mpich --limit 3) == '1 2 3' ]]
+}
+
+@test "query pages agree with SQL, with every filter, also on a part of a trace" {
+    mpiprof timeline mpich -o part.db --rank 0
+    local all='SELECT id FROM events' page='ORDER BY id LIMIT 7 OFFSET 14' db
+    for db in mpich.db part.db; do
+        sql_gives "$db" "$all $page" "$(queried_ids "$db" -p 3 -s 7)"
+        sql_gives "$db" "$all WHERE rank = 0 $page" "$(queried_ids "$db" -p 3 -s 7 -r 0)"
+        sql_gives "$db" "$all $page" "$(queried_ids "$db" -p 3 -s 7 -r 0,1,5)"
+        sql_gives "$db" "$all WHERE call = 'MPI_Irecv' $page" "$(queried_ids "$db" -p 3 -s 7 -c Irecv)"
+        sql_gives "$db" "$all WHERE start_ns BETWEEN $FROM AND $TO $page" \
+            "$(queried_ids "$db" -p 3 -s 7 --from "${FROM}ns" --to "${TO}ns")"
+        sql_gives "$db" "$all WHERE rank = 0 AND start_ns BETWEEN $FROM AND $TO ORDER BY id" \
+            "$(queried_ids "$db" -s 100000 -r 0 --from "${FROM}ns" --to "${TO}ns")"
+    done
+    [[ -z $(queried_ids mpich.db --from 1h) ]]
+    mpiprof query mpich.db -p 1000000 | grep '^No events on page 1000000 of'
+    mpiprof query mpich.db -c Isend -d --format csv | grep -E 'send_pair \(.*trace_forms.c:[0-9]+\) < main'
+}
+
+@test "a communicator's name stays text" {
+    run ! grep -q $'\033' <(mpiprof events mpich && mpiprof query mpich.db -c Bcast)
+    mpiprof query mpich.db -c Bcast --format csv | grep -F ",\"'=1+1,\"\"'"
+    mpiprof query mpich.db -c Bcast --format json | jq -e '.[0].comm | startswith("=1+1,\"")'
+}
+
+@test "bad requests are refused with the cause, and nothing is overwritten" {
+    run -1 mpiprof timeline mpich -o mpich.db
+    [[ $output == *"use -f"* ]]
+    mpiprof timeline mpich -o mpich.db -f
+    run -1 mpiprof timeline mpich -o /dev/null -f
+    run -1 mpiprof query mpich/report.json.zst
+    [[ $output == *"not a database"* ]]
+    sqlite3 other.db 'CREATE TABLE t (x)'
+    run -1 mpiprof query other.db
+    [[ $output == *"did not make it"* ]]
+    run -2 mpiprof query mpich.db --page 0
+    run -2 mpiprof events mpich --from 2s --to 1s
+    run -1 mpiprof events mpich --run 2
+    [[ $output == *"no traced run 2"* ]]
+    run -2 mpiprof export mpich --format folded --rank 1
+    run -1 bash -c 'mpiprof events mpich >/dev/full'
+}
+
+# Each end of each arrow must lie in a slice of its own thread.
+# shellcheck disable=SC2016
+ARROWS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == "s" or .ph == "f"))
+    | select(all(. as $arrow | $slices | any(.tid == $arrow.tid and .ts <= $arrow.ts and $arrow.ts <= .ts + .dur)))
+    | group_by(.id) | select(all(map(.ph) == ["s", "f"] and .[0].ts <= .[1].ts)) | length'
+
+@test "the Chrome export has every event and an arrow for each message" {
+    for mpi in "${MPIS[@]}"; do
+        mpiprof export "$mpi" --format chrome -o "$mpi.json"
+        sql_gives "$mpi.db" 'SELECT count(*) FROM events' \
+            "$(jq '.traceEvents | map(select(.ph == "X")) | length' "$mpi.json")"
+        [[ $(jq "$ARROWS" "$mpi.json") == 24 ]]
+    done
+    [[ $(mpiprof export mpich --format chrome --rank 1 | jq "$ARROWS") == 0 ]]
+    mpiprof export mpich --format chrome --from "${FROM}ns" --to "${TO}ns" | jq -e "$ARROWS < 24"
+}
+
+@test "otf2-print accepts the OTF2 export, whole and in windows" {
+    grep -q 'define HAVE_OTF2' "$BUILD_DIR/config.h" || skip "built without libotf2"
+    for mpi in "${MPIS[@]}"; do
+        mpiprof export "$mpi" --format otf2 -o "$mpi-otf2"
+        otf2-print -Werror -A "$mpi-otf2/traces.otf2" >printed
+        sql_gives "$mpi.db" 'SELECT count(*) FROM events' "$(grep -c '^ENTER' printed)"
+        [[ $(grep -cE '^MPI_I?SEND ' printed) == 24 && $(grep -cE '^MPI_I?RECV ' printed) == 24 ]]
+        grep -E '^MPI_COLLECTIVE_END .*BCAST.*Root: 0 \("rank 1 ' printed
+    done
+    run -1 mpiprof export mpich --format otf2 -o mpich-otf2
+    mpiprof export mpich --format otf2 -o mpich-otf2 -f --rank 0 --from "${FROM}ns" --to "${TO}ns"
+    otf2-print -Werror mpich-otf2/traces.otf2 >printed
+    sql_gives mpich.db "SELECT count(*) FROM events WHERE rank = 0 AND end_ns >= $FROM AND start_ns <= $TO" \
+        "$(grep -c '^ENTER' printed)"
+}
+
+@test "sclread prints the DevKit's labels, to standard output or a file a rank" {
+    for mpi in "${MPIS[@]}"; do
+        run -0 mpi_adaptive_tool sclread -i "$mpi"
+        [[ ${lines[0]} == Configured: && ${lines[1]} == *"Input: $mpi" && ${lines[2]} == *Output:* ]]
+        [[ $output == *"1000 MHz"* ]]
+        sql_gives "$mpi.db" 'SELECT count(*) FROM events' "$(grep -c '^=== Event [0-9]* ===$' <<<"$output")"
+    done
+    mpi_adaptive_tool sclread -input mpich --output text -l 3
+    [[ $(grep -m1 -A10 'Name: MPI_Isend' text/rank_1.txt | sed -E 's/[0-9]{2,}/N/' | paste -sd,) == \
+        'Event Name: MPI_Isend,Start Time: N,End Time: N,Duration: N,Record Size: N,Data type: MPI_DOUBLE,Dest/Src: 0,Type Size: 8,Tag: 1,Count: 1,MPI Comm: MPI_COMM_WORLD' ]]
+    run -1 mpi_adaptive_tool sclread -i mpich -o text
+    mpi_adaptive_tool sclread -i mpich -o text -f
+    [[ $(echo text/*) == 'text/rank_0.txt text/rank_1.txt' ]]
+}
+
+@test "time_line and query_timeline_data" {
+    mkdir folder
+    mpi_adaptive_tool time_line -i openmpi | grep 'Output: time_series.db'
+    mpi_adaptive_tool time_line -i mpich -o folder
+    run -1 mpi_adaptive_tool time_line -i mpich -o folder/time_series.db
+    run -0 mpi_adaptive_tool query_timeline_data --path folder
+    [[ $(xargs <<<"${lines[0]}") == 'id rank event start_time end_time use_time datatype typesize dest tag count comm backtrace' ]]
+    [[ ${lines[10]} == *' 10 '* && ${lines[11]} == 'Page 1 of'* && $output != *trace_forms.c* ]]
+    run -0 mpi_adaptive_tool query_timeline_data --path . -r 1 -p 2 -s 1 -d
+    [[ ${lines[1]} =~ \ 1\ +MPI_Isend\ .*MPI_DOUBLE\ .*send_pair\ \(.*trace_forms.c:[0-9]+\)\ \<\ main ]]
+}
+
+@test "sclrun translates its sampling options" {
+    local ring sclrun=(timeout -k 5 300 mpirun.openmpi -n 4 mpi_adaptive_tool sclrun)
+    ring=$(build_program openmpi trace_ring.c)
+    "${sclrun[@]}" --output half --samp_mode=2 -samp_ratio 50 --samp_random 7 -- "$ring" 3
+    report_holds half ".runs[0] | .trace.ranks == 2
+        and .sampled_ranks == [$(mpiprof policy ranks -n 4 -p ratio=50,trace,seed=7 | paste -sd,)]"
+    run -0 "${sclrun[@]}" -o none -samp_mode 2 "$ring" 3
+    [[ $(grep -c 'samples nothing' <<<"$output") == 1 ]]
+    report_holds none '.runs[0].sampled_ranks == []'
+}
+
+@test "mpi_adaptive_tool has help, and names what is wrong" {
+    mpi_adaptive_tool --help | grep query_timeline_data
+    for command in sclrun sclread time_line query_timeline_data; do
+        mpi_adaptive_tool "$command" -h | grep "Usage: mpi_adaptive_tool $command"
+        run -2 mpi_adaptive_tool "$command"
+        [[ $output == *"is required"* ]]
+    done
+    run -2 mpi_adaptive_tool sclrun -o x -samp_mode 4 true
+    run -2 mpi_adaptive_tool sclrun -o x -samp_ratio 101 true
+    run -2 mpi_adaptive_tool sclrun -o x -samp_random 1,off true
+    run -2 mpi_adaptive_tool sclread -i mpich -l 4
+    run -2 mpi_adaptive_tool sclread -i mpich --colour
+    [[ $output == *"'--colour' is not an option"* ]]
+}
