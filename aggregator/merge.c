@@ -266,6 +266,26 @@ static const struct record_handler {
     [BUNDLE_NOTE] = {&bundle_note_type, take_note, OF_NODE},
 };
 
+static void release_timings(struct rank *rank)
+{
+    if (rank->timings == NULL)
+        return;
+    g_array_unref(rank->timings->sites);
+    g_array_unref(rank->timings->comms);
+    g_array_unref(rank->timings->pairs);
+    g_array_unref(rank->timings->sizes);
+    g_free(rank->timings->looked_seconds);
+    g_clear_pointer(&rank->timings, g_free);
+}
+
+/* Sums of tables that lack a record would be too low: the rank counts as watched. */
+static void distrust_rank(struct rank *rank)
+{
+    release_timings(rank);
+    rank->process->damaged = true;
+    rank->run->complete = false;
+}
+
 static int handle(struct merge *merge, const struct record_handler *handler, struct error *error)
 {
     const struct rank *rank = merge->rank;
@@ -285,8 +305,11 @@ static int handle(struct merge *merge, const struct record_handler *handler, str
         struct bundle_open_call open_call;
         struct bundle_note note;
     } record;
-    if (bundle_decode(merge->job->reader, handler->type, &record, error) < 0)
+    if (bundle_decode(merge->job->reader, handler->type, &record, error) < 0) {
+        if (handler->subject != OF_NODE)
+            distrust_rank(merge->rank);
         return -1;
+    }
     handler->take(merge, &record);
     return 0;
 }
@@ -386,14 +409,7 @@ void merge_release(struct job *job)
     for (guint i = 0; i < job->processes->len; i++) {
         struct rank *rank = &((struct process *)job->processes->pdata[i])->rank;
         g_clear_pointer(&rank->calls, g_free);
-        if (rank->timings == NULL)
-            continue;
-        g_array_unref(rank->timings->sites);
-        g_array_unref(rank->timings->comms);
-        g_array_unref(rank->timings->pairs);
-        g_array_unref(rank->timings->sizes);
-        g_free(rank->timings->looked_seconds);
-        g_clear_pointer(&rank->timings, g_free);
+        release_timings(rank);
     }
     for (guint i = 0; i < job->runs->len; i++)
         g_clear_pointer(&((struct run *)job->runs->pdata[i])->regions, g_ptr_array_unref);

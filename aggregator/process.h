@@ -15,7 +15,8 @@ struct process {
     uint32_t lanes;
     uint32_t peers_on_node; /* with itself: its run's ranks there, sampled or watched as it is */
     uint8_t abi, watch, end;
-    bool merged; /* its figures have been read */
+    bool damaged; /* one of its records could not be read */
+    bool merged;  /* its figures have been read */
     float paused_seconds;
     float init_seconds, finalize_seconds; /* NAN if it never made the call */
     float noise_variance; /* the part of mpi_variance from its own looks; 0 if timed */

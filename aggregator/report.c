@@ -45,7 +45,7 @@ static int read_text(const char *path, text_sink sink, void *data, struct error 
     g_autofree char *chunk = g_malloc(ZSTD_DStreamInSize());
     ZSTD_inBuffer input = {chunk, fread(chunk, 1, ZSTD_DStreamInSize(), file), 0};
     int status = 0;
-    if (input.size > 0 && *chunk != '{')
+    if (input.size > 0 && *chunk == (char)(ZSTD_MAGICNUMBER & 0xff))
         status = decompress(file, &input, sink, data, error);
     for (; status == 0 && input.size > 0; input.size = fread(chunk, 1, ZSTD_DStreamInSize(), file))
         status = sink(data, chunk, input.size, error);

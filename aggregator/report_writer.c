@@ -12,6 +12,7 @@
 #include "aggregator/json.h"
 #include "aggregator/report.h"
 
+#define TEMPORARY_MARK ".unfinished-"
 #define FLUSH_BYTES (128 << 10)
 
 struct report_writer {
@@ -43,9 +44,23 @@ static void flush_text(struct report_writer *writer, ZSTD_EndDirective directive
     g_string_truncate(writer->text, 0);
 }
 
+/* Of writers that were killed. One that still runs then fails, and harms nothing. */
+static void remove_temporary_files(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *prefix = g_strconcat(name, TEMPORARY_MARK, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *entry; entries != NULL && (entry = g_dir_read_name(entries)) != NULL;) {
+        g_autofree char *temporary = g_build_filename(folder, entry, NULL);
+        if (g_str_has_prefix(entry, prefix))
+            unlink(temporary);
+    }
+}
+
 struct report_writer *report_writer_create(const char *path, const json_t *job, struct error *error)
 {
-    g_autofree char *temporary_path = g_strconcat(path, ".XXXXXX", NULL);
+    remove_temporary_files(path);
+    g_autofree char *temporary_path = g_strconcat(path, TEMPORARY_MARK "XXXXXX", NULL);
     int fd = g_mkstemp_full(temporary_path, O_WRONLY | O_CLOEXEC, 0644);
     if (fd < 0) {
         error_set(error, "cannot write %s: %m", path);

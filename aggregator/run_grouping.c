@@ -113,18 +113,33 @@ static size_t even_repeats(struct process **world, size_t count)
     return count % repeats == 0 ? repeats : 0;
 }
 
+/* A rank that comes again shows that a new run has begun: after the longest lull since it came. */
+static size_t end_of_first_run(struct process **by_start, size_t count)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
+    for (size_t again = 0; again < count; again++) {
+        struct process **before = g_hash_table_lookup(seen, &by_start[again]->rank.rank);
+        if (before == NULL) {
+            g_hash_table_insert(seen, &by_start[again]->rank.rank, &by_start[again]);
+            continue;
+        }
+        struct process **end = &by_start[again];
+        for (struct process **next = before + 1; next < &by_start[again]; next++) {
+            if (next[0]->started - next[-1]->started > end[0]->started - end[-1]->started)
+                end = next;
+        }
+        return (size_t)(end - by_start);
+    }
+    return count;
+}
+
 static void split_by_time(struct job *job, struct process **world, size_t count)
 {
     qsort(world, count, sizeof *world, compare_by_start);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
-    struct run *run = add_run(job);
-    for (size_t i = 0; i < count; i++) {
-        if (g_hash_table_contains(seen, &world[i]->rank.rank)) {
-            g_hash_table_remove_all(seen);
-            run = add_run(job);
-        }
-        g_hash_table_add(seen, &world[i]->rank.rank);
-        join(run, world[i]);
+    for (size_t next = 0; next < count;) {
+        struct run *run = add_run(job);
+        for (size_t end = next + end_of_first_run(world + next, count - next); next < end; next++)
+            join(run, world[next]);
     }
 }
 

@@ -42,7 +42,7 @@ static void explain_no_mpi(const struct run *run, json_t *json)
 static void explain_ranks(const struct run *run, json_t *json)
 {
     guint flagged[G_N_ELEMENTS(limits)] = {0};
-    guint demoted = 0, unwatched = 0, too_short = 0, not_started = 0, end_unseen = 0;
+    guint demoted = 0, unwatched = 0, too_short = 0, not_started = 0, end_unseen = 0, damaged = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         for (size_t j = 0; j < G_N_ELEMENTS(limits); j++)
@@ -51,6 +51,8 @@ static void explain_ranks(const struct run *run, json_t *json)
         end_unseen += !rank->finished && rank->process->end == END_AT_LEAST;
         if (!rank_has_mpi(rank))
             not_started++;
+        else if (rank->process->damaged)
+            damaged++;
         else if (isnan(rank->mpi_seconds))
             *(rank->process->watch == WATCH_WHOLE ? &too_short : &unwatched) += 1;
     }
@@ -68,6 +70,9 @@ static void explain_ranks(const struct run *run, json_t *json)
     if (unwatched > 0)
         run_not_measured(json, "The MPI time of some watched ranks",
                          "no collector was running for %u of them", unwatched);
+    if (damaged > 0)
+        run_not_measured(json, "Part of some ranks", "%u of them have records that cannot be read",
+                         damaged);
     if (not_started > 0)
         run_not_measured(json, "MPI on some ranks", "%u of them never got through MPI_Init",
                          not_started);

@@ -5,6 +5,7 @@
 #include "aggregator/json.h"
 #include "aggregator/process.h"
 #include "aggregator/statistics/estimate.h"
+#include "aggregator/statistics/rank_time.h"
 #include "aggregator/symbols.h"
 #include "aggregator/timings.h"
 
@@ -53,9 +54,9 @@ static void append_mpi_seconds(GString *out, const struct rank *rank)
     json_append_number(APPEND(out, ",\"mpi_seconds\":"), rank->mpi_seconds);
     if (rank->mpi_variance <= 0)
         return;
-    struct estimate mpi = estimate_with_variance(rank->mpi_seconds, rank->mpi_variance);
+    struct estimate mpi = rank_mpi_seconds(rank, Z95);
     json_append_number(APPEND(out, ",\"mpi_seconds_ci95\":["), mpi.low);
-    json_append_number(APPEND(out, ","), MIN(mpi.high, rank->seconds));
+    json_append_number(APPEND(out, ","), mpi.high);
     APPEND(out, "]");
 }
 

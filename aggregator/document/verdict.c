@@ -58,7 +58,7 @@ void describe_verdict(const struct run *run, json_t *json)
     if (json_get_number(json_object_get(json, "unfinished_ranks"), "rank_count") > 0)
         g_string_append(text, "The run did not finish. ");
     else if (!run->complete)
-        g_string_append(text, "Some ranks left no data. ");
+        g_string_append(text, "Data of some ranks is missing. ");
     const char *grade = judge_efficiency(run, text);
     /* A run that broke off is never called good. */
     if (!run->complete && g_str_equal(grade, "good"))

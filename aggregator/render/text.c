@@ -113,8 +113,8 @@ static void print_extreme_ranks(const char *lead, json_t *ranks, GString *out)
         g_string_append_printf(line, "%srank %.0f", i > 0 ? ", " : "",
                                json_get_number(rank, "rank"));
         if (i == 0)
-            g_string_append_printf(line, " on %s computed for", text_or(rank, "host", "?"));
-        g_string_append_printf(line, i == 0 ? " %s%s" : " for %s%s",
+            g_string_append_printf(line, " on %s computed", text_or(rank, "host", "?"));
+        g_string_append_printf(line, i == 0 ? " %s%s" : " (%s%s)",
                                seconds.low < seconds.high ? "~" : "",
                                format_seconds(seconds.value).text);
     }
@@ -161,8 +161,8 @@ static void print_sampling(json_t *run, GString *out)
         text_paragraph(out, "Sampled: ", "%s of %s ranks (%s).%s", format_count(sampled).text,
                        format_count(ranks).text, spec,
                        sampled + missing < ranks && json_is_object(json_object_get(run, "mpi"))
-                           ? " The others were watched, so the counts of calls are exact. ~ marks "
-                             "an estimate, and brackets give its 95% interval."
+                           ? " The others were watched: every call was counted. Estimates have a "
+                             "~, or their 95% interval in brackets."
                            : "");
 }
 

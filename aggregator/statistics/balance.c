@@ -2,10 +2,13 @@
 
 #include "aggregator/process.h"
 #include "aggregator/statistics/estimate.h"
+#include "aggregator/statistics/rank_time.h"
 
 /* Two groups are distinct if their means lie this many of their standard deviations apart. Cutting
  * one normal distribution in halves gives 2.65. */
 #define DISTINCT_GROUPS 3.0
+/* An outlier must be so many times rarer than the 95% level asks. */
+#define OUTLIER_CAUTION 10
 #define MAX_SPLITS 32
 
 /* The compute time of a rank that is known by looks. */
@@ -17,21 +20,23 @@ struct reading {
 struct spread {
     double mean;
     double squares; /* of the departures from the mean */
+    double noise;   /* the mean variance of a reading */
     double signal;  /* the variance beyond what noise could well explain */
 };
 
 static struct spread spread_of(const struct reading *readings, size_t count)
 {
     struct spread spread = {0};
-    double noise = 0, n = (double)count;
+    double n = (double)count;
     for (size_t i = 0; i < count; i++) {
         spread.mean += readings[i].seconds / n;
-        noise += readings[i].variance / n;
+        spread.noise += readings[i].variance / n;
     }
     for (size_t i = 0; i < count; i++)
         spread.squares += pow(readings[i].seconds - spread.mean, 2);
     if (count > 1)
-        spread.signal = MAX(0, spread.squares / (n - 1) - noise * (1 + 2 * sqrt(2 / (n - 1))));
+        spread.signal =
+            MAX(0, spread.squares / (n - 1) - spread.noise * (1 + 2 * sqrt(2 / (n - 1))));
     return spread;
 }
 
@@ -55,13 +60,14 @@ static size_t cut_between_groups(const struct reading *readings, size_t count, s
 
 static bool stands_out(const struct reading *reading, struct spread spread, double z)
 {
-    return fabs(reading->seconds - spread.mean) > z * sqrt(spread.signal + reading->variance);
+    double noise = MAX(reading->variance, spread.noise);
+    return fabs(reading->seconds - spread.mean) > z * sqrt(spread.signal + noise);
 }
 
 /* Where the ascending readings end or begin with outliers, or 0. */
 static size_t cut_at_outliers(const struct reading *readings, size_t count, struct spread spread)
 {
-    double z = z_of_largest((double)count);
+    double z = z_of_largest((double)count * OUTLIER_CAUTION);
     size_t end = count, first = 0;
     while (end > 1 && stands_out(&readings[end - 1], spread, z))
         end--;
@@ -122,10 +128,10 @@ static void set_compute_seconds(const struct executable *executable)
 static struct estimate compute_seconds_within(const struct rank *rank, double z_below,
                                               double z_above)
 {
-    double read = rank->seconds - rank->mpi_seconds, deviation = sqrt(rank->mpi_variance);
     double value = rank->compute_seconds;
-    return (struct estimate){value, MAX(0, MIN(value, read - z_below * deviation)),
-                             MIN(rank->seconds, MAX(value, read + z_above * deviation))};
+    return (struct estimate){value,
+                             MIN(value, rank->seconds - rank_mpi_seconds(rank, z_below).high),
+                             MAX(value, rank->seconds - rank_mpi_seconds(rank, z_above).low)};
 }
 
 struct estimate compute_seconds_of_extreme(const struct rank *rank, guint among)

@@ -45,7 +45,7 @@ struct ratio_sums {
 double ratio_residual_variance(const struct ratio_sums *sums);
 
 /* The interval around `value`, an estimate of y over the ranks outside the sample, whose x add up
- * to `rest_x`. `unseen` is the part of the value that rests on the sample alone. Needs 2 draws. */
+ * to `rest_x`. `unseen` is how much of the value only the sample vouches for. Needs 2 draws. */
 struct estimate ratio_interval(const struct ratio_sums *sums, double rest_x, double value,
                                double residual_variance, double unseen);
 

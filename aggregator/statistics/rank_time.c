@@ -21,6 +21,23 @@ double unbiased_share(const struct look_bias *bias, double share)
     return with_odds_times(share, exp(-bias->log_odds));
 }
 
+/* Wilson's interval, for as many looks as would give that variance. A share that was read low has
+ * a small standard error, and a symmetric interval would not reach up to the truth. */
+struct estimate rank_mpi_seconds(const struct rank *rank, double z)
+{
+    double seconds = rank->seconds, value = rank->mpi_seconds;
+    double centre = value, margin = z * sqrt(rank->mpi_variance);
+    if (rank->process->noise_variance > 0 && rank->looks.count > 0) {
+        double share = value / seconds, looks = rank->looks.effective;
+        looks *= share_variance(share, looks) * seconds * seconds / rank->mpi_variance;
+        centre = seconds * (share * looks + z * z / 2) / (looks + z * z);
+        margin = seconds * z * sqrt(share * (1 - share) * looks + z * z / 4) / (looks + z * z);
+    }
+    return estimate_clamped(
+        (struct estimate){value, MIN(value, centre - margin), MAX(value, centre + margin)}, 0,
+        seconds);
+}
+
 static const struct call_info *call_of(const struct rank *rank, const struct rank_call *call)
 {
     return rank->run->job->calls[call->call];
@@ -182,7 +199,7 @@ static void set_mpi_time(struct rank *rank)
         settle_poll_time(rank);
     else if (rank->timings != NULL)
         time_overlapping_threads(rank);
-    else if (!makes_calls(rank) || rank->seconds == 0)
+    else if ((!makes_calls(rank) && !rank->process->damaged) || rank->seconds == 0)
         rank->mpi_seconds = 0;
     else if (rank->looks.count > 0)
         time_by_looks(rank);

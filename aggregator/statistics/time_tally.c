@@ -93,7 +93,9 @@ static struct estimate rest_by_sample(const struct time_tally *tally)
     double residual = ratio_residual_variance(&left);
     if (trust > 0)
         residual = MAX(residual, trust * tally->seen.noise / tally->seen.ranks);
-    return ratio_interval(&left, rest_x, value, residual, ratio * (rest_x - trust * tally->seen.x));
+    /* An odd rank can hide from the looks only within their noise. */
+    double hidden = MIN(ratio * tally->seen.x, sqrt(tally->seen.noise * tally->seen.ranks));
+    return ratio_interval(&left, rest_x, value, residual, hidden + ratio * tally->unseen.x);
 }
 
 struct estimate time_tally_rest(struct time_tally *tally, const struct look_bias *bias,

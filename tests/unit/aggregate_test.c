@@ -1,0 +1,488 @@
+/* From bundles to the report's figures, on small bundles whose truth is plain to see. */
+#include <fcntl.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "aggregator/aggregate.h"
+#include "aggregator/report.h"
+#include "tests/unit/report_fixture.h"
+
+Suite *aggregate_suite(void);
+
+#define NS(seconds) ((uint64_t)((seconds)*1e9))
+
+static struct bundle_writer *writer;
+static const struct bundle_module program = {"/nowhere/app", "", 0};
+
+/* A finished rank that starts at `start` and runs for 10 seconds. */
+static struct bundle_rank rank_record(int32_t rank, int32_t size, double start, uint32_t flags)
+{
+    static int32_t pid;
+    return (struct bundle_rank){
+        .world_key = 7,
+        .rank = rank,
+        .size = size,
+        .launcher_rank = rank,
+        .launcher_size = size,
+        .pid = ++pid,
+        .step_id = UINT32_MAX,
+        .state = RANK_FINALIZED,
+        .flags = flags,
+        .abi = ABI_MPICH,
+        .lanes = 1,
+        .watch = WATCH_WHOLE,
+        .end = END_EXITED,
+        .executable = program.path,
+        .library = "MPICH",
+        .plan = "full",
+        .started_realtime_ns = NS(start),
+        .started_at = NS(start),
+        .init_entered_at = NS(start),
+        .init_returned_at = NS(start + 1),
+        .finalize_entered_at = NS(start + 11),
+        .finalize_returned_at = NS(start + 12),
+        .ended_at = NS(start + 12),
+    };
+}
+
+static struct bundle_rank without_mpi(struct bundle_rank record, const char *executable,
+                                      double seconds)
+{
+    record.state = RANK_STARTED;
+    record.executable = executable;
+    record.init_entered_at = record.init_returned_at = 0;
+    record.finalize_entered_at = record.finalize_returned_at = 0;
+    record.ended_at = record.started_at + NS(seconds);
+    return record;
+}
+
+static void add(const struct bundle_type *type, const void *record)
+{
+    if (writer == NULL)
+        writer = bundle_writer_create("n1");
+    bundle_write(writer, type, record);
+}
+
+static void add_rank(struct bundle_rank record)
+{
+    add(&bundle_rank_type, &record);
+}
+
+static const struct call_info *call(const char *name)
+{
+    return call_info(call_id_of(name));
+}
+
+/* The rank made this one call 100 times. Of `looks` looks over 10 s, `share` found it there. */
+static void add_call(const char *name, uint64_t looks, double share)
+{
+    static struct bundle_calls calls = {.length = 1};
+    calls.calls[0] = (struct bundle_call_count){call(name), 100, NS(10 * share)};
+    add(&bundle_calls_type, &calls);
+    if (looks > 0)
+        add(&bundle_looks_type, &(struct bundle_looks){.looks = looks,
+                                                       .effective_looks = looks,
+                                                       .looked_ns = NS(10),
+                                                       .inside_ns = NS(10 * share)});
+}
+
+static struct bundle_site site_record(const char *name, double seconds)
+{
+    return (struct bundle_site){.call = call(name),
+                                .where = {&program, 0x1001},
+                                .count = 100,
+                                .ns = NS(seconds),
+                                .bytes_sent = 800};
+}
+
+static void add_site(struct bundle_site site)
+{
+    add(&bundle_site_type, &site);
+}
+
+static char *bundle_path(const char *node)
+{
+    return g_strconcat(fixture_results, "/" BUNDLE_FOLDER "/", node, BUNDLE_SUFFIX, NULL);
+}
+
+static json_t *report_of_records(void)
+{
+    g_autofree char *path = bundle_path("n1"), *folder = g_path_get_dirname(path);
+    g_mkdir_with_parents(folder, 0700);
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    ck_assert_int_eq(bundle_writer_flush(writer, fd, NULL), 0);
+    close(fd);
+    g_clear_pointer(&writer, bundle_writer_destroy);
+    return fixture_aggregate();
+}
+
+static json_t *run_of_records(void)
+{
+    json_t *runs = json_at(report_of_records(), "runs");
+    ck_assert_uint_eq(json_array_size(runs), 1);
+    return json_array_get(runs, 0);
+}
+
+START_TEST(every_rank_sampled_gives_measured_figures)
+{
+    for (int rank = 0; rank < 2; rank++) {
+        add_rank(rank_record(rank, 2, 100, RANK_SAMPLED));
+        add_call("MPI_Send", 0, 0);
+        add_site(site_record("MPI_Send", rank == 0 ? 2 : 6));
+        for (int thread = 0; thread < 2; thread++)
+            add(&bundle_pair_type, &(struct bundle_pair){1 - rank, 50, 400, 50, 400});
+        add(&bundle_sizes_type, &(struct bundle_sizes){call("MPI_Send"), {[4] = 100}});
+        add(&bundle_comm_type,
+            &(struct bundle_comm){.id = 9, .size = 2, .name = "halo", .calls = 100});
+    }
+    json_t *run = run_of_records();
+    assert_json_at(run, "efficiency", "{'parallel':0.6,'load_balance':0.75,'communication':0.8}");
+    assert_json_at(run, "calls/0",
+                   "{'name':'MPI_Send','family':'point_to_point','count':200,'seconds':8.0,"
+                   "'basis':'timed','bytes_sent':1600,'bytes_received':0,'failed_polls':0,"
+                   "'max_seconds':0.0,'sizes':[{'min_bytes':8,'max_bytes':15,'count':200}]}");
+    assert_json_at(run, "sites/0/function", "'app+0x1000'");
+    assert_json_at(run, "pairs",
+                   "[{'from':0,'to':1,'messages':100,'bytes':800},"
+                   "{'from':1,'to':0,'messages':100,'bytes':800}]");
+    assert_json_at(run, "matrix/cells", "[[0,1,100,800],[1,0,100,800]]");
+    assert_json_at(run, "communicators/name=halo/calls", "200");
+    assert_json_at(run, "communicators/name=halo/instances", "1");
+    assert_json_at(run, "most_loaded/0", "{'rank':0,'host':'n1','compute_seconds':8.0}");
+    assert_json_at(run, "rank_details/1/sites/0/seconds", "6");
+    ck_assert_double_eq_tol(number_at(run, "core_hours_lost"), 8.0 / 3600, 1e-8);
+}
+END_TEST
+
+START_TEST(a_repeated_rank_starts_a_new_run)
+{
+    /* Rank 1's clock is so far ahead that its first start follows rank 0's second. */
+    for (int run = 0; run < 2; run++) {
+        add_rank(rank_record(0, 2, 100 + 20 * run, 0));
+        add_rank(rank_record(1, 2, 130 + 20 * run, 0));
+    }
+    add_rank(rank_record(0, 1, 200, 0));
+    json_t *report = report_of_records();
+    ck_assert_uint_eq(json_array_size(json_at(report, "runs")), 3);
+    assert_json_at(report, "job/complete", "true");
+    assert_json_at(report, "runs/2/ranks", "1");
+}
+END_TEST
+
+START_TEST(a_lost_rank_does_not_shift_later_runs)
+{
+    add_rank(rank_record(0, 2, 100, 0));
+    add_rank(rank_record(0, 2, 200, 0));
+    add_rank(rank_record(1, 2, 200.1, 0));
+    json_t *report = report_of_records();
+    assert_json_at(report, "runs/0/missing_ranks", "{'rank_count':1,'rank_list':'1'}");
+    assert_json_at(report, "runs/0/complete", "false");
+    assert_json_at(report, "runs/1/complete", "true");
+}
+END_TEST
+
+START_TEST(a_lost_rank_in_a_later_run_is_named_there)
+{
+    add_rank(rank_record(0, 3, 100, 0));
+    add_rank(rank_record(1, 3, 100.1, 0));
+    add_rank(rank_record(1, 3, 200.1, 0));
+    add_rank(rank_record(2, 3, 200, 0));
+    json_t *report = report_of_records();
+    assert_json_at(report, "runs/0/missing_ranks/rank_list", "'2'");
+    assert_json_at(report, "runs/1/missing_ranks/rank_list", "'0'");
+}
+END_TEST
+
+START_TEST(wrappers_launchers_and_copies_are_no_ranks)
+{
+    struct bundle_rank launcher = without_mpi(rank_record(-1, -1, 90, 0), "/bin/mpirun", 50);
+    launcher.world_key = 8;
+    add_rank(launcher);
+    add_rank(without_mpi(rank_record(0, 1, 99, 0), "/bin/sh", 40));
+    struct bundle_rank rank = rank_record(0, 1, 100, 0);
+    for (int copy = 0; copy < 2; copy++) {
+        add_rank(rank);
+        add_call("MPI_Send", 0, 0);
+    }
+    json_t *run = run_of_records();
+    assert_json_at(run, "per_rank/0/executable", "'app'");
+    assert_json_at(run, "calls/0/count", "100");
+}
+END_TEST
+
+START_TEST(a_program_without_mpi_says_so)
+{
+    add_rank(without_mpi(rank_record(0, 1, 100, 0), "/bin/date", 0.1));
+    add_rank(without_mpi(rank_record(0, 1, 101, 0), "/nowhere/static", 5));
+    json_t *run = run_of_records();
+    assert_json_at(run, "per_rank/0/executable", "'static'");
+    assert_json_at(run, "per_rank/0/mpi_seconds", "null");
+    assert_json_at(run, "mpi_share", "null");
+    assert_json_at(run, "efficiency/parallel", "null");
+    assert_json_at(run, "complete", "true");
+    assert_mentions(json_at(run, "not_measured/what=MPI"), "linked statically");
+}
+END_TEST
+
+START_TEST(an_unknown_abi_has_counts_and_looks_only)
+{
+    struct bundle_rank record = rank_record(0, 1, 100, RANK_CHOSEN_BUT_WATCHED);
+    record.abi = ABI_UNKNOWN;
+    add_rank(record);
+    add_call("MPI_Send", 1000, 0.3);
+    json_t *run = run_of_records();
+    ck_assert_double_eq_tol(number_at(run, "calls/0/seconds"), 3, 1e-5);
+    assert_json_at(run, "calls/0/basis", "'looks'");
+    assert_json_at(run, "calls/0/bytes_sent", "null");
+    assert_mentions(json_at(run, "not_measured"), "ABI");
+}
+END_TEST
+
+START_TEST(a_call_of_unsampled_ranks_is_never_zero)
+{
+    struct bundle_rank named = rank_record(0, 4, 100, RANK_SAMPLED);
+    named.plan = "ranks:ranks=0";
+    add_rank(named);
+    add_call("MPI_Send", 0, 0);
+    add_site(site_record("MPI_Send", 1));
+    const char *const calls[] = {"MPI_Send", "MPI_Recv", "MPI_Bcast"};
+    for (int rank = 1; rank < 4; rank++) {
+        add_rank(rank_record(rank, 4, 100, 0));
+        add_call(calls[rank - 1], 1000, rank < 3 ? 0.5 : 0);
+    }
+    json_t *run = run_of_records();
+    ck_assert_double_eq_tol(number_at(run, "calls/name=MPI_Recv/seconds"), 5, 1e-5);
+    assert_json_at(run, "calls/name=MPI_Bcast/seconds", "null");
+    assert_mentions(json_at(run, "not_measured"), "Time in MPI_Bcast");
+    /* A named rank stands for no other: its time is not scaled up, and its bytes give no total. */
+    ck_assert_double_eq_tol(number_at(run, "calls/name=MPI_Send/seconds"), 6, 1e-5);
+    assert_json_at(run, "calls/name=MPI_Send/bytes_sent", "null");
+    assert_json_at(run, "calls/name=MPI_Send/sampled/bytes_sent", "800");
+    assert_json_at(run, "sites/0/count_ci95", "[100,200]");
+}
+END_TEST
+
+START_TEST(a_run_too_short_for_looks_rests_on_its_sample)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.looks = 0;
+    struct synthetic_truth truth;
+    json_t *run = fixture_run_of(&job, &truth);
+    ck_assert_double_eq_tol(number_at(run, "mpi_seconds") / truth.mpi_seconds, 1, 0.01);
+    ck_assert_double_eq(number_at(run, "calls/name=MPI_Isend/count"), (double)truth.isend_count);
+    ck_assert_double_le(number_at(run, "efficiency/load_balance_ci95/0"), 0.86);
+    assert_json_at(run, "activity", "null");
+    assert_mentions(json_at(run, "not_measured"), "747 of them ended before the first look");
+}
+END_TEST
+
+START_TEST(overlapping_threads_count_once)
+{
+    struct bundle_rank record = rank_record(0, 1, 100, RANK_SAMPLED | RANK_THREADED);
+    record.lanes = 2;
+    add_rank(record);
+    add_call("MPI_Recv", 1000, 0.7);
+    add_site(site_record("MPI_Recv", 6));
+    add_site(site_record("MPI_Recv", 6));
+    json_t *run = run_of_records();
+    ck_assert_double_eq_tol(number_at(run, "per_rank/0/mpi_seconds"), 7, 1e-5);
+    ck_assert_double_gt(number_at(run, "mpi_seconds_ci95/1"), 7.1);
+    assert_json_at(run, "calls/0/seconds", "12.0");
+}
+END_TEST
+
+START_TEST(a_preempted_poll_gives_way_to_the_looks)
+{
+    add_rank(rank_record(0, 1, 100, RANK_SAMPLED));
+    add_call("MPI_Iprobe", _i == 0 ? 1000 : 0, 0.4);
+    struct bundle_site site = site_record("MPI_Iprobe", 25);
+    site.ns_variance = 400e18;
+    add_site(site);
+    json_t *run = run_of_records();
+    ck_assert_double_eq_tol(number_at(run, "mpi_seconds"), _i == 0 ? 4 : 10, 1e-5);
+    ck_assert_double_eq_tol(number_at(run, "calls/0/seconds"), number_at(run, "mpi_seconds"), 1e-5);
+    ck_assert_double_lt(number_at(run, "calls/0/seconds_ci95/0"), 4);
+}
+END_TEST
+
+START_TEST(pauses_are_left_out)
+{
+    struct bundle_rank record = rank_record(0, 1, 100, RANK_SAMPLED);
+    record.paused_ns = NS(6);
+    add_rank(record);
+    add_call("MPI_Send", 0, 0);
+    add_site(site_record("MPI_Send", 1));
+    json_t *run = run_of_records();
+    assert_json_at(run, "seconds", "4.0");
+    assert_json_at(run, "mpi_share", "0.25");
+    assert_mentions(json_at(run, "not_measured"), "MPI_Pcontrol");
+}
+END_TEST
+
+START_TEST(regions_and_stacks_add_up_over_ranks)
+{
+    for (int rank = 0; rank < 2; rank++) {
+        add_rank(rank_record(rank, 2, 100, rank == 0 ? RANK_SAMPLED : 0));
+        add_call("MPI_Send", rank * 1000, 0.2);
+        add(&bundle_region_type, &(struct bundle_region){"step", 0, 5, NS(1), NS(1), 0});
+        add(&bundle_region_type, &(struct bundle_region){"halo", 1, 50, NS(4), NS(4), NS(2)});
+        if (rank > 0)
+            continue;
+        add(&bundle_stack_type,
+            &(struct bundle_stack){2, {{&program, 0x1001}, {&program, 0x2001}}});
+        struct bundle_site site = site_record("MPI_Send", 3);
+        site.region = 2;
+        site.stack = 1;
+        add_site(site);
+    }
+    json_t *run = run_of_records();
+    assert_json_at(run, "regions/0/total_seconds", "10.0");
+    assert_json_at(run, "regions/1/path", "'step/halo'");
+    assert_json_at(run, "regions/1/visits", "100");
+    ck_assert_double_eq_tol(number_at(run, "regions/1/mpi_seconds"), 5, 1e-5);
+    assert_json_at(run, "stacks/0/frames/1/function", "'app+0x2000'");
+}
+END_TEST
+
+START_TEST(a_full_table_keeps_totals_and_says_so)
+{
+    add_rank(rank_record(0, 1, 100, RANK_SAMPLED | RANK_SITES_FULL));
+    add_call("MPI_Send", 0, 0);
+    add_site(site_record("MPI_Send", 1));
+    add_site((struct bundle_site){.call = call("MPI_Send"), .kind = SITE_OTHER, .ns = NS(2)});
+    add(&bundle_note_type, &(struct bundle_note){"a rank file was damaged"});
+    json_t *run = run_of_records();
+    assert_json_at(run, "calls/0/seconds", "3.0");
+    assert_json_at(run, "sites/0/function", "'(other)'");
+    assert_mentions(json_at(run, "not_measured/what=Some call sites"), "full");
+    assert_mentions(json_at(run, "not_measured/what=Some data of n1"), "damaged");
+}
+END_TEST
+
+START_TEST(a_killed_run_names_its_open_calls)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 96;
+    job.hung = true;
+    struct synthetic_truth truth;
+    json_t *run = fixture_run_of(&job, &truth);
+    assert_json_at(run, "complete", "false");
+    assert_json_at(run, "unfinished_ranks/rank_list", "'0-95'");
+    assert_json_at(run, "open_calls/name=MPI_Allreduce/rank_count", "95");
+    assert_json_at(run, "open_calls/0/min_seconds", "30.0");
+    assert_json_at(json_array_get(json_at(run, "per_rank"), truth.slow_rank), "open_call", "null");
+    ck_assert_str_ne(json_get_text(json_at(run, "verdict"), "grade"), "good");
+}
+END_TEST
+
+START_TEST(an_idle_coupler_is_no_imbalance_of_the_solver)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 60;
+    job.coupler_ranks = 20;
+    json_t *run = fixture_run_of(&job, NULL);
+    assert_json_at(run, "executables/name=coupler/rank_list", "'40-59'");
+    ck_assert_double_lt(number_at(run, "efficiency/load_balance"), 0.7);
+    ck_assert_double_gt(number_at(run, "executables/name=stencil/efficiency/load_balance"), 0.99);
+    assert_json_at(run, "executables/name=coupler/calls/name=MPI_Allreduce/count", "60000");
+    ck_assert_uint_eq(json_array_size(json_at(run, "executable_traffic")), 4);
+    assert_mentions(json_at(run, "verdict"), "one executable waiting for another");
+}
+END_TEST
+
+START_TEST(missing_nodes_are_named)
+{
+    const char *const missing[] = {"n7", NULL};
+    struct error error;
+    ck_assert_int_eq(aggregate(fixture_results, NULL, NULL, &error), -1);
+    ck_assert_ptr_nonnull(strstr(error.text, "no data"));
+    g_autoptr(json_t) record = json_pack("{ss}", "name", "melt");
+    ck_assert_int_eq(aggregate(fixture_results, record, missing, &error), 0);
+    g_autoptr(json_t) report = report_load(fixture_report_path, 0, &error);
+    assert_json_at(report, "job/name", "'melt'");
+    assert_json_at(report, "job/missing_nodes", "['n7']");
+    assert_json_at(report, "job/complete", "false");
+    assert_json_at(report, "runs", "[]");
+}
+END_TEST
+
+START_TEST(a_damaged_bundle_gives_a_partial_report)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 12;
+    job.ranks_per_node = 4;
+    ck_assert_int_eq(synthetic_job_write(&job, fixture_results, NULL, NULL), 0);
+    g_autofree char *path = bundle_path("node1"), *bytes = NULL;
+    gsize size;
+    g_file_get_contents(path, &bytes, &size, NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed((guint32)_i);
+    gint32 at = g_rand_int_range(random, 64, (gint32)size);
+    bytes[at] ^= 0x10;
+    g_file_set_contents(path, bytes, _i % 2 == 0 ? (gssize)size : at, NULL);
+
+    json_t *report = fixture_aggregate();
+    assert_json_at(report, "job/complete", "false");
+    assert_mentions(json_at(report, "job/problems"), "node1.bundle");
+    assert_json_at(report, "runs/0/missing_ranks/rank_list", "'4-7'");
+    assert_json_at(report, "runs/0/calls/name=MPI_Allreduce/count", "24000");
+}
+END_TEST
+
+START_TEST(a_newer_record_gives_a_partial_report)
+{
+    struct bundle_type newer = bundle_site_type;
+    newer.version++;
+    struct bundle_site site = site_record("MPI_Send", 1);
+    add_rank(rank_record(0, 1, 100, RANK_SAMPLED));
+    add_call("MPI_Send", 0, 0);
+    add(&newer, &site);
+    json_t *report = report_of_records();
+    assert_json_at(report, "job/complete", "false");
+    assert_mentions(json_at(report, "job/problems"), "newer");
+    assert_json_at(report, "runs/0/complete", "false");
+    assert_json_at(report, "runs/0/mpi_seconds", "null");
+}
+END_TEST
+
+START_TEST(a_thousand_runs_stay_apart)
+{
+    for (int run = 0; run < 1000; run++) {
+        for (int rank = 0; rank < 2; rank++) {
+            add_rank(rank_record(rank, 2, 100 + 20 * run, RANK_SAMPLED));
+            add_call("MPI_Send", 0, 0);
+            add_site(site_record("MPI_Send", run / 1000.0));
+        }
+    }
+    json_t *report = report_of_records();
+    assert_json_at(report, "runs/999/number", "1000");
+    assert_json_at(report, "runs/999/per_rank/1/mpi_seconds", "0.999");
+    assert_json_at(report, "job/complete", "true");
+}
+END_TEST
+
+Suite *aggregate_suite(void)
+{
+    TCase *tests;
+    Suite *suite = fixture_suite("aggregate", &tests);
+    tcase_add_test(tests, every_rank_sampled_gives_measured_figures);
+    tcase_add_test(tests, a_repeated_rank_starts_a_new_run);
+    tcase_add_test(tests, a_lost_rank_does_not_shift_later_runs);
+    tcase_add_test(tests, a_lost_rank_in_a_later_run_is_named_there);
+    tcase_add_test(tests, wrappers_launchers_and_copies_are_no_ranks);
+    tcase_add_test(tests, a_program_without_mpi_says_so);
+    tcase_add_test(tests, an_unknown_abi_has_counts_and_looks_only);
+    tcase_add_test(tests, a_call_of_unsampled_ranks_is_never_zero);
+    tcase_add_test(tests, a_run_too_short_for_looks_rests_on_its_sample);
+    tcase_add_test(tests, overlapping_threads_count_once);
+    tcase_add_loop_test(tests, a_preempted_poll_gives_way_to_the_looks, 0, 2);
+    tcase_add_test(tests, pauses_are_left_out);
+    tcase_add_test(tests, regions_and_stacks_add_up_over_ranks);
+    tcase_add_test(tests, a_full_table_keeps_totals_and_says_so);
+    tcase_add_test(tests, a_killed_run_names_its_open_calls);
+    tcase_add_test(tests, an_idle_coupler_is_no_imbalance_of_the_solver);
+    tcase_add_test(tests, missing_nodes_are_named);
+    tcase_add_loop_test(tests, a_damaged_bundle_gives_a_partial_report, 0, 10);
+    tcase_add_test(tests, a_newer_record_gives_a_partial_report);
+    tcase_add_test(tests, a_thousand_runs_stay_apart);
+    return suite;
+}

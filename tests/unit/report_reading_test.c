@@ -1,0 +1,199 @@
+/* Reading a report, and turning figures and users' text into JSON, text and CSV. */
+#include <math.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "aggregator/render/format.h"
+#include "aggregator/render/render.h"
+#include "aggregator/report.h"
+#include "aggregator/symbols.h"
+#include "tests/unit/report_fixture.h"
+
+Suite *report_reading_suite(void);
+
+static void write_small_report(void)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 12;
+    job.runs = 2;
+    fixture_run_of(&job, NULL);
+}
+
+static void assert_refused(const char *because)
+{
+    struct error error;
+    ck_assert_ptr_null(report_load(fixture_report_path, 0, &error));
+    ck_assert_msg(strstr(error.text, because) != NULL, "%s", error.text);
+    ck_assert_ptr_nonnull(strstr(error.text, fixture_report_path));
+}
+
+START_TEST(loading_leaves_out_long_arrays)
+{
+    write_small_report();
+    g_autoptr(json_t) whole = report_load(fixture_report_path, SIZE_MAX, NULL);
+    for (int layout = 0; layout < 2; layout++) {
+        g_autoptr(json_t) report = report_load(fixture_report_path, 2, NULL);
+        ck_assert_uint_eq(json_array_size(json_at(report, "runs/1/per_rank")), 2);
+        ck_assert(
+            json_equal(json_at(report, "runs/1/per_rank/1"), json_at(whole, "runs/1/per_rank/1")));
+        ck_assert(json_equal(json_at(report, "runs/1/sites"), json_at(whole, "runs/1/sites")));
+        ck_assert_int_eq(json_dump_file(whole, fixture_report_path, JSON_INDENT(2)), 0);
+    }
+}
+END_TEST
+
+START_TEST(a_cut_or_altered_report_is_refused)
+{
+    write_small_report();
+    g_autoptr(json_t) whole = report_load(fixture_report_path, SIZE_MAX, NULL);
+    g_autofree char *bytes = NULL;
+    gsize size;
+    g_file_get_contents(fixture_report_path, &bytes, &size, NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int trial = 0; trial < 50; trial++) {
+        gint32 at = trial == 0 ? (gint32)size - 1 : g_rand_int_range(random, 1, (gint32)size);
+        g_file_set_contents(fixture_report_path, bytes, at, NULL);
+        assert_refused("cut short");
+        bytes[at] ^= 0x04;
+        g_file_set_contents(fixture_report_path, bytes, (gssize)size, NULL);
+        /* zstd has a few bits that mean nothing. */
+        g_autoptr(json_t) altered = report_load(fixture_report_path, SIZE_MAX, NULL);
+        ck_assert(altered == NULL || json_equal(altered, whole));
+        bytes[at] ^= 0x04;
+    }
+}
+END_TEST
+
+START_TEST(other_files_are_refused)
+{
+    static const char *const files[][2] = {
+        {"{\"schema\":2,\"job\":{},\"runs\":[]}", "newer mpiprof"},
+        {"{\"name\":\"package\"}", "no mpiprof report"},
+        {"#!/bin/sh\n", "no mpiprof report"},
+        {"", "cut short"},
+    };
+    g_file_set_contents(fixture_report_path, files[_i][0], -1, NULL);
+    assert_refused(files[_i][1]);
+}
+END_TEST
+
+START_TEST(a_zstd_bomb_is_refused)
+{
+    enum {
+        PIECE = 1 << 20,
+        PIECES = 100000
+    };
+    g_autofree char *text = g_strnfill(PIECE, '{');
+    char frame[256];
+    size_t size = ZSTD_compress(frame, sizeof frame, text, PIECE, 1);
+    g_autoptr(GString) bomb = g_string_new(NULL);
+    for (int i = 0; i < PIECES; i++)
+        g_string_append_len(bomb, frame, (gssize)size);
+    g_file_set_contents(fixture_report_path, bomb->str, (gssize)bomb->len, NULL);
+    assert_refused("limit");
+}
+END_TEST
+
+START_TEST(the_frozen_sample_still_reads)
+{
+    g_autofree char *path =
+        g_build_filename(getenv("SOURCE_DIR"), "tests/samples/report-1.json.zst", NULL);
+    struct error error;
+    g_autoptr(json_t) report = report_load(path, SIZE_MAX, &error);
+    ck_assert_msg(report != NULL, "%s", error.text);
+    assert_json_at(report, "runs/0/calls/name=MPI_Allreduce/count", "36000");
+    assert_json_at(report, "runs/0/per_rank/11/executable", "'coupler'");
+    g_autoptr(GString) text = g_string_new(NULL);
+    render_summary(report, text);
+    ck_assert_ptr_nonnull(strstr(text->str, "Sampled: 6 of 12 ranks (ratio=50)"));
+    ck_assert_ptr_nonnull(strstr(text->str, "36,000"));
+}
+END_TEST
+
+START_TEST(figures_read_well)
+{
+    ck_assert_str_eq(format_count(1234567).text, "1,234,567");
+    ck_assert_str_eq(format_count(999.6).text, "1,000");
+    ck_assert_str_eq(format_seconds(0.01234).text, "12.3 ms");
+    ck_assert_str_eq(format_seconds(0.99999).text, "1.00 s");
+    ck_assert_str_eq(format_seconds(9000).text, "2.50 h");
+    ck_assert_str_eq(format_bytes(1536).text, "1.50 KiB");
+    ck_assert_str_eq(format_bytes(NAN).text, "-");
+    ck_assert_str_eq(format_share(1e-5).text, "<0.1%");
+    ck_assert_str_eq(format_share(0.996).text, "99.6%");
+    ck_assert_str_eq(format_estimate((struct estimate){0.63, 0.61, 0.65}, format_share).text,
+                     "63% (61% to 65%)");
+    ck_assert_str_eq(format_estimate((struct estimate){NAN, NAN, NAN}, format_share).text,
+                     "not measured");
+    g_autofree char *ranks = ranks_as_text((const int32_t[]){0, 1, 2, 7, 9, 10}, 6, '+');
+    ck_assert_str_eq(ranks, "0-2+7+9-10");
+}
+END_TEST
+
+START_TEST(any_bytes_and_numbers_make_valid_json)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int trial = 0; trial < 2000; trial++) {
+        char bytes[6] = {0};
+        for (int i = 0; i < 5; i++)
+            bytes[i] = (char)g_rand_int_range(random, 1, trial % 2 == 0 ? 128 : 256);
+        double number = g_rand_double_range(random, -1, 1) * exp10(trial % 22 - 7);
+        g_autoptr(GString) text = g_string_new("[");
+        json_append_text(text, bytes);
+        json_append_number(g_string_append_c(text, ','), number);
+        g_autoptr(json_t) read = json_loads(g_string_append_c(text, ']')->str, 0, NULL);
+        g_autoptr(json_t) expected = json_text(bytes);
+        ck_assert_msg(json_equal(json_array_get(read, 0), expected), "%s", text->str);
+        ck_assert_double_eq_tol(json_number_value(json_array_get(read, 1)), number,
+                                1e-6 * MAX(1, fabs(number)));
+    }
+}
+END_TEST
+
+START_TEST(users_text_stays_text)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    text_append(out, "a\x1b[2J\n\xff\xc2\x9b\xe2\x80\xa8z\xc3\xa9\xe2\x80");
+    ck_assert_str_eq(out->str, "a?[2J????z\xc3\xa9??");
+    static const char *const fields[][2] = {{"=1+1", "'=1+1"},
+                                            {" @x", "' @x"},
+                                            {"\t=x", "?=x"},
+                                            {"a,\"b\"", "\"a,\"\"b\"\"\""},
+                                            {"a;=b", "\"a;=b\""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        csv_append_text(g_string_truncate(out, 0), fields[i][0]);
+        ck_assert_str_eq(out->str, fields[i][1]);
+    }
+}
+END_TEST
+
+START_TEST(symbols_are_readable)
+{
+    static const char *const names[][2] = {
+        {"_ZN4grid5solveEid", "grid::solve"}, {"_ZN4grid5solveEid.cold", "grid::solve"},
+        {"__grid_MOD_halo", "grid::halo"},    {"grid_mp_halo_", "grid::halo"},
+        {"_QMgridPhalo", "grid::halo"},       {"solve.constprop.0", "solve"},
+        {"main._omp_fn.0", "main._omp_fn.0"}, {"memcpy@@GLIBC_2.14", "memcpy"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *readable = symbol_demangle(names[i][0]);
+        ck_assert_str_eq(readable, names[i][1]);
+    }
+}
+END_TEST
+
+Suite *report_reading_suite(void)
+{
+    TCase *tests;
+    Suite *suite = fixture_suite("report_reading", &tests);
+    tcase_add_test(tests, loading_leaves_out_long_arrays);
+    tcase_add_test(tests, a_cut_or_altered_report_is_refused);
+    tcase_add_loop_test(tests, other_files_are_refused, 0, 4);
+    tcase_add_test(tests, a_zstd_bomb_is_refused);
+    tcase_add_test(tests, the_frozen_sample_still_reads);
+    tcase_add_test(tests, figures_read_well);
+    tcase_add_test(tests, any_bytes_and_numbers_make_valid_json);
+    tcase_add_test(tests, users_text_stays_text);
+    tcase_add_test(tests, symbols_are_readable);
+    return suite;
+}
