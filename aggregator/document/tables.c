@@ -113,36 +113,79 @@ static json_t *list_communicators(const struct run *run)
     return communicators;
 }
 
-static void rows_by_receiving_executable(const struct rank *rank, struct tabulation *tabulation)
+static void rows_by_peer_executable(const struct rank *rank, struct tabulation *tabulation,
+                                    bool sent)
 {
     for (guint i = 0; i < rank->timings->pairs->len; i++) {
         const struct bundle_pair *pair =
             &g_array_index(rank->timings->pairs, struct bundle_pair, i);
         const struct rank *peer = run_find_rank(rank->run, pair->peer);
-        struct figures figures = {.of = {[FIGURE_COUNT] = (double)pair->messages_sent,
-                                         [FIGURE_SENT] = (double)pair->bytes_sent}};
-        if (peer != NULL && pair->messages_sent > 0)
+        struct figures figures = {0};
+        figures.of[FIGURE_COUNT] = (double)(sent ? pair->messages_sent : pair->messages_received);
+        figures.of[FIGURE_SENT] = (double)(sent ? pair->bytes_sent : pair->bytes_received);
+        if (peer != NULL && figures.of[FIGURE_COUNT] > 0)
             tabulation_add(tabulation, (struct row_key){NULL, peer->executable}, &figures);
     }
 }
 
+static void rows_by_receiver(const struct rank *rank, struct tabulation *tabulation)
+{
+    rows_by_peer_executable(rank, tabulation, true);
+}
+
+static void rows_by_sender(const struct rank *rank, struct tabulation *tabulation)
+{
+    rows_by_peer_executable(rank, tabulation, false);
+}
+
+static double uncertainty_of_traffic(const struct table_row *row)
+{
+    return fmin(row->of[FIGURE_SENT].high - row->of[FIGURE_SENT].low, INFINITY);
+}
+
+struct traffic {
+    const struct executable *from, *to;
+    struct table_row row;
+};
+
+/* Both ends of the traffic give an estimate. The better one counts. */
+static void offer_traffic(GArray *known, struct traffic offered)
+{
+    for (guint i = 0; i < known->len; i++) {
+        struct traffic *other = &g_array_index(known, struct traffic, i);
+        if (other->from != offered.from || other->to != offered.to)
+            continue;
+        if (uncertainty_of_traffic(&offered.row) < uncertainty_of_traffic(&other->row))
+            *other = offered;
+        return;
+    }
+    g_array_append_val(known, offered);
+}
+
 static json_t *list_executable_traffic(const struct run *run)
 {
-    json_t *traffic = json_array();
-    for (guint i = 0; i < run->executables->len; i++) {
-        struct executable *from = run->executables->pdata[i];
-        g_autoptr(GPtrArray) rows = tabulate(&from, 1, rows_by_receiving_executable);
-        for (guint j = 0; j < rows->len; j++) {
-            const struct table_row *row = rows->pdata[j];
-            const struct executable *to = row->key.subject;
-            json_t *json =
-                json_pack("{soso}", "from", json_text(from->name), "to", json_text(to->name));
-            json_set_count_estimate(json, "messages", row->of[FIGURE_COUNT]);
-            json_set_count_estimate(json, "bytes", row->of[FIGURE_SENT]);
-            json_array_append_new(traffic, json);
+    g_autoptr(GArray) known = g_array_new(FALSE, FALSE, sizeof(struct traffic));
+    for (int sent = 1; sent >= 0; sent--) {
+        for (guint i = 0; i < run->executables->len; i++) {
+            struct executable *own = run->executables->pdata[i];
+            g_autoptr(GPtrArray) rows = tabulate(&own, 1, sent ? rows_by_receiver : rows_by_sender);
+            for (guint j = 0; j < rows->len; j++) {
+                const struct table_row *row = rows->pdata[j];
+                const struct executable *peer = row->key.subject;
+                offer_traffic(known, (struct traffic){sent ? own : peer, sent ? peer : own, *row});
+            }
         }
     }
-    return traffic;
+    json_t *list = json_array();
+    for (guint i = 0; i < known->len; i++) {
+        const struct traffic *traffic = &g_array_index(known, struct traffic, i);
+        json_t *json = json_pack("{soso}", "from", json_text(traffic->from->name), "to",
+                                 json_text(traffic->to->name));
+        json_set_count_estimate(json, "messages", traffic->row.of[FIGURE_COUNT]);
+        json_set_count_estimate(json, "bytes", traffic->row.of[FIGURE_SENT]);
+        json_array_append_new(list, json);
+    }
+    return list;
 }
 
 static struct estimate region_mpi_seconds(const struct run *run, const struct region *region)

@@ -62,10 +62,10 @@ struct estimate ratio_interval(const struct ratio_sums *sums, double rest_x, dou
     double margin = t95(sums->draws - 1) * sqrt(variance);
     if (value <= 0)
         return (struct estimate){0, 0, margin};
-    /* Times and sizes are skewed upwards, and a sample tends to miss the few large ones: the
-     * interval is that of the logarithm, with a gentler upper end. */
-    double relative = margin / value;
-    return (struct estimate){value, value * exp(-relative), value + margin * (1 + relative / 2)};
+    /* Times and sizes are skewed upwards, and a sample tends to miss the few large ones. This is
+     * Johnson's correction, for the skewness that a log-normal figure of this spread has. */
+    double stretch = 1 + margin / value;
+    return (struct estimate){value, value - margin / stretch, value + margin * stretch};
 }
 
 struct estimate ratio_estimate(const struct ratio_sums *sums, double rest_x)

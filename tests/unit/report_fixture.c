@@ -4,7 +4,6 @@
 
 #include "aggregator/aggregate.h"
 #include "aggregator/report.h"
-#include "aggregator/store/files.h"
 
 char *fixture_results, *fixture_report_path;
 static json_t *report;
@@ -17,7 +16,7 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    files_remove(fixture_results, NULL);
+    path_remove(fixture_results, NULL);
     g_clear_pointer(&fixture_results, g_free);
     g_clear_pointer(&fixture_report_path, g_free);
     json_decref(g_steal_pointer(&report));

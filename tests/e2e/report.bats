@@ -1,0 +1,182 @@
+#!/usr/bin/env bats
+# mpiprof report: its formats and selections, and the names that it gives to call sites.
+
+load common
+
+setup_file() {
+    export RING=$BATS_FILE_TMPDIR/ring RING_RESULTS=$BATS_FILE_TMPDIR/ring-results
+    export MANY=$BATS_FILE_TMPDIR/many
+    cp "$(build_program openmpi report_ring.c)" "$RING"
+    profile openmpi 3 full "$RING_RESULTS" "$RING" >"$BATS_FILE_TMPDIR/truth"
+    "$BUILD_DIR/generate-job" --ranks 300 --runs 5 --coupler-ranks 40 --load one-slow "$MANY"
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+line_of() {
+    grep -n -F "$1" "$SOURCE_DIR/tests/programs/$2" | tail -1 | cut -d: -f1
+}
+
+# site_holds RESULTS CALL FILTER
+site_holds() {
+    report_holds "$1" "first(.runs[0].sites[] | select(.call == \"$2\")) | $3"
+}
+
+# The ring's bundles without their report, which is then made anew from the binary as it is now.
+unreported_ring() {
+    mkdir "$1"
+    cp -r "$RING_RESULTS/nodes" "$1"
+}
+
+teardown() {
+    rm -f "$RING" "$RING.debug"
+    cp "$(build_program openmpi report_ring.c)" "$RING"
+}
+
+@test "a fully sampled run gives exact counts and bytes, and the times that the program measured" {
+    report_holds "$RING_RESULTS" '.runs[0] | .complete and .sampled_ranks == [0, 1, 2]
+        and (.calls[] | select(.name == "MPI_Sendrecv")
+            | .count == 60 and .bytes_sent == 60000 and .bytes_received == 60000 and .basis == "timed")
+        and (.pairs | sort_by(.from) | map([.from, .to, .bytes])) == [[0,1,20000], [1,2,20000], [2,0,20000]]
+        and (.efficiency | (.parallel - .load_balance * .communication | fabs) < 1e-5)'
+    # The program's clock also runs in the wrappers, where a busy machine may preempt it.
+    report_holds "$RING_RESULTS" "$(jq -s 'map(.in_mpi) | add' "$BATS_FILE_TMPDIR/truth") as \$truth
+        | .runs[0].mpi_seconds | . <= \$truth * 1.01 and . > \$truth * 0.8"
+}
+
+@test "the summary fits a screen and has the share, efficiencies, calls, sites, ranks and sample" {
+    run -0 mpiprof report "$RING_RESULTS"
+    ((${#lines[@]} <= 50))
+    [[ $(wc -L <<<"$output") -le 120 ]]
+    for expected in 'ring: 3 ranks on 1 node' 'Time in MPI' 'Load balance' 'Communication' 'Most loaded' \
+        'Least loaded' 'MPI_Sendrecv' "main (report_ring.c:$(line_of MPI_Barrier report_ring.c))" \
+        'Sampled: every rank'; do
+        [[ $output == *"$expected"* ]]
+    done
+    run -0 mpiprof report "$RING_RESULTS" --all
+    [[ $output == *MPI_COMM_WORLD* && $output == *'Message sizes'* && $output == *MPI_Init* ]]
+}
+
+@test "--format json prints the stored document, and a report file alone is enough" {
+    mpiprof report "$RING_RESULTS" --format json | cmp - <(zstdcat "$RING_RESULTS/report.json.zst")
+    cp "$RING_RESULTS/report.json.zst" mailed.zst
+    zstdcat mailed.zst | jq . >pretty.json
+    for file in mailed.zst pretty.json; do
+        diff <(mpiprof report "$file" --rank 1) <(mpiprof report "$RING_RESULTS" --rank 1)
+    done
+    mpiprof report mailed.zst --format html | grep -q MPI_Sendrecv
+}
+
+@test "--rank, --node, --exe and --run select in every format" {
+    run -0 mpiprof report "$RING_RESULTS" --rank 1
+    [[ $output =~ MPI_Sendrecv\ +20\  && $output == *report_ring.c* ]]
+    [[ $(mpiprof report "$MANY" --run 2 --node node2 --format json |
+        jq -c '.runs | map([.number, (.per_rank | length), .per_rank[0].rank])') == '[[2,44,256]]' ]]
+    run -0 mpiprof report "$MANY" --run 1 --node node2 --format csv
+    [[ $output == *'1,MPI_Allreduce,,132000,'* ]]
+    run -0 mpiprof report "$MANY" --run 1 --exe coupler
+    [[ $output == *'ranks 260-299'* && $output =~ MPI_Allreduce\ +120,000 ]]
+    [[ $(mpiprof report "$MANY" --exe coupler --format csv --table per_rank | wc -l) == 201 ]]
+    [[ $(mpiprof report "$RING_RESULTS" --rank 2 --format csv --table pairs) == \
+        $'run,from,to,messages,bytes\n1,1,2,20,20000\n1,2,0,20,20000' ]]
+}
+
+@test "a job of many runs lists them and details the largest" {
+    run -0 mpiprof report "$MANY"
+    [[ $(grep -c '^Run [0-9]' <<<"$output") -le 2 && $output == *'For another of the 5 runs'* ]]
+    [[ $output == *'Sampled: 139 of 300 ranks'* ]]
+    report_holds "$MANY" '.runs[4].calls[0] | .seconds_ci95[0] < .seconds and .seconds < .seconds_ci95[1]'
+}
+
+@test "what matches nothing is an error, and no file is lost or half written" {
+    for options in '--rank 3' '--node elsewhere' '--exe other' '--run 2' '--format csv --table x'; do
+        read -ra words <<<"$options"
+        run -1 mpiprof report "$RING_RESULTS" "${words[@]}" -o out
+        [[ $output == *"${words[-1]}"* && -z $(compgen -G 'out*') ]]
+    done
+    run -2 mpiprof report "$RING_RESULTS" --rank -1
+    run -2 mpiprof report "$RING_RESULTS" --format xml
+    echo mine >out
+    run -1 mpiprof report "$RING_RESULTS" -o out
+    [[ $(<out) == mine ]]
+    mpiprof report "$RING_RESULTS" -o out -f
+    grep -q 'Load balance' out
+    head -c 300 "$RING_RESULTS/report.json.zst" >cut.zst
+    run -1 --separate-stderr mpiprof report cut.zst --format json
+    [[ -z $output ]]
+}
+
+@test "a hostile program name stays text on a terminal, in CSV and in JSON" {
+    local name=$'=cmd\e[31m,"\xff\n'
+    cp "$RING" "$name"
+    profile openmpi 2 full results "./$name" >/dev/null
+    mpiprof report results --all >text
+    grep -qF '=cmd?[31m,"' text
+    run ! grep -q $'\e' text
+    mpiprof report results --format csv --table per_rank | grep -qF "\"'=cmd?[31m,\"\""
+    mpiprof report results --format json | iconv -f utf-8 -t utf-8 >valid.json
+    jq -e '.runs[0].per_rank[0].executable | startswith("=cmd\u001b")' valid.json
+}
+
+@test "an inlined call has its own line, and that of its caller" {
+    site_holds "$RING_RESULTS" MPI_Sendrecv ".function == \"pass_on\"
+        and (.file | endswith(\"/report_ring.c\")) and .line == $(line_of MPI_Sendrecv report_ring.c)
+        and (.inlined_into | map([.function, .line])) == [[\"main\", $(line_of 'pass_on(' report_ring.c)]]"
+}
+
+@test "a binary without -g is named, and a stripped one gives module+offset" {
+    strip -g "$RING"
+    unreported_ring symbols
+    site_holds symbols MPI_Barrier '.function == "main" and .file == null'
+    mpiprof report symbols | grep -A1 'Build with -g' | grep -qF "$RING"
+    strip "$RING"
+    unreported_ring stripped
+    site_holds stripped MPI_Barrier '.function | test("^ring\\+0x[0-9a-f]+$")'
+    run -0 mpiprof report stripped --all
+    [[ $output != *'??'* ]]
+}
+
+@test "a separate debug file is used, and no server is asked for one" {
+    objcopy --only-keep-debug "$RING" "$RING.debug"
+    objcopy --strip-all --add-gnu-debuglink="$RING.debug" "$RING"
+    unreported_ring linked
+    site_holds linked MPI_Barrier ".line == $(line_of MPI_Barrier report_ring.c)"
+    rm "$RING.debug"
+    unreported_ring lost
+    DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_CACHE_PATH=$PWD/cache site_holds lost MPI_Barrier '.line == null'
+    [[ ! -e cache ]]
+}
+
+@test "a rebuilt binary is noticed, not misread" {
+    cp "$(build_program openmpi report_names.cpp)" "$RING"
+    unreported_ring rebuilt
+    site_holds rebuilt MPI_Barrier '.line == null and (.function | startswith("ring+0x"))'
+    report_holds rebuilt 'any(.runs[0].not_measured[]; .because | test("rebuilt"))'
+}
+
+@test "C++ and Fortran names are readable" {
+    profile openmpi 1 full cpp "$(build_program openmpi report_names.cpp)"
+    site_holds cpp MPI_Barrier '.function == "grid::Halo<double>::exchange"'
+    site_holds cpp MPI_Bcast '.function == "grid::hidden"'
+    profile openmpi 1 full fortran "$(build_program openmpi report_names.f90)"
+    site_holds fortran MPI_Barrier '.function == "grid::halo"'
+    site_holds fortran MPI_Bcast ".function == \"grid::hidden\" and .line == $(line_of MPI_Bcast report_names.f90)"
+    site_holds fortran MPI_Allreduce '.function == "add_up"'
+}
+
+@test "an MPMD run has figures for each executable, and the traffic between them" {
+    cp "$RING" partner
+    profile openmpi 2 full results "$RING" : -n 1 ./partner >/dev/null
+    report_holds results '.runs | length == 1 and (.[0]
+        | (.executables | map([.name, .rank_list])) == [["ring", "0-1"], ["partner", "2"]]
+        and (.executable_traffic[] | select(.from == "partner") | .to == "ring" and .bytes == 20000))'
+}
+
+@test "a serial program's report says why it has no MPI figures" {
+    mpiprof run -o results -- sleep 0.1
+    report_holds results '.runs | length == 1 and .[0].mpi_share == null'
+    run -0 mpiprof report results
+    [[ $output == *'Not measured: MPI, because'* && $output != *'Time in MPI'* ]]
+}
