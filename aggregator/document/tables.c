@@ -183,6 +183,11 @@ static json_t *list_executable_traffic(const struct run *run)
                                  json_text(traffic->to->name));
         json_set_count_estimate(json, "messages", traffic->row.of[FIGURE_COUNT]);
         json_set_count_estimate(json, "bytes", traffic->row.of[FIGURE_SENT]);
+        if (isnan(traffic->row.of[FIGURE_SENT].value))
+            json_object_set_new(
+                json, "sampled",
+                json_pack("{soso}", "messages", json_count(traffic->row.sampled.of[FIGURE_COUNT]),
+                          "bytes", json_count(traffic->row.sampled.of[FIGURE_SENT])));
         json_array_append_new(list, json);
     }
     return list;

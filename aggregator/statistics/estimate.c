@@ -59,7 +59,10 @@ struct estimate ratio_interval(const struct ratio_sums *sums, double rest_x, dou
     /* A sample in which all agree does not show that all ranks do. Allow for as much as one more
      * draw of twice the mean would change. */
     variance += pow(unseen / sums->draws, 2);
-    double margin = t95(sums->draws - 1) * sqrt(variance);
+    /* Widely spread figures have a long tail, which makes their variance itself less certain. */
+    double spread = fmin(1, residual_variance / pow(value / rest_draws, 2));
+    double freedom = MAX((sums->draws - 1) / (1 + 4 * spread), MIN(sums->draws - 1, 5));
+    double margin = t95(freedom) * sqrt(variance);
     if (value <= 0)
         return (struct estimate){0, 0, margin};
     /* Times and sizes are skewed upwards, and a sample tends to miss the few large ones. This is

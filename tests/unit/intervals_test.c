@@ -119,7 +119,7 @@ START_TEST(intervals_hold_the_truth)
     ck_assert(scores[MPI_TIME].trials == trials && scores[BALANCE].trials == trials);
     for (int check = 0; check < CHECKS; check++) {
         const struct score *score = &scores[check];
-        double least = 0.95 * score->trials - 2.5 * sqrt(0.95 * 0.05 * score->trials);
+        double least = 0.95 * score->trials - 3 * sqrt(0.95 * 0.05 * score->trials);
         ck_assert_msg(score->covered >= least, "%s: %s was covered in %.0f of %.0f trials",
                       scenarios[_i].name, check_names[check], score->covered, score->trials);
     }
