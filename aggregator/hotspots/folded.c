@@ -62,7 +62,7 @@ static const char *why_none(const json_t *run)
     for (size_t i = 0; i < json_array_size(gaps); i++)
         if (g_strcmp0(json_get_text(json_array_get(gaps, i), "what"), "Hotspots") == 0)
             return json_get_text(json_array_get(gaps, i), "because");
-    return "no sample fell outside MPI";
+    return "its report has no CPU samples";
 }
 
 int hotspots_write_folded(const json_t *report, FILE *out, struct error *error)

@@ -123,6 +123,8 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
         return;
     }
     json_t *profile = describe_members(samples, members, &run_limits, json);
+    if (json_get_number(profile, "seconds") == 0)
+        run_not_measured(json, "Hotspots", "the ranks computed too briefly for a sample");
     json_object_set(json, "hotspots", json_object_get(profile, "hotspots"));
     json_object_del(profile, "hotspots");
     json_object_set_new(profile, "executables", describe_executables(samples, run));

@@ -46,20 +46,14 @@ collector_ns() {
     awk '{sum += $1} END {printf "%.0f", sum}' "/proc/$1"/task/*/schedstat
 }
 
-# The collector holds the node's lock file open.
-collector_pid() {
-    find /proc/[0-9]*/fd/3 -lname "$WORK/scratch/*/collector.lock" 2>/dev/null | cut -d/ -f3
-}
-
 # collector_share RANKS SPEC
 collector_share() {
-    printf 'version: 1\nscratch: %s\n' "$WORK/scratch" >policy.yaml
-    OMPI_MCA_mpi_yield_when_idle=1 mpiprof run --policy policy.yaml -f -o results -p "$2" -- \
+    OMPI_MCA_mpi_yield_when_idle=1 mpiprof run -f -o results -p "$2" -- \
         mpirun.openmpi --bind-to none -n "$1" ./busy 40 2>/dev/null &
     until [[ -e started ]]; do sleep 0.2; done
     sleep 15
     local pid before
-    pid=$(collector_pid)
+    pid=$(pgrep -f "^$PREFIX/.*mpiprof-collector watch")
     before=$(collector_ns "$pid")
     sleep 20
     printf 'collector: %3d ranks, %-14s %.3f%% of a core (target: 0.5%%); ' "$1" "$2" \
@@ -105,8 +99,8 @@ END
 # against_perf TITLE MODULE COMMAND...: both tools sample one and the same process. perf knows no
 # inlined functions, so shares are compared by the outermost function, among those of MODULE.
 against_perf() {
-    mpiprof run -f -o results -p full,hz=1000 -- perf record -q -e cpu-clock:u -F 997 -o perf.data \
-        "${@:3}" >/dev/null 2>&1
+    mpiprof run -f -o results -p full,hz=1000 -- mpirun.openmpi -n 1 \
+        perf record -q -e cpu-clock:u -F 997 -o perf.data "${@:3}" >/dev/null 2>&1
     perf report -i perf.data --stdio -q -n --dsos "$2" --sort sym -t '|' 2>/dev/null |
         awk -F'|' 'NF > 2 {sub(/^\[.\] /, "", $3); sub(/ +$/, "", $3); print $2 "\t" $3}' >perf.tsv
     mpiprof report results --format json |

@@ -146,12 +146,17 @@ has_computed() {
 
 @test "samples outlive a collector that is killed with its rank" {
     serial_program -g
-    printf 'version: 1\nscratch: %s\n' "$PWD/scratch" >policy.yaml
-    mpiprof run --policy policy.yaml -o results -- ./serial forever >pid 3>&- &
+    mpiprof run -o results -- ./serial forever >pid 3>&- &
     wait_until 120 test -s pid
     wait_until 300 has_computed "$(<pid)" 100
-    collector=$(find /proc/[0-9]*/fd/3 -lname "$PWD/scratch/*/collector.lock" 2>/dev/null | cut -d/ -f3)
-    kill -KILL "$collector" "$(<pid)"
+    scratch=$(tr '\0' '\n' <"/proc/$(<pid)/environ" | sed -n 's/^MPIPROF_SCRATCH=//p')
+    kill -KILL "$(pgrep -f "mpiprof-collector watch $scratch/")"
+    kill -KILL "$(<pid)"
     wait $! || true
     hot_holds results 'row("serial_work").self_seconds > 0.2'
+}
+
+@test "a pause of MPI_Pcontrol is left out" {
+    profile mpich 1 full results "$(build_program mpich hot_pause.c)"
+    hot_holds results '[row("recorded").self_seconds > 0.3, (row("paused").self_seconds // 0) < 0.1] | all'
 }

@@ -22,6 +22,7 @@ struct hotspots {
     struct sampling sampling;
     struct throttle throttle;
     GPtrArray *targets; /* those that are being sampled */
+    bool attaching;     /* one has come since the last tick */
 };
 
 struct target {
@@ -93,6 +94,7 @@ static void begin_sampling(struct hotspots *hotspots, struct target *target)
         return;
     target->process = sampled_process_create(&hotspots->sampling, header->pid, target->table);
     g_ptr_array_add(hotspots->targets, target);
+    hotspots->attaching = true;
 }
 
 /* Narrows the drain's span by MPI_Pcontrol's pauses, as far as two readings of them can tell. */
@@ -146,6 +148,17 @@ static void rank_ended(void *state, struct rank_view *rank G_GNUC_UNUSED, void *
     g_free(target);
 }
 
+static void visit(struct hotspots *hotspots, struct target *target, struct drain *drain)
+{
+    const struct plan *plan = &target->rank->plan;
+    drain->hz =
+        throttle_rate(&hotspots->throttle, plan->cpu_samples_hz, plan->cpu_samples_hz_given);
+    leave_out_pauses(target, drain);
+    stack_table_set_limit(target->table,
+                          plan->max_scratch_per_node / PARTS_OF_SCRATCH / hotspots->targets->len);
+    sampled_process_drain(target->process, drain);
+}
+
 static uint64_t tick(void *state, uint64_t monotonic_ns)
 {
     struct hotspots *hotspots = state;
@@ -157,18 +170,14 @@ static uint64_t tick(void *state, uint64_t monotonic_ns)
     uint64_t began = pace_cpu_ns();
     for (guint i = 0; i < hotspots->targets->len; i++) {
         struct target *target = hotspots->targets->pdata[i];
-        const struct plan *plan = &target->rank->plan;
-        if (!plan->cpu_samples_hz_given)
-            round.default_hz = MAX(round.default_hz, plan->cpu_samples_hz);
-        drain.hz =
-            throttle_rate(&hotspots->throttle, plan->cpu_samples_hz, plan->cpu_samples_hz_given);
-        leave_out_pauses(target, &drain);
-        stack_table_set_limit(target->table,
-                              plan->max_scratch_per_node / PARTS_OF_SCRATCH / round.processes);
-        sampled_process_drain(target->process, &drain);
+        if (!target->rank->plan.cpu_samples_hz_given)
+            round.default_hz = MAX(round.default_hz, target->rank->plan.cpu_samples_hz);
+        visit(hotspots, target, &drain);
     }
-    round.cost_ns = pace_cpu_ns() - began;
+    /* A lower rate would not make it cheaper to attach to a new process. */
+    round.cost_ns = hotspots->attaching ? 0 : pace_cpu_ns() - began;
     round.crowded = drain.crowded;
+    hotspots->attaching = false;
     throttle_update(&hotspots->throttle, &round);
     return MAX(drain.next_visit_in_ns, MIN_TICK_NS);
 }
