@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -51,12 +50,32 @@ int client_take_option(const char *policy_path, const char *spec)
     return result;
 }
 
+/* Components are parted by colons on the command line. Within a plain job, nothing else shows it.
+ */
+static bool has_components(void)
+{
+    FILE *arguments = fopen("/proc/self/cmdline", "re");
+    if (arguments == NULL)
+        return true;
+    char *argument = NULL;
+    size_t size = 0;
+    bool found = getenv("SLURM_HET_SIZE") != NULL;
+    while (!found && getdelim(&argument, &size, '\0', arguments) > 0)
+        found = strcmp(argument, ":") == 0;
+    free(argument);
+    fclose(arguments);
+    return found;
+}
+
 void client_prepare(void)
 {
     inherited.verdict = copy_variable(ENV_VERDICT);
     inherited.key = copy_variable(ENV_DECIDED);
     unsetenv(ENV_VERDICT);
     unsetenv(ENV_DECIDED);
+    unsetenv(ENV_TICKET);
+    if (!has_components() || injection_is_unwanted(&own_environment))
+        return;
     char ticket[64];
     snprintf(ticket, sizeof ticket, "%d.%" PRIu64, (int)getpid(), clock_monotonic_ns());
     setenv(ENV_TICKET, ticket, 1);
@@ -64,7 +83,7 @@ void client_prepare(void)
 
 static bool is_heterogeneous(void)
 {
-    return getenv(ENV_SLURM_COMPONENTS) != NULL;
+    return getenv(ENV_TICKET) != NULL;
 }
 
 /* Under --multi-prog, the "program" is a file that names the programs. */

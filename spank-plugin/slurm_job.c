@@ -1,9 +1,12 @@
 #include "spank-plugin/slurm_job.h"
 
+#define SLURM_BACKWARD_COMPAT /* since 26.05, to name a job by its number */
+
 #include <errno.h>
 #include <inttypes.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <slurm/slurm_version.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -14,6 +17,10 @@
 
 /* A node whose processes cannot be killed keeps its job completing for good. */
 #define LONGEST_COMPLETING_SECONDS 600
+
+#if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(26, 5, 0)
+#define slurm_free_conf slurm_free_ctl_conf
+#endif
 
 struct slurm_jobs {
     job_info_msg_t *message; /* NULL if Slurm knows no such job */
@@ -197,6 +204,6 @@ int slurm_cluster_name(char *name, size_t size)
     if (slurm_load_ctl_conf(0, &configuration) != SLURM_SUCCESS)
         return -1;
     job_record_set_text(name, size, configuration->cluster_name);
-    slurm_free_ctl_conf(configuration);
+    slurm_free_conf(configuration);
     return 0;
 }

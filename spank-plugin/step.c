@@ -94,8 +94,7 @@ static void open_uncore(spank_t spank)
 
 static bool awaits_deposit(spank_t spank)
 {
-    return get_variable(spank, ENV_DECIDED) == NULL && get_variable(spank, ENV_TICKET) != NULL &&
-           get_variable(spank, ENV_SLURM_COMPONENTS) != NULL;
+    return get_variable(spank, ENV_DECIDED) == NULL && get_variable(spank, ENV_TICKET) != NULL;
 }
 
 void step_prepare(spank_t spank, const char *policy_path)
@@ -179,7 +178,7 @@ static bool is_first_of_executable(spank_t spank)
         spank_get_item(spank, S_TASK_GLOBAL_ID, &task) != ESPANK_SUCCESS || argc == 0 ||
         layout_is_launcher(argv[0]))
         return false;
-    return (task == 0 && get_variable(spank, ENV_SLURM_COMPONENTS) != NULL) ||
+    return (task == 0 && get_variable(spank, ENV_TICKET) != NULL) ||
            (argc > 1 && layout_is_first_of_program(argv[1], task));
 }
 

@@ -11,10 +11,7 @@
 #define ENV_SKIP "SLURM_MPIPROF_SKIP"       /* set by our own steps, which are left alone */
 #define ENV_VERDICT "SLURM_MPIPROF_VERDICT" /* verdict_format(), only if the step is profiled */
 #define ENV_DECIDED "SLURM_MPIPROF_DECIDED" /* verdict.key */
-#define ENV_TICKET "SLURM_MPIPROF_TICKET"   /* names one srun: see verdict_deposit() */
-
-#define ENV_SLURM_COMPONENTS "SLURM_HET_SIZE" /* Slurm's own: set in heterogeneous jobs and steps  \
-                                               */
+#define ENV_TICKET "SLURM_MPIPROF_TICKET"   /* only in a heterogeneous step */
 
 /* The first letter of a key: whether the verdict holds for a step of any executable. */
 #define VERDICT_FOR_ALL '+'

@@ -172,6 +172,13 @@ job_is_pending() {
     runs_are '[[2, 2, true], [3, 3, true]]'
 }
 
+@test "a heterogeneous step in a plain job" {
+    job_sbatch -N2 -n4 --ntasks-per-node=2 --wrap \
+        'srun --mpiprof=ranks=1 -N1 -n2 "$ROUNDS" : -N1 -n2 ./coupler'
+    wait_for_report
+    report_holds "$RESULTS" '.runs | length == 1 and .[0].complete and .[0].sampled_ranks == [0, 1, 2]'
+}
+
 @test "rules match the job as Slurm records it, not its environment" {
     set_policy 'rules:' '- {match: {name: secret*}, use: "off", locked: true}' \
         '- {match: {partition: debug, min_nodes: 2}, use: ranks=1}'

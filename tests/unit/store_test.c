@@ -1,0 +1,308 @@
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "aggregator/json.h"
+#include "aggregator/report.h"
+#include "aggregator/store/as_owner.h"
+#include "aggregator/store/files.h"
+#include "aggregator/store/raw_data.h"
+#include "aggregator/store/retention.h"
+#include "aggregator/store/store.h"
+#include "tests/generator/synthetic_job.h"
+#include "tests/unit/store_support.h"
+
+Suite *store_suite(void);
+
+static struct error error;
+
+static char *sample_folder(void)
+{
+    return g_build_filename(getenv("SOURCE_DIR"), "tests/samples/job-1", NULL);
+}
+
+START_TEST(the_frozen_record_is_read)
+{
+    struct job_record record;
+    g_autofree char *folder = sample_folder();
+    ck_assert_int_eq(job_record_read(folder, &record, &error), 0);
+    ck_assert(record.id == 4711 && record.array_task == 11 &&
+              record.memory_per_node == 256ULL << 30);
+    ck_assert_str_eq(record.name, "two\nlines, a \\ and a=b");
+    ck_assert_str_eq(record.policy, "/etc/mpiprof/policy.yaml");
+}
+END_TEST
+
+START_TEST(any_name_survives_the_record)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 200; round++) {
+        struct job_record written = {.id = UINT64_MAX - (uint64_t)round}, read;
+        for (int i = g_rand_int_range(random, 0, sizeof written.name); i > 0; i--)
+            written.name[i - 1] = "\\\nn=\r\xff"[g_rand_int_range(random, 0, 6)];
+        ck_assert_int_eq(job_record_write(store_top, &written, &error), 0);
+        ck_assert_int_eq(job_record_read(store_top, &read, &error), 0);
+        ck_assert_mem_eq(&written, &read, sizeof read);
+    }
+}
+END_TEST
+
+START_TEST(a_bad_record_is_refused_with_the_cause)
+{
+    static const char *const cases[][2] = {
+        {"", "not a job record"},
+        {"mpiprof-job=2\n", "newer mpiprof"},
+        {"mpiprof-job=1\nid=-3\n", "damaged at line 2"},
+        {"mpiprof-job=1\nlater=key\nname=cut", "damaged at line 3"},
+    };
+    struct job_record record;
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        store_put(store_path("job"), cases[i][0]);
+        ck_assert_int_eq(job_record_read(store_top, &record, &error), -1);
+        assert_contains(error.text, cases[i][1]);
+    }
+    g_autofree char *folder = sample_folder(), *path = g_build_filename(folder, "job", NULL);
+    g_autofree char *sample = NULL;
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    ck_assert(g_file_get_contents(path, &sample, NULL, NULL));
+    for (int round = 0; round < 300; round++) {
+        g_autoptr(GString) text = mutated(sample, random);
+        unlink(store_path("job"));
+        store_put(store_path("job"), text->str);
+        ck_assert(job_record_read(store_top, &record, &error) == 0 || errno == EBADMSG);
+    }
+}
+END_TEST
+
+/* Processes 0, 3, 6, ... are steps of one attempt, and so on. */
+static int claim_one_of_three(int i)
+{
+    char results[PATH_MAX];
+    struct job_record wanted = {.id = 7, .submitted = (uint64_t)i % 3}, found;
+    return results_claim(store_top, NULL, &wanted, results, NULL) < 0 ||
+           job_record_read(results, &found, NULL) < 0 || found.submitted != wanted.submitted;
+}
+
+START_TEST(attempts_that_claim_at_once_get_one_folder_each)
+{
+    ck_assert_int_eq(store_race(12, claim_one_of_three), 0);
+    g_auto(GStrv) names = files_list(store_top);
+    g_autofree char *listed = g_strjoinv(" ", names);
+    ck_assert_str_eq(listed, "7 7.2 7.3");
+}
+END_TEST
+
+static char *add_job(struct job_record record)
+{
+    char folder[PATH_MAX], results[PATH_MAX];
+    ck_assert_int_eq(results_user_folder(store_top, NULL, folder, &error), 0);
+    ck_assert_int_eq(results_claim(folder, NULL, &record, results, &error), 0);
+    return g_strdup(results);
+}
+
+static void assert_resolves(const char *job, const char *name)
+{
+    g_autofree char *found = store_resolve(job, store_path(".policy"), &error);
+    if (name == NULL)
+        ck_assert_ptr_null(found);
+    else
+        ck_assert_str_eq(found != NULL ? strrchr(found, '/') + 1 : error.text, name);
+}
+
+START_TEST(jobs_are_found_by_every_kind_of_name)
+{
+    g_autofree char *text = g_strdup_printf("version: 1\nstore: %s\n", store_top);
+    store_put(store_path(".policy"), text);
+    unsetenv("SLURM_JOB_ID");
+    assert_resolves(NULL, NULL);
+    assert_contains(error.text, "no profiled job");
+    g_free(add_job((struct job_record){.id = 7, .submitted = 1, .started = 10}));
+    g_free(add_job((struct job_record){.id = 7, .submitted = 2, .started = 20}));
+    g_autofree char *task =
+        add_job((struct job_record){.id = 71, .started = 30, .array_id = 70, .array_task = 0});
+    assert_resolves("7", "7.2");
+    assert_resolves("7.1", "7");
+    assert_resolves("7.2", "7.2");
+    assert_resolves("70_0", "71");
+    assert_resolves(task, "71");
+    assert_resolves(NULL, "71");
+    setenv("SLURM_JOB_ID", "7", 1);
+    assert_resolves(NULL, "7.2");
+    assert_resolves("7.3", NULL);
+    assert_resolves("8", NULL);
+    assert_resolves("/", NULL);
+    assert_contains(error.text, "holds no results");
+}
+END_TEST
+
+static struct {
+    char *results;
+    struct policy *policy;
+    struct synthetic_truth truth;
+} ended;
+
+/* Its mail command adds a line to the file "sent". */
+static void add_ended_job(void)
+{
+    g_autofree char *script =
+        g_strdup_printf("#!/bin/sh\ncat >/dev/null; echo >>%s\n", store_path(".sent"));
+    store_put(store_path(".mail"), script);
+    chmod(store_path(".mail"), 0700);
+    g_autofree char *mail =
+        g_strdup_printf("mail: {when: always, command: %s}", store_path(".mail"));
+    ended.policy = store_policy(mail);
+    ended.results = add_job((struct job_record){.id = 7, .state = "COMPLETED", .user = "user1"});
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 32;
+    job.ranks_per_node = 4;
+    ck_assert_int_eq(synthetic_job_write(&job, ended.results, &ended.truth, &error), 0);
+}
+
+static void assert_report_is_exact(void)
+{
+    g_autofree char *path = store_report(ended.results, &error);
+    ck_assert_msg(path != NULL, "%s", error.text);
+    g_autoptr(json_t) report = report_load(path, 100, &error);
+    json_t *runs = json_object_get(report, "runs"), *call;
+    ck_assert_uint_eq(json_array_size(runs), 1);
+    ck_assert(json_is_true(json_object_get(json_object_get(report, "job"), "complete")));
+    size_t i;
+    double isends = 0;
+    json_array_foreach(json_object_get(json_array_get(runs, 0), "calls"), i, call)
+    {
+        if (strcmp(json_get_text(call, "name"), "MPI_Isend") == 0)
+            isends = json_get_number(call, "count");
+    }
+    ck_assert_uint_eq((uint64_t)isends, ended.truth.isend_count);
+}
+
+static int finish(int i G_GNUC_UNUSED)
+{
+    return store_finish(ended.results, ended.policy, STORE_IN_SWEEP, NULL) < 0;
+}
+
+static ino_t report_inode(void)
+{
+    struct stat status;
+    g_autofree char *path = g_build_filename(ended.results, RESULTS_REPORT, NULL);
+    ck_assert_int_eq(stat(path, &status), 0);
+    return status.st_ino;
+}
+
+START_TEST(many_finishers_make_one_report_and_one_mail)
+{
+    add_ended_job();
+    ck_assert_int_eq(store_race(6, finish), 0);
+    ino_t inode = report_inode();
+    ck_assert_int_eq(finish(0), 0);
+    ck_assert_int_eq(raw_data_merge(ended.results, &error), 0);
+    assert_report_is_exact();
+    ck_assert_uint_eq(report_inode(), inode);
+    ck_assert_uint_eq(files_size(store_path(".sent")), 1);
+}
+END_TEST
+
+static void finish_and_merge(void)
+{
+    ck_assert_int_eq(finish(0), 0);
+    int lock = files_lock(ended.results, &error);
+    ck_assert_int_eq(raw_data_merge(ended.results, &error), 0);
+    close(lock);
+}
+
+START_TEST(a_finisher_may_be_killed_at_any_instant)
+{
+    add_ended_job();
+    g_autoptr(GRand) random = g_rand_new_with_seed((guint32)_i);
+    for (int patience_us = 500, status = 1; status != 0; patience_us += patience_us / 4) {
+        pid_t child = fork();
+        if (child == 0) {
+            finish_and_merge();
+            _exit(0);
+        }
+        g_usleep((gulong)g_rand_int_range(random, 0, patience_us));
+        kill(child, SIGKILL);
+        waitpid(child, &status, 0);
+        ck_assert(!WIFEXITED(status) || status == 0);
+    }
+    ck_assert_uint_eq(files_size(store_path(".sent")), 1);
+    g_autofree char *report = g_build_filename(ended.results, RESULTS_REPORT, NULL);
+    ck_assert_int_eq(unlink(report), 0);
+    ck_assert(path_exists(ended.results, "nodes/all.bundle"));
+    assert_report_is_exact();
+}
+END_TEST
+
+START_TEST(a_report_outlives_its_data)
+{
+    add_ended_job();
+    ck_assert_int_eq(finish(0), 0);
+    ck_assert_int_eq(raw_data_expire(ended.results, &error), 0);
+    g_autofree char *late = g_build_filename(ended.results, "nodes/late.bundle", NULL);
+    store_put(late, "late");
+    ck_assert_int_eq(finish(0), 0);
+    assert_report_is_exact();
+}
+END_TEST
+
+START_TEST(the_fair_share_is_the_largest_that_fits)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int round = 0; round < 2000; round++) {
+        uint64_t held[8], cap = (uint64_t)g_rand_int_range(random, 1, 500), total = 0;
+        size_t users = (size_t)g_rand_int_range(random, 0, 9);
+        for (size_t i = 0; i < users; i++)
+            total += held[i] = (uint64_t)g_rand_int_range(random, 0, 150);
+        uint64_t share = retention_fair_share(held, users, cap), kept = 0, kept_with_more = 0;
+        ck_assert_int_eq(share == UINT64_MAX, total <= cap);
+        for (size_t i = 0; i < users && total > cap; i++) {
+            kept += MIN(held[i], share);
+            kept_with_more += MIN(held[i], share + 1);
+        }
+        ck_assert(total <= cap || (kept <= cap && kept_with_more > cap));
+    }
+}
+END_TEST
+
+static int tell_uid(const char *folder G_GNUC_UNUSED, void *stop, GString *output,
+                    struct error *why)
+{
+    if (stop != NULL)
+        raise(SIGSTOP);
+    g_string_append_printf(output, "%u %u", getuid(), geteuid());
+    return error_set(why, "as planned");
+}
+
+START_TEST(root_works_as_the_owner_and_waits_for_no_stopped_child)
+{
+    uid_t owner = geteuid() == 0 ? 65534 : geteuid();
+    ck_assert_int_eq(chown(store_top, owner, (gid_t)-1), 0);
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autofree char *expected = g_strdup_printf("%u %u", owner, owner);
+    ck_assert_int_eq(as_owner(store_top, tell_uid, NULL, 1000, output, &error), -1);
+    ck_assert_str_eq(error.text, "as planned");
+    ck_assert_str_eq(output->str, expected);
+    ck_assert_int_eq(as_owner(store_top, tell_uid, "stop", 1000, NULL, &error), -1);
+    assert_contains(error.text, "stopped");
+}
+END_TEST
+
+Suite *store_suite(void)
+{
+    Suite *suite = suite_create("store");
+    TCase *tests = store_case("store");
+    tcase_add_test(tests, the_frozen_record_is_read);
+    tcase_add_test(tests, any_name_survives_the_record);
+    tcase_add_test(tests, a_bad_record_is_refused_with_the_cause);
+    tcase_add_loop_test(tests, attempts_that_claim_at_once_get_one_folder_each, 0, 10);
+    tcase_add_test(tests, jobs_are_found_by_every_kind_of_name);
+    tcase_add_test(tests, many_finishers_make_one_report_and_one_mail);
+    tcase_add_loop_test(tests, a_finisher_may_be_killed_at_any_instant, 0, 10);
+    tcase_add_test(tests, a_report_outlives_its_data);
+    tcase_add_test(tests, the_fair_share_is_the_largest_that_fits);
+    tcase_add_test(tests, root_works_as_the_owner_and_waits_for_no_stopped_child);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
