@@ -6,11 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "aggregator/store/as_owner.h"
 #include "aggregator/store/files.h"
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
+#include "common/process.h"
 
 #define SETTLE_WAIT_MS 3000
+#define SEARCH_SECONDS 60
 #define STRAGGLER_SECONDS 5
 #define JUST_ENDED_SECONDS 120
 
@@ -127,13 +130,42 @@ static char *search_store(const struct policy *policy, uid_t uid, const char *jo
 {
     struct search search = {.job = job};
     g_auto(GStrv) folders = store_user_folders(policy, uid);
+    for (char **folder = folders; *folder != NULL; folder++)
+        search_user_folder(&search, *folder);
+    return search.found;
+}
+
+static int tell_start(const char *folder, void *job, GString *answer,
+                      struct error *error G_GNUC_UNUSED)
+{
+    struct search search = {.job = job};
+    search_user_folder(&search, folder);
+    if (search.found != NULL)
+        g_string_append_len(answer, (const char *)&search.found_started, sizeof(uint64_t));
+    g_free(search.found);
+    return 0;
+}
+
+/* Root reads nothing that a user wrote. It has each owner look, and becomes the one who found it.
+ */
+static char *search_as_root(const struct policy *policy, const char *job)
+{
+    uint64_t newest = 0, started;
+    uid_t owner = 0;
+    g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
     for (char **folder = folders; *folder != NULL; folder++) {
         struct stat status;
-        /* Root reads nothing that a user wrote, unless it is told the path. */
-        if (geteuid() != 0 || (lstat(*folder, &status) == 0 && status.st_uid == 0))
-            search_user_folder(&search, *folder);
+        g_autoptr(GString) answer = g_string_new(NULL);
+        as_owner(*folder, tell_start, (void *)job, SEARCH_SECONDS, answer, NULL);
+        if (answer->len != sizeof started || lstat(*folder, &status) < 0)
+            continue;
+        memcpy(&started, answer->str, sizeof started);
+        owner = started >= newest ? status.st_uid : owner;
+        newest = MAX(newest, started);
     }
-    return search.found;
+    if (owner == 0 || process_become(owner, PROCESS_USUAL_GROUP, NULL) < 0)
+        return NULL;
+    return search_store(policy, owner, job);
 }
 
 static char *find_in_store(const char *job, const char *policy_path, struct error *error)
@@ -142,18 +174,15 @@ static char *find_in_store(const char *job, const char *policy_path, struct erro
     if (policy == NULL)
         return NULL;
     char *found = search_store(policy, geteuid(), job != NULL ? job : getenv("SLURM_JOB_ID"));
-    if (found == NULL)
-        found = job != NULL ? search_store(policy, STORE_ANY_USER, job)
-                            : search_store(policy, geteuid(), NULL);
+    if (found == NULL && job == NULL)
+        found = search_store(policy, geteuid(), NULL);
+    else if (found == NULL)
+        found = geteuid() == 0 ? search_as_root(policy, job)
+                               : search_store(policy, STORE_ANY_USER, job);
     const char *store = policy->store != NULL ? policy->store : "~/" RESULTS_IN_HOME;
     if (found == NULL && job == NULL)
         error_set(error, "you have no profiled job in %s: name a results folder or a report",
                   store);
-    else if (found == NULL && geteuid() == 0)
-        error_set(error,
-                  "root has no job %s in %s, and does not search users' folders: ask as a "
-                  "member of the admin group, or give the path",
-                  job, store);
     else if (found == NULL)
         error_set(error, "there are no results of job %s in %s that you may read", job, store);
     policy_destroy(policy);

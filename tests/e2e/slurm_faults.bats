@@ -82,6 +82,14 @@ runs_unprofiled() {
     [[ $output == ran ]]
 }
 
+@test "uncore counters that a node does not have do the job no harm" {
+    set_policy 'uncore: true'
+    job_srun -N1 --exclusive -n1 --mpiprof "$ROUNDS"
+    wait_for_report
+    report_holds "$RESULTS" '.job.complete'
+    wait_until 300 cluster_is_quiet
+}
+
 @test "nodes hold a forged plan to the site's limits" {
     set_policy 'limits: {max_sampled_ranks: 1}'
     job_sbatch -n3 --mpiprof=full --wrap 'verdict="full:max_sampled_ranks=0 $MPIPROF_RESULTS"
@@ -109,6 +117,8 @@ runs_unprofiled() {
     as_user mpiprof report "$JOB" --format json | jq -e ".job.id == $JOB"
     as_user sh -c "cat $RESULTS/job $RESULTS/report.html $RESULTS/nodes/*" >/dev/null
     run ! as_user touch "$RESULTS/keep"
+    as_admin mpiprof report "$JOB" --format json -o by-root.json
+    [[ $(stat -c %U by-root.json) == "$USER1" ]]
 }
 
 @test "a user whose folder was taken first gets another" {
@@ -142,6 +152,18 @@ runs_unprofiled() {
     [[ $output == *"9002/job is not a job record"* ]]
     [[ $(ls -A precious) == file && -z $(find "$STORE" -mindepth 1 -user root) ]]
     [[ -z $(find "$STORE/$USER1" -name '900?') ]]
+}
+
+@test "a node without the command leaves the job to a sweep, in which root has no special access" {
+    need_two_users
+    mv "$PREFIX/bin/mpiprof" "$PREFIX/hidden"
+    job_srun --mpiprof "$ROUNDS"
+    wait_until 300 cluster_is_quiet
+    mv "$PREFIX/hidden" "$PREFIX/bin/mpiprof"
+    [[ ! -e $RESULTS/finished ]]
+    as_admin setpriv --bounding-set=-dac_override,-dac_read_search,-fowner sh -c \
+        "! ls $RESULTS && mpiprof sweep"
+    [[ $(stat -c %U "$RESULTS/finished") == "$USER1" ]]
 }
 
 @test "with aggregate: sweep, nodes only ship; many nodes' files then become one" {
@@ -212,4 +234,22 @@ runs_unprofiled() {
     set_policy 'retention: {max_store_size: 500MiB}'
     as_admin mpiprof sweep
     [[ ! -e $RESULTS && $(find "$STORE" -name finished | sort) == "$others" ]]
+}
+
+@test "a node that comes back with its scratch delivers what it had" {
+    need_separate_nodes
+    job_sbatch -N2 --no-requeue --mpiprof --wrap "srun $ROUNDS 5 $WORK/stuck"
+    wait_for_deadlock "$WORK/stuck" 2
+    "$SOURCE_DIR/contrib/cluster.sh" kill "$CLUSTER" n2
+    as_admin scontrol update nodename=n2 state=down reason=killed
+    wait_until 300 cluster_is_quiet
+    as_user mpiprof sweep "$JOB"
+    report_holds "$RESULTS" '.job.state == "NODE_FAIL" and .job.missing_nodes == ["n2"]'
+    [[ $(call_count MPI_Allreduce) == 5 ]]
+
+    "$SOURCE_DIR/contrib/cluster.sh" boot "$CLUSTER" n2 3>&-
+    wait_until 300 scratch_is_empty
+    wait_until 300 cluster_is_quiet
+    report_holds "$RESULTS" '.job.missing_nodes == []'
+    [[ $(call_count MPI_Allreduce) == 10 ]]
 }
