@@ -44,7 +44,8 @@ char *job_title(json_t *report)
     json_t *job = json_object_get(report, "job");
     json_t *program = json_array_get(json_object_get(report_main_run(report), "executables"), 0);
     struct bounded_text id = text_of(job, "id"), name = text_of(job, "name");
-    if (name.text[0] == '\0')
+    /* Outside Slurm a job is named after its command, which is mostly the launcher. */
+    if (name.text[0] == '\0' || (id.text[0] == '\0' && program != NULL))
         name = text_of(program, "name");
     if (name.text[0] == '\0')
         return g_strconcat("Job ", id.text, NULL);
@@ -268,13 +269,22 @@ static void append_moment(GString *page, const struct listed_finding *entry, con
     html_append(page, " --finding %zu -o timeline.html</code></p>\n", entry->number);
 }
 
+static const char *why_no_finding(json_t *run)
+{
+    const char *grade = json_get_text(json_object_get(run, "verdict"), "grade");
+    if (g_strcmp0(grade, "fair") != 0 && g_strcmp0(grade, "poor") != 0)
+        return "None: nothing that was measured points to a fault.";
+    return "No single cause stands out. Look at the costliest MPI calls below, or run the same "
+           "problem on fewer ranks and compare the two jobs with mpiprof diff.";
+}
+
 static void append_findings(GString *page, json_t *report, const char *job)
 {
     g_autoptr(GArray) list = list_findings(report);
     bool several_runs = json_array_size(json_object_get(report, "runs")) > 1;
     g_string_append(page, "<div class=\"card\" id=\"findings\">\n<h2>Findings</h2>\n");
     if (list->len == 0)
-        g_string_append(page, "<p>None: nothing that was measured points to a fault.</p>\n");
+        html_append(page, "<p>%s</p>\n", why_no_finding(report_main_run(report)));
     for (guint i = 0; i < MIN(list->len, MOST_FINDINGS); i++) {
         const struct listed_finding *entry = &g_array_index(list, struct listed_finding, i);
         g_string_append(page, "<div class=\"finding\">\n");

@@ -18,7 +18,7 @@ export function histogram(buckets, colour, stride) {
     const bars = buckets.map(({count, edge, title}, i) => {
         // A rare bucket may be the one that matters, so it never shrinks to nothing.
         const height = count > 0 ? `max(2px, ${100 * count / tallest}%)` : "0";
-        const labelled = i % stride === 0 && i + stride <= buckets.length;
+        const labelled = i % stride === 0 && i + 0.6 * stride <= buckets.length;
         return element("div", {title},
             element("i", {style: `height:${height};background:${colour}`}),
             labelled && element("span", {}, withoutZeros(edge)));

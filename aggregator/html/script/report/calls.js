@@ -2,8 +2,8 @@
 
 import {element, note, smallPrint} from "../dom.js";
 import {formatBytes, formatCount, formatSeconds} from "../format.js";
-import {estimateOf, omitted, reasonFor, reasonForNoSample} from "./document.js";
-import {MPI, folded, notMeasured, place, placeText, rankList, rankSet, topic} from "./parts.js";
+import {estimateOf, reasonFor, reasonForNoSample} from "./document.js";
+import {MPI, folded, notMeasured, place, placeText, rankSet, topic} from "./parts.js";
 import {figureColumn, placeColumn, shareColumns, tableOf, textColumn} from "./table.js";
 
 /** @typedef {import("./document.js").Run} Run */
@@ -67,12 +67,11 @@ function siteTable(run) {
 /** @param {Run} run */
 function waitTable(run) {
     return tableOf(run, "waits", [
-        textColumn("Wait", (row) => row.kind.replace(/_/g, " ")),
+        textColumn("Wait", (row) => row.kind.replace(/_/g, " ").replace("nxn", "N-to-N")),
         textColumn("In", (row) => row.call),
         placeColumn("Called from"),
         figureColumn("Time", "seconds", formatSeconds),
-        textColumn("Caused by ranks", (row) =>
-            rankList(row.caused_by, row.caused_by.length + omitted(row, "caused_by"))),
+        textColumn("Mostly for ranks", (row) => row.caused_by.slice(0, 6).join(", ")),
     ]);
 }
 

@@ -63,7 +63,7 @@
  * @property {{library: string} | null} mpi
  * @property {Efficiency | null} efficiency
  * @property {number[]} sampled_ranks
- * @property {{looks: number} | null} sampling
+ * @property {{looks: number, spec?: string | null} | null} sampling
  * @property {RankSet | null} missing_ranks
  * @property {RankSet | null} unfinished_ranks
  * @property {{what: string, because: string}[]} not_measured
@@ -90,6 +90,8 @@
  * @property {CpuProfile | null} [cpu_profile]
  * @property {{not_measured: string | null, node_types: NodeType[]} | null} [counters]
  * @property {Placement | null} [placement]
+ * @property {{ranks: number, events: number, gaps: number,
+ *     both_ends_sampled: Figure} | null} [trace]
  *
  * @typedef {{number: number, step: string | null, program: string | null, ranks: number,
  *     complete: boolean}} RunOutline

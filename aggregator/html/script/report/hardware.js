@@ -44,7 +44,7 @@ function nodeTypeCounters({processor, nodes, ranks, not_measured: reason, shared
     /** @type {Map<string, string[]>} labels, by the reason that they are missing */
     const missing = new Map(reason ? [[reason, []]] : []);
     for (const {value, label, not_measured: own} of metrics) {
-        const because = own ?? reason ?? "nothing was counted";
+        const because = reason ?? own ?? "nothing was counted";
         if (value === null) {
             missing.set(because, [...missing.get(because) ?? [], label]);
         }

@@ -42,16 +42,21 @@ function functionTable(run) {
 
 /** @param {import("./document.js").CpuProfile} profile */
 function lineTable(profile) {
-    const table = profile.lines.some((row) => row.file) && tableOf(profile, "lines", [
+    const lines = profile.lines.filter((row) => row.file);
+    const unplaced = profile.lines.reduce((sum, row) => sum + (row.file ? 0 : row.self_share), 0);
+    if (unplaced > 20 * lines.reduce((sum, row) => sum + row.self_share, 0)) {
+        return [notMeasured("the hot code has no debug information: build it with -g")];
+    }
+    const table = tableOf({lines}, "lines", [
         {title: "Line", order: formatLine, cell: (row) =>
-            element("span", {title: row.file ?? ""}, formatLine(row) || "no line known",
-                smallPrint(row.function))},
+            element("span", {title: row.file ?? ""}, formatLine(row), smallPrint(row.function))},
         {title: "Source", cell: (row) => element("code", {}, row.source?.trim())},
         ...shareColumns("Share", "self_share", 1, COMPUTE),
     ]);
-    return table ? [table, profile.lines.some((row) => row.source === null) &&
-        note("Source text is left out where the file could not be read, or had changed.")]
-        : [notMeasured("the code that was sampled has no debug information: build it with -g")];
+    return [table, note(
+        unplaced >= 0.01 && `At least ${formatShare(unplaced)} more is in code built without -g. `,
+        lines.some((row) => row.source === null) &&
+            "Source text is left out where the file could not be read, or had changed.")];
 }
 
 /** @param {Run} run */

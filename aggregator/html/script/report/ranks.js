@@ -101,8 +101,8 @@ function loadChart(run) {
     ];
 }
 
-/** @param {import("./document.js").Load[] | undefined} loads */
-function loadList(loads = []) {
+/** @param {import("./document.js").Load[]} loads */
+function loadList(loads) {
     return loads.length > 0 && element("span", {}, ...loads.flatMap((load, i) => [
         `${i > 0 ? " · " : ""}rank ${load.rank} on ${load.host}: `,
         figure(load, "compute_seconds", formatSeconds)]));
@@ -110,11 +110,13 @@ function loadList(loads = []) {
 
 /** @param {Run} run */
 export function ranksSection(run) {
+    const extremes = (/** @type {import("./document.js").Load[]} */ loads = []) =>
+        loadList(loads.slice(0, run.ranks / 2));
     return [
         topic("MPI share by rank and time", ...heatMap(run)),
         topic("Load by rank", ...loadChart(run), run.ranks > 1 && facts([
-            ["Most compute", loadList(run.most_loaded)],
-            ["Least compute", loadList(run.least_loaded)],
+            ["Most compute", extremes(run.most_loaded)],
+            ["Least compute", extremes(run.least_loaded)],
         ])),
         (run.node_loads?.length ?? 0) > 1 && folded("Busiest nodes", tableOf(run, "node_loads", [
             textColumn("Node", (row) => row.host),

@@ -6,6 +6,7 @@ import {AXIS} from "./viewport.js";
 
 const SLOTS = COLOURS.length;
 const THINNEST_LINE = 2; // pixels; thinner rows are drawn several to a line
+const NARROWEST_BOX = 4; // pixels; a wider call gets straight edges
 const THINNEST_STACK = 6; // below it, a share is shown by opacity and not by height
 
 /** How much of each pixel column of one line is spent in each colour. */
@@ -31,14 +32,15 @@ class Coverage {
      * @param {number} weight
      */
     add(start, end, colour, weight) {
-        const left = Math.max((start - this.origin) * this.scale, 0);
-        const right = Math.min((end - this.origin) * this.scale, this.width);
-        if (right < left) {
-            return;
+        let left = Math.max((start - this.origin) * this.scale, 0);
+        // A call of no length still leaves a mark.
+        let right = Math.min((end - this.origin) * this.scale + 1e-6, this.width);
+        if (right - left > NARROWEST_BOX) {
+            left = Math.round(left);
+            right = Math.round(right);
         }
-        for (let x = Math.floor(left); x <= right && x < this.width; x++) {
-            // A call of no length still leaves a mark.
-            const part = weight * (Math.min(right, x + 1) - Math.max(left, x) + 1e-9);
+        for (let x = Math.floor(left); x < right && left < right; x++) {
+            const part = weight * (Math.min(right, x + 1) - Math.max(left, x));
             this.total[x] += part;
             this.parts[x * SLOTS + colour] += part;
         }
