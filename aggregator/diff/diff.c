@@ -26,6 +26,8 @@ static json_t *describe_side(json_t *report, json_t *run)
                              (json_int_t)json_array_size(json_object_get(report, "runs")));
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         json_object_set(side, keys[i], json_object_get(run, keys[i]));
+    json_t *executable = json_array_get(json_object_get(run, "executables"), 0);
+    json_object_set_new(side, "program", json_text(json_get_text(executable, "name")));
     return side;
 }
 

@@ -24,9 +24,10 @@ static void append_side(GString *out, const char *letter, json_t *side)
 {
     json_t *job = json_object_get(side, "job");
     const char *id = json_get_text(job, "id"), *name = json_get_text(job, "name");
-    g_autoptr(GString) line = g_string_new(name != NULL ? name : "a job without a name");
+    const char *program = json_get_text(side, "program");
+    g_autoptr(GString) line = g_string_new(program != NULL ? program : "an unknown program");
     if (id != NULL)
-        g_string_append_printf(line, " (job %s)", id);
+        g_string_append_printf(line, ", job %s (%s)", id, name != NULL ? name : "no name");
     if (json_get_number(side, "runs") > 1)
         g_string_append_printf(line, ", run %.0f of %.0f", json_get_number(side, "number"),
                                json_get_number(side, "runs"));
@@ -109,7 +110,12 @@ static struct figure_text change_cell(json_t *row)
     struct estimate change = json_get_estimate(row, "change");
     if (change.low < 0 && change.high > 0)
         return (struct figure_text){"within the noise"};
-    return isnan(change.value) ? (struct figure_text){"-"} : format_estimate(change, format_change);
+    if (!isnan(change.value))
+        return format_estimate(change, format_change);
+    const char *only_in = json_get_text(row, "only_in");
+    if (only_in == NULL)
+        return (struct figure_text){"-"};
+    return g_str_equal(only_in, "a") ? (struct figure_text){"gone"} : (struct figure_text){"new"};
 }
 
 static struct figure_text seconds_cell(json_t *row, const char *key)
