@@ -307,7 +307,7 @@ static char *job_argument(json_t *report, const char *job)
 {
     struct bounded_text name =
         job != NULL ? bounded(job) : text_of(json_object_get(report, "job"), "id");
-    return shell_word(name.text[0] != '\0' ? name.text : "RESULTS");
+    return shell_word(name.text[0] != '\0' ? name.text : "JOB");
 }
 
 void html_append_summary(GString *page, json_t *report, const char *job)

@@ -28,8 +28,12 @@ function byteColumns() {
     // Most calls move nothing, and a column of zeros hides those that do.
     return [["Sent", "bytes_sent"], ["Received", "bytes_received"]].map(([title, key]) => {
         const column = figureColumn(title, key, formatBytes);
-        return {...column, cell: (/** @type {object} */ row) =>
-            estimateOf(row, key).value !== 0 && column.cell(row)};
+        const cell = (/** @type {{sampled?: object | null}} */ row) => {
+            const [whole, seen] = [row, row.sampled].map((owner) => estimateOf(owner, key).value);
+            return whole === null && seen ? `at least ${formatBytes(seen)}`
+                : whole !== 0 && column.cell(row);
+        };
+        return {...column, cell};
     });
 }
 
@@ -42,13 +46,13 @@ function routineTable(run) {
         ...byteColumns(),
     ]);
     const isPartial = run.calls?.some((call) => call.seconds === null || call.bytes_sent === null);
-    const because = reasonForNoSample(run, "no sampled rank timed them");
+    const because = reasonForNoSample(run, "too few sampled ranks made those calls");
     return table ? [
         note("Counts are exact. Times and sizes are sums over all ranks. ",
-            "Start-up and finalising lie outside the run.", isPartial &&
-            ` Some are not measured, because ${because}.`),
+            "Start-up and finalising lie outside the run. ", isPartial &&
+            `Some totals are not measured, because ${because}.`),
         table,
-    ] : [notMeasured(reasonFor(run, /MPI/, "the program made no MPI call"))];
+    ] : [notMeasured(reasonFor(run, /^MPI( |$)/, "the program made no MPI call"))];
 }
 
 /** @param {Run} run */

@@ -6,7 +6,8 @@
  * @typedef {[number, number]} Interval
  * @typedef {{function?: string | null, file?: string | null, line?: Figure}} Place
  * @typedef {{rank_count: number, rank_list: string}} RankSet
- * @typedef {{count: Figure, seconds: Figure, bytes_sent: Figure, bytes_received: Figure}} Usage
+ * @typedef {{count: Figure, seconds: Figure, bytes_sent: Figure, bytes_received: Figure,
+ *     sampled?: object | null}} Usage
  * @typedef {{min_bytes: number, max_bytes: Figure, count: number}} SizeBin
  * @typedef {{parallel: Figure, load_balance: Figure, communication: Figure}} Efficiency
  * @typedef {{rank: number, host: string, compute_seconds: number}} Load

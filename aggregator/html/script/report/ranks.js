@@ -74,7 +74,7 @@ function loadShapes({compute_seconds: compute, mpi_seconds: mpi, ranks_per_bin: 
 function loadChart(run) {
     const bins = run.rank_bins;
     if (!bins?.compute_seconds.some((spread) => spread?.[2])) {
-        return [notMeasured(reasonFor(run, /MPI/, "no rank's MPI time is known"))];
+        return [notMeasured(reasonFor(run, /^MPI( |$)/, "no rank's MPI time is known"))];
     }
     const {compute_seconds: compute, mpi_seconds: mpi, ranks_per_bin: perBin} = bins;
     const tallest = Math.max(...compute.map((spread, bin) =>

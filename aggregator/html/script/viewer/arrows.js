@@ -14,19 +14,19 @@ const REACH = 4; // pixels from an arrow at which a click still hits it
  * @returns {{links: number[], hidden: number}}
  */
 export function linksInView({trace, view, showMessages, showRequests}) {
-    const {count, kind, start, end, fromRow, toRow} = trace.links;
+    const {kind, fromRow, toRow} = trace.links;
     const [firstRow, endRow] = view.rowRange();
     const most = clamp(40 * (endRow - firstRow), 150, 1000);
+    /** @type {number[]} */
     const links = [];
     let found = 0;
-    for (let link = 0; link < count; link++) {
-        if (end[link] >= view.start && start[link] <= view.end &&
-            (kind[link] >= REQUEST ? showRequests : showMessages) &&
+    trace.links.during(view.start, view.end, (link) => {
+        if ((kind[link] >= REQUEST ? showRequests : showMessages) &&
             Math.max(fromRow[link], toRow[link]) >= firstRow &&
             Math.min(fromRow[link], toRow[link]) < endRow && ++found <= most) {
             links.push(link);
         }
-    }
+    });
     return found > most ? {links: [], hidden: found} : {links, hidden: 0};
 }
 

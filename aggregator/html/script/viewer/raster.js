@@ -16,8 +16,8 @@ class Coverage {
         this.width = Math.ceil(view.width);
         this.origin = view.start;
         this.scale = view.width / view.span;
-        this.total = new Float32Array(this.width);
-        this.parts = new Float32Array(this.width * SLOTS);
+        this.total = new Float64Array(this.width);
+        this.parts = new Float64Array(this.width * SLOTS);
     }
 
     clear() {
@@ -35,6 +35,12 @@ class Coverage {
         let left = Math.max((start - this.origin) * this.scale, 0);
         // A call of no length still leaves a mark.
         let right = Math.min((end - this.origin) * this.scale + 1e-6, this.width);
+        const column = left | 0;
+        if (left < right && right <= column + 1) {
+            this.parts[column * SLOTS + colour] += weight * (right - left);
+            this.total[column] += weight * (right - left);
+            return;
+        }
         if (right - left > NARROWEST_BOX) {
             left = Math.round(left);
             right = Math.round(right);

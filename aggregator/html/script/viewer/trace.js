@@ -45,6 +45,8 @@ export const INFERRED_MESSAGE = 1;
 export const REQUEST = 2;
 export const CANCELLED_REQUEST = 3;
 
+const LINKS_PER_BLOCK = 256;
+
 /** Reads zigzag varints. It multiplies, since shifts would stop at 32 bits. */
 class Numbers {
     /**
@@ -89,6 +91,36 @@ class Links {
         this.start = new Float64Array(room);
         this.end = new Float64Array(room);
         this.offset = new Uint32Array(room);
+        // Links come nearly in order of time, so most blocks of them lie wholly outside a view.
+        this.blockStart = new Float64Array(Math.ceil(room / LINKS_PER_BLOCK)).fill(Infinity);
+        this.blockEnd = new Float64Array(this.blockStart.length);
+    }
+
+    /** Keeps the link that was written at index `count`. */
+    keep() {
+        const link = this.count++;
+        const block = Math.floor(link / LINKS_PER_BLOCK);
+        this.blockStart[block] = Math.min(this.blockStart[block], this.start[link]);
+        this.blockEnd[block] = Math.max(this.blockEnd[block], this.end[link]);
+    }
+
+    /**
+     * @param {number} from
+     * @param {number} to
+     * @param {(link: number) => void} visit  is called for each that overlaps those times
+     */
+    during(from, to, visit) {
+        for (let block = 0; block < this.blockStart.length; block++) {
+            if (this.blockEnd[block] < from || this.blockStart[block] > to) {
+                continue;
+            }
+            const last = Math.min((block + 1) * LINKS_PER_BLOCK, this.count);
+            for (let link = block * LINKS_PER_BLOCK; link < last; link++) {
+                if (this.end[link] >= from && this.start[link] <= to) {
+                    visit(link);
+                }
+            }
+        }
     }
 }
 
@@ -185,7 +217,7 @@ export class Trace {
             if (fromRow !== undefined && toRow !== undefined) {
                 links.fromRow[link] = fromRow;
                 links.toRow[link] = toRow;
-                links.count++;
+                links.keep();
             }
         }
     }
@@ -276,15 +308,16 @@ export class Trace {
      * @param {number} event
      */
     linksOf(event) {
-        const {count, fromRow, toRow, start, end} = this.links;
+        const {fromRow, toRow, start, end} = this.links;
         const row = this.rowOf(event);
+        /** @type {number[]} */
         const found = [];
-        for (let link = 0; link < count; link++) {
+        this.links.during(this.start[event], this.end[event], (link) => {
             if ((start[link] === this.start[event] && fromRow[link] === row) ||
                 (end[link] === this.end[event] && toRow[link] === row)) {
                 found.push(link);
             }
-        }
+        });
         return found;
     }
 }
