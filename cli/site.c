@@ -1,11 +1,12 @@
 /* `mpiprof list` and `mpiprof site`. */
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "aggregator/site/list.h"
 #include "aggregator/site/site.h"
+#include "aggregator/trace/output.h"
 #include "cli/command.h"
 #include "policies/quantity.h"
 
@@ -54,13 +55,16 @@ static int parse_query(struct job_query *query, uint64_t max_rows, struct error 
 static int print_listing(listing *make, const struct policy *policy, const struct job_query *query,
                          struct error *error)
 {
-    /* Opened first, since root gives up its rights on the way. */
-    if (output != NULL && freopen(output, force ? "w" : "wx", stdout) == NULL)
-        return error_set(error, "cannot write %s: %m%s", output,
-                         errno == EEXIST ? " (-f overwrites it)" : "");
+    /* Opened first, since root gives up its rights on the way, but emptied only after success. */
+    if (output != NULL && output_check(output, force, error) != 0)
+        return -1;
+    if (output != NULL && freopen(output, force ? "a" : "wx", stdout) == NULL)
+        return error_set(error, "cannot write %s: %m", output);
     g_autoptr(GString) text = g_string_new(NULL);
     if (make(policy, query, text, error) != 0)
         return -1;
+    if (output != NULL && ftruncate(STDOUT_FILENO, 0) != 0)
+        return error_set(error, "cannot write %s: %m", output);
     fputs(text->str, stdout);
     return 0;
 }

@@ -12,6 +12,7 @@
 #include "aggregator/mail/letter.h"
 #include "aggregator/site/checkup.h"
 #include "policies/rule.h"
+#include "spank-plugin/scratch.h"
 
 #define SWEEP_TIMER "mpiprof-sweep.timer"
 
@@ -128,7 +129,7 @@ static void check_scratch(struct checkup *checkup, const char *scratch)
         return;
     }
     checkup_warn(checkup, "%s is no tmpfs on this host, which would slow ranks down", scratch);
-    checkup_mend(checkup, "if the nodes are alike, set 'scratch: /run/mpiprof'");
+    checkup_mend(checkup, "if the nodes are alike, set 'scratch: " SCRATCH_DEFAULT "'");
 }
 
 static void check_log(struct checkup *checkup, const char *pattern)
@@ -200,7 +201,7 @@ void checkup_site(struct checkup *checkup, const struct policy *policy, bool slu
     check_rules(checkup, policy, slurm_answers);
     check_store(checkup, policy->store);
     check_admin_group(checkup, policy);
-    check_scratch(checkup, policy->scratch != NULL ? policy->scratch : "/run/mpiprof");
+    check_scratch(checkup, policy->scratch != NULL ? policy->scratch : SCRATCH_DEFAULT);
     check_log(checkup, policy->log_path);
     check_mail(checkup, policy, mail_address);
     if (policy->store != NULL)

@@ -1,6 +1,6 @@
 """An SMTP server on a free loopback port, for tests: mail_server.py FOLDER
 
-Writes its port to FOLDER/port, and each message, decoded, as a line of JSON to FOLDER/inbox.
+Writes FOLDER/pid and FOLDER/port, and each message, decoded, as a line of JSON to FOLDER/inbox.
 While FOLDER/down exists it answers "try again later".
 """
 
@@ -8,6 +8,7 @@ import asyncio
 import email
 import email.policy
 import json
+import os
 import pathlib
 import sys
 
@@ -38,6 +39,7 @@ class Inbox:
 async def serve():
     loop = asyncio.get_running_loop()
     server = await loop.create_server(lambda: SMTP(Inbox(), hostname="localhost"), "127.0.0.1", 0)
+    (FOLDER / "pid").write_text(str(os.getpid()))
     (FOLDER / "port").write_text(str(server.sockets[0].getsockname()[1]))
     await server.serve_forever()
 

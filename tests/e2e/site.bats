@@ -7,42 +7,42 @@ load cluster
 setup_file() {
     # On loopback, so that the nodes can reach the mail server.
     CLUSTER_MODE=loopback cluster_up 1
-    export MAIL=$CLUSTER/mail
-    mkdir "$MAIL"
-    /usr/bin/python3 "$BATS_TEST_DIRNAME/mail_server.py" "$MAIL" 3>&- &
-    export MAIL_SERVER=$!
+    export POST=$CLUSTER/mail
+    mkdir "$POST"
+    as_admin /usr/bin/python3 "$BATS_TEST_DIRNAME/mail_server.py" "$POST" 3>&- &
     APP=$(build_program openmpi brief.c)
     export APP
-    wait_until 120 test -s "$MAIL/port"
+    wait_until 120 test -s "$POST/port"
 }
 
 teardown_file() {
-    kill "$MAIL_SERVER"
+    kill "$(<"$POST/pid")"
     cluster_down
 }
 
 setup() {
     cd "$WORK" || return
-    rm -f "$MAIL/down"
-    : >"$MAIL/inbox"
+    rm -f "$POST/down"
+    : >"$POST/inbox"
 }
 
 # mail_policy KEYS [LINE...]
 mail_policy() {
-    local command="/usr/bin/msmtp --host=127.0.0.1 --port=$(<"$MAIL/port") --read-envelope-from"
+    local command
+    command="/usr/bin/msmtp --host=127.0.0.1 --port=$(<"$POST/port") --read-envelope-from"
     set_policy "mail: {command: $command, from: hpc@site.example, to: '%u@site.example', $1}" \
         "admin_group: $(id -gn daemon)" "${@:2}"
 }
 
 # inbox_holds FILTER: the jq FILTER is true of the list of all messages.
 inbox_holds() {
-    jq -se "$1" "$MAIL/inbox" >/dev/null && return
-    cut -c1-3000 "$MAIL/inbox" >&2
+    jq -se "$1" "$POST/inbox" >/dev/null && return
+    cut -c1-3000 "$POST/inbox" >&2
     return 1
 }
 
 mail_has_gone() {
-    [[ -s $MAIL/inbox && -z $(find "$STORE" -name mail-due) ]]
+    [[ -s $POST/inbox && -z $(find "$STORE" -name mail-due) ]]
 }
 
 @test "the last node mails the report once, and a job's name stays text" {
@@ -55,7 +55,7 @@ mail_has_gone() {
         (.Subject | test("Job 1 .<b>.*Bcc: x@y. COMPLETED: .*% parallel efficiency"))'
     inbox_holds '.[0] | (.text | contains("MPI_Barrier")) and
         (.html | contains("&lt;b&gt;") and (contains("<script") | not))'
-    jq -j '.attached["mpiprof-1.html"]' "$MAIL/inbox" | cmp - "$STORE/$USER1/1/report.html"
+    jq -j '.attached["mpiprof-1.html"]' "$POST/inbox" | cmp - "$STORE/$USER1/1/report.html"
 
     run ! srun --mpiprof=mail=ada@elsewhere.example true
     [[ $output == *'only to site.example'* ]]
@@ -65,10 +65,10 @@ mail_has_gone() {
     mail_policy 'when: always, send: sweep' 'default: adaptive'
     CLUSTER_USER=$USER2 job_srun -n2 --mpi=pmix --mail-user=bob@site.example "$APP"
     wait_for_report
-    touch "$MAIL/down"
+    touch "$POST/down"
     run as_admin mpiprof sweep
-    [[ $output == *'will be tried again'*451* && ! -s $MAIL/inbox ]]
-    rm "$MAIL/down"
+    [[ $output == *'will be tried again'*451* && ! -s $POST/inbox ]]
+    rm "$POST/down"
     as_admin mpiprof sweep
     as_admin mpiprof sweep
     inbox_holds 'length == 1 and .[0].to == ["bob@site.example"]'
@@ -108,9 +108,11 @@ mail_has_gone() {
     [[ $(stat -c %U "$STORE/$USER1/.index") == "$USER1" ]]
 
     as_admin mpiprof site --format html -o site.html
-    grep -q '<td[^>]*>brief</td>' site.html
     run -1 as_admin mpiprof site -o site.html
-    [[ $output == *'-f overwrites'* ]]
+    [[ $output == *' -f'* ]]
+    grep -q '<td[^>]*>brief</td>' site.html
+    as_admin mpiprof site --format json -f -o site.html
+    cmp site.html "$BATS_TEST_TMPDIR/root.json"
 }
 
 @test "a rule on executables holds for what mpirun starts" {
