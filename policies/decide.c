@@ -33,14 +33,15 @@ static bool ends_profiled(struct wish wish, const struct spec *asked)
 static struct wish find_wish(const struct policy *policy, const struct job_facts *job,
                              const struct spec *asked, char *filter, size_t size)
 {
-    const struct rule *rule = NULL, *first_profiling = NULL;
-    for (size_t i = 0; i < policy->rules.count && rule == NULL; i++) {
+    struct wish wish = {.profiles = policy->default_profiles};
+    const struct rule *first_profiling = NULL;
+    for (size_t i = 0; i < policy->rules.count; i++) {
         const struct rule *next = &policy->rules.items[i];
         if (rule_unmet_condition(next, job) != NULL)
             continue;
         if (rule_matches_executable(next, job->executable)) {
-            rule = next;
-            continue;
+            wish = wish_of(next, job);
+            break;
         }
         bool profiled = ends_profiled(wish_of(next, job), asked);
         for (size_t k = 0; k < next->match.executables.count; k++)
@@ -49,8 +50,6 @@ static struct wish find_wish(const struct policy *policy, const struct job_facts
         if (profiled && first_profiling == NULL)
             first_profiling = next;
     }
-    struct wish wish =
-        rule != NULL ? wish_of(rule, job) : (struct wish){.profiles = policy->default_profiles};
     if (ends_profiled(wish, asked) || first_profiling == NULL || job->executable != NULL)
         return wish;
     words_append(filter, size, "-*\n");
