@@ -258,7 +258,7 @@ static void print(const struct text_view *view, GString *out)
         if (!whole && (json_get_text(type, "backend") == NULL || i >= SUMMARY_TYPES))
             continue;
         g_string_append_c(out, '\n');
-        text_line(out, "Counters on %s (%.0f ranks, %.0f nodes)%s",
+        text_line(out, "Counters on %s (ranks: %.0f, nodes: %.0f)%s",
                   json_get_text(type, "processor"), json_get_number(type, "ranks"),
                   json_get_number(type, "nodes"),
                   is_set(type, "shared") ? ", shared with the job's own use of the PMU" : "");

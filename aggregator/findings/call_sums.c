@@ -103,10 +103,11 @@ void finding_blame_wait(struct finding *finding, const json_t *row)
 {
     finding_set_place(finding, row);
     finding_set_ranks_from_json(finding, json_object_get(row, "caused_by"));
-    finding->moment = json_object_get(row, "worst");
+    finding->moment = json_incref(json_object_get(row, "worst"));
 }
 
 json_t *worst_moment(const struct facts *facts)
 {
-    return json_object_get(json_array_get(json_object_get(facts->json, "waits"), 0), "worst");
+    return json_incref(
+        json_object_get(json_array_get(json_object_get(facts->json, "waits"), 0), "worst"));
 }

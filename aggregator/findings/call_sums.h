@@ -31,7 +31,7 @@ struct wait_sums sum_waits(const struct facts *facts, const char *const *kinds);
 /* Sets the place, the ranks that caused it and the moment from a row of `waits`. */
 void finding_blame_wait(struct finding *finding, const json_t *row);
 
-/* The longest call of the costliest wait of any kind, or NULL. */
+/* The longest call of the costliest wait of any kind: a new reference, or NULL. */
 json_t *worst_moment(const struct facts *facts);
 
 #endif

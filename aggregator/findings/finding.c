@@ -30,6 +30,7 @@ void finding_destroy(struct finding *finding)
     g_free(finding->advice);
     g_array_unref(finding->ranks);
     json_decref(finding->evidence);
+    json_decref(finding->moment);
     g_free(finding);
 }
 
@@ -59,7 +60,7 @@ void finding_advise(struct finding *finding, const char *format, ...)
 void finding_add_evidence(struct finding *finding, const char *key, double value)
 {
     json_object_set_new(finding->evidence, key,
- value == rint(value) ? json_count(value) : json_figure(value));
+                        value == rint(value) ? json_count(value) : json_figure(value));
 }
 
 void finding_set_share(struct finding *finding, const struct facts *facts, double share)

@@ -30,7 +30,7 @@ struct finding {
     unsigned line;
     double core_seconds, share; /* NAN if they cannot be measured */
     json_t *evidence;
-    json_t *moment; /* borrowed */
+    json_t *moment; /* may be NULL */
 };
 
 /* A loss below this share of a run is no finding. */

@@ -84,12 +84,14 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
 static void print_finding(const json_t *finding, size_t number, bool in_full, GString *out)
 {
     double core_hours = json_get_number(finding, "core_hours");
+    bool tiny = core_hours < 0.01;
     g_autofree char *lead = g_strdup_printf("  %zu. ", number);
     if (isnan(core_hours))
         text_paragraph(out, lead, "%s", json_get_text(finding, "title"));
     else
-        text_paragraph(out, lead, "%s (at stake: %s core-hours, %s)",
-                       json_get_text(finding, "title"), format_amount(core_hours).text,
+        text_paragraph(out, lead, "%s (at stake: %s core-%s, %s)", json_get_text(finding, "title"),
+                       format_amount(core_hours * (tiny ? 3600 : 1)).text,
+                       tiny ? "seconds" : "hours",
                        format_share(json_get_number(finding, "share")).text);
     if (!in_full)
         return;

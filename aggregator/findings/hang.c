@@ -206,6 +206,21 @@ static void point_at(struct finding *finding, const struct rank *rank)
     finding->line = place->frames[0].line;
 }
 
+/* The end of the trace, on a rank that was stuck in a call then. */
+static json_t *last_moment(const struct facts *facts, double seconds)
+{
+    const json_t *trace = json_object_get(facts->json, "trace");
+    double end = json_get_number(trace, "end");
+    bool to_the_end = end >= facts->run->seconds;
+    for (guint i = 0; i < facts->run->ranks->len && to_the_end; i++) {
+        const struct rank *rank = facts->run->ranks->pdata[i];
+        if (rank_is_waiting(rank) && rank_is_sampled(rank))
+            return json_pack("{si sf sf}", "rank", (int)rank->rank, "start",
+                             fmax(json_get_number(trace, "start"), end - seconds), "end", end);
+    }
+    return NULL;
+}
+
 struct finding *find_hang(const struct facts *facts)
 {
     const struct run *run = facts->run;
@@ -226,5 +241,6 @@ struct finding *find_hang(const struct facts *facts)
     finding_set_ranks(finding, culprits);
     finding_set_share(finding, facts, seconds / run->seconds);
     finding_add_evidence(finding, "seconds", seconds);
+    finding->moment = last_moment(facts, seconds);
     return finding;
 }

@@ -7,6 +7,9 @@
 /* In a shorter run the kernel has hardly moved anything. */
 #define ROAMING_SECONDS 30
 
+/* Sharing cores is only a fault if the ranks wait much. */
+#define WAITING_EFFICIENCY 0.6
+
 #define STALLED_IPC 1.0
 #define STALLED_SHARE 0.5
 #define STALLED_IPC_ALONE 0.6 /* where stalls cannot be counted */
@@ -65,11 +68,29 @@ static struct finding *roaming(const json_t *fault)
     return finding;
 }
 
+/* What it cost cannot be told apart from the waits that it causes. */
+static struct finding *oversubscribed(const json_t *fault)
+{
+    struct finding *finding = about_ranks(fault, "There are more ranks and threads than cores");
+    finding_say(
+        finding,
+        "%s took turns on shared cores, and a rank that is not running keeps the others waiting.",
+        ranks_in_words(finding->ranks, finding->rank_count, true).text);
+    finding_advise(finding,
+                   "Start no more ranks and threads than there are cores (srun "
+                   "--hint=nomultithread, and no --overcommit) before you mend anything else.");
+    return finding;
+}
+
 struct finding *find_bad_binding(const struct facts *facts)
 {
     const json_t *fault = of_placement(facts, "crowded");
     if (json_get_number(json_object_get(fault, "worst"), "lost_share") >= FINDING_SHARE)
         return crowded(facts, fault);
+    fault = of_placement(facts, "sharing_core");
+    if (json_get_number(fault, "count") > 0 &&
+        facts->run->efficiency.communication.high < WAITING_EFFICIENCY)
+        return oversubscribed(fault);
     fault = of_placement(facts, "roaming");
     if (json_get_number(fault, "count") > 0 && facts->run->seconds >= ROAMING_SECONDS)
         return roaming(fault);

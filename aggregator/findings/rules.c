@@ -8,30 +8,39 @@
 /* A cause hides its symptom if at least this much of the symptom's cost is its own. */
 #define EXPLAINED_SHARE 0.6
 
-#define WAITING "late_sender collective_wait "
+#define WAITING "late_sender late_receiver collective_wait "
 #define IMBALANCE "load_imbalance slow_node serial_phase "
+
+enum standing {
+    ORDINARY,
+    ALONE,       /* with it, no other finding means anything */
+    LAST_RESORT, /* any cause with a cost hides it */
+};
 
 /* Causes come before their symptoms. */
 static const struct rule {
     const char *kind;
     finding_rule *find;
     const char *explains; /* kinds, each followed by a space */
-    bool spoils_times;    /* with it, no other finding means anything */
+    enum standing standing;
 } rules[] = {
-    {"singleton_worlds", find_singleton_worlds, "", true},
-    {"hang", find_hang, "", true},
-    {"memory_near_limit", find_memory_near_limit, "", false},
-    {"bad_binding", find_bad_binding, IMBALANCE WAITING "idle_cores ", false},
-    {"idle_cores", find_idle_cores, "", false},
-    {"slow_node", find_slow_node, "load_imbalance ", false},
-    {"serial_phase", find_serial_phase, "load_imbalance " WAITING, false},
-    {"load_imbalance", find_load_imbalance, "", false},
-    {"mpi_io", find_mpi_io, "", false},
-    {"small_messages", find_small_messages, "late_sender busy_polling ", false},
-    {"busy_polling", find_busy_polling, "late_sender ", false},
-    {"late_sender", find_late_sender, "", false},
-    {"collective_wait", find_collective_wait, "", false},
-    {"memory_bound", find_memory_bound, "", false},
+    {"singleton_worlds", find_singleton_worlds, "", ALONE},
+    {"hang", find_hang, "", ALONE},
+    {"memory_near_limit", find_memory_near_limit, "", ORDINARY},
+    {"bad_binding", find_bad_binding, IMBALANCE WAITING "idle_cores communication ", ORDINARY},
+    {"idle_cores", find_idle_cores, "", ORDINARY},
+    {"slow_node", find_slow_node, "load_imbalance communication ", ORDINARY},
+    {"serial_phase", find_serial_phase, "load_imbalance communication " WAITING, ORDINARY},
+    {"load_imbalance", find_load_imbalance, "", ORDINARY},
+    {"mpi_io", find_mpi_io, "communication ", ORDINARY},
+    {"small_messages", find_small_messages, "late_sender late_receiver busy_polling communication ",
+     ORDINARY},
+    {"busy_polling", find_busy_polling, "late_sender communication ", ORDINARY},
+    {"late_sender", find_late_sender, "communication ", ORDINARY},
+    {"late_receiver", find_late_receiver, "communication ", ORDINARY},
+    {"collective_wait", find_collective_wait, "communication ", ORDINARY},
+    {"memory_bound", find_memory_bound, "", ORDINARY},
+    {"communication", find_communication, "", LAST_RESORT},
 };
 
 struct found {
@@ -59,9 +68,10 @@ struct facts facts_gather(const struct run *run, const json_t *json)
 static bool is_symptom(const struct found *symptom, const struct found *causes, size_t count)
 {
     g_autofree char *word = g_strconcat(symptom->rule->kind, " ", NULL);
+    double share = symptom->rule->standing == LAST_RESORT ? 0 : EXPLAINED_SHARE;
     for (size_t i = 0; i < count; i++) {
         if (strstr(causes[i].rule->explains, word) != NULL &&
-            causes[i].finding->core_seconds >= EXPLAINED_SHARE * symptom->finding->core_seconds)
+            causes[i].finding->core_seconds >= share * symptom->finding->core_seconds)
             return true;
     }
     return false;
@@ -80,7 +90,7 @@ json_t *findings_of(const struct facts *facts)
     struct found found[G_N_ELEMENTS(rules)];
     size_t count = 0;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
-        if (!rule->spoils_times && facts->run->seconds < SHORTEST_RUN_SECONDS)
+        if (rule->standing != ALONE && facts->run->seconds < SHORTEST_RUN_SECONDS)
             break;
         struct found next = {rule, rule->find(facts)};
         if (next.finding == NULL || is_symptom(&next, found, count)) {
@@ -88,7 +98,7 @@ json_t *findings_of(const struct facts *facts)
             continue;
         }
         found[count++] = next;
-        if (rule->spoils_times)
+        if (rule->standing == ALONE)
             break;
     }
     qsort(found, count, sizeof *found, compare_costs);

@@ -11,9 +11,9 @@
 typedef struct finding *finding_rule(const struct facts *facts);
 
 finding_rule find_hang, find_singleton_worlds, find_load_imbalance, find_slow_node,
-    find_serial_phase, find_late_sender, find_collective_wait, find_small_messages,
-    find_busy_polling, find_mpi_io, find_bad_binding, find_idle_cores, find_memory_bound,
-    find_memory_near_limit;
+    find_serial_phase, find_late_sender, find_late_receiver, find_communication,
+    find_collective_wait, find_small_messages, find_busy_polling, find_mpi_io, find_bad_binding,
+    find_idle_cores, find_memory_bound, find_memory_near_limit;
 
 /* What the rules need of a run that the aggregator has described. */
 struct facts facts_gather(const struct run *run, const json_t *json);

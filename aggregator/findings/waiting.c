@@ -1,4 +1,4 @@
-/* Ranks wait in receives or in collectives. Without a trace, what unequal amounts of work can
+/* Ranks wait for messages or in collectives. Without a trace, what unequal amounts of work can
  * account for is left to the imbalance. */
 #include "aggregator/findings/call_sums.h"
 #include "aggregator/findings/rules.h"
@@ -77,6 +77,23 @@ struct finding *find_late_sender(const struct facts *facts)
     if (waits.share >= FINDING_SHARE)
         return traced_late_sender(facts, waits);
     return isnan(waits.share) ? inferred_late_sender(facts) : NULL;
+}
+
+struct finding *find_late_receiver(const struct facts *facts)
+{
+    struct wait_sums waits = sum_waits(facts, (const char *const[]){"late_receiver", NULL});
+    if (!(waits.share >= FINDING_SHARE))
+        return NULL;
+    struct finding *finding = finding_create("Sends wait for receives that are posted late");
+    finding_blame_wait(finding, waits.row);
+    finding_say(finding, "%s of the traced time went to sends whose receive had not been posted.",
+                format_share(waits.share).text);
+    finding_say_place(finding);
+    finding_advise(finding, "Let %s post MPI_Irecv earlier, or send with MPI_Isend and work on.",
+                   ranks_in_words(finding->ranks, finding->rank_count, false).text);
+    finding_set_share(finding, facts, waits.share);
+    finding_add_evidence(finding, "wait_share", waits.share);
+    return finding;
 }
 
 static void advise_on_collectives(struct finding *finding, const struct call_sums *calls,

@@ -20,8 +20,8 @@ plant() {
 
 # first_is KIND FILTER: the first finding is of that kind, is whole, and the jq FILTER holds for it.
 first_is() {
-    report_value "$RESULTS" .runs[0].findings
-    report_holds "$RESULTS" ".runs[0].findings | (map(.core_hours) | . == (sort | reverse)) and (.[0] |
+    report_value "$RESULTS" '.runs[0].findings'
+    report_holds "$RESULTS" ".runs[0].findings | (map(.core_hours // 0) | . == (sort | reverse)) and (.[0] |
         .kind == \"$1\" and .core_hours > 0 and all(.title, .text, .advice; length > 10) and ($2))"
 }
 
@@ -41,7 +41,7 @@ line_of() {
     first_is load_imbalance '.ranks == [2]'
     report_holds "$RESULTS" '.runs[0] | .hotspots == [] or .hotspots == null or .findings[0].function == "refine_mesh"'
     run -0 mpiprof report "$RESULTS"
-    [[ $output == *"1. Rank 2 has more work"*core-hours*"Next: "* ]]
+    [[ $output == *"1. Rank 2 has more work"*"at stake: "*"Next: "* ]]
 }
 
 @test "load_imbalance names a rank that was not sampled, and how to sample it" {
@@ -70,6 +70,16 @@ line_of() {
 @test "late_sender, without a trace" {
     plant 2 full late_sender
     first_is late_sender ".line == $(line_of '/* late */') and (.advice | contains(\"trace\"))"
+}
+
+@test "late_receiver" {
+    plant 2 full,trace late_receiver
+    first_is late_receiver '.call == "MPI_Ssend"'
+}
+
+@test "communication, where no other rule explains the time in MPI" {
+    plant 2 full late_receiver
+    first_is communication '.call == "MPI_Ssend"'
 }
 
 @test "collective_wait" {
@@ -112,8 +122,8 @@ line_of() {
 }
 
 @test "hang: a deadlock, with its cycle and the ranks grouped by call and line" {
-    run ! plant 4 adaptive deadlock
-    first_is hang ".ranks == [0, 1] and .line == $(line_of '/* stuck */') and .evidence.seconds > 1 and
+    run ! plant 4 adaptive,trace deadlock
+    first_is hang ".ranks == [0, 1] and .line == $(line_of '/* stuck */') and .evidence.seconds > 1 and .moment.rank == 0 and
         (.evidence.groups | map([.call, .ranks])) == [[\"MPI_Recv\", [0, 1]], [\"MPI_Barrier\", [2, 3]]]"
 }
 

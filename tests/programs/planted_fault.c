@@ -106,6 +106,19 @@ static void busy_polling(void)
     take_turns(receive_polling);
 }
 
+static void late_receiver(void)
+{
+    for (int turn = 0; turn < 4; turn++) {
+        int token = 0;
+        if (turn % 2 == rank) {
+            MPI_Ssend(&token, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);
+        } else {
+            work(0.3);
+            receive_blocking(&token);
+        }
+    }
+}
+
 /* All have the same work, but not in the same step. */
 static void collective_wait(void)
 {
@@ -195,7 +208,7 @@ int main(int argc, char **argv)
         PROGRAM(serial_phase),   PROGRAM(late_sender),    PROGRAM(collective_wait),
         PROGRAM(small_messages), PROGRAM(busy_polling),   PROGRAM(mpi_io),
         PROGRAM(hold_memory),    PROGRAM(deadlock),       PROGRAM(lost_rank),
-        PROGRAM(never_done),
+        PROGRAM(never_done),     PROGRAM(late_receiver),
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
