@@ -61,6 +61,12 @@ AM_CONDITIONAL([HAVE_SLURM], [test "$plugin" = yes])
 PKG_CHECK_MODULES([CHECK], [check], [unit_tests=yes], [unit_tests="no (needs check)"])
 AM_CONDITIONAL([HAVE_CHECK], [test "$unit_tests" = yes])
 
+dnl Manual pages are made by running the commands.
+AC_ARG_VAR([LOWDOWN], [makes the manual pages; empty for none])
+AS_IF([test "$cross_compiling" = no && test -z "${LOWDOWN+set}"],
+    [AC_CHECK_PROG([LOWDOWN], [lowdown], [lowdown])])
+man_pages=${LOWDOWN:+yes}
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
@@ -68,4 +74,5 @@ AC_MSG_NOTICE([mpiprof $PACKAGE_VERSION will be built with:
   sampler, collector, commands   yes (for every MPI; none is needed to build)
   Slurm plugin                   $plugin
   OTF2 export                    $otf2
+  manual pages                   ${man_pages:-no (needs lowdown)}
   unit tests                     $unit_tests])

@@ -12,6 +12,7 @@ matching() { printf '%s\n' "${files[@]}" | grep -E "$1" || true; }
 
 matching '\.(c|h|cpp)$' | xargs -r clang-format --dry-run -Werror
 matching '\.(sh|bash|bats)$|^\.ci/run$' | xargs -r shellcheck -x
+matching '\.py$' | xargs -r flake8 --max-line-length 100
 if [[ -n $(matching '\.m?js$') ]]; then aggregator/html/lint.sh; fi
 
 make -s -C "$build" lint-flags.txt
