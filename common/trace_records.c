@@ -64,7 +64,7 @@ static void code_chunk(struct codec *codec, void *record)
 {
     struct trace_chunk_record *outer = record;
     struct trace_chunk *chunk = &outer->chunk;
-    codec_bounded(codec, &outer->thread, UINT16_MAX);
+    codec_u32(codec, &outer->thread);
     codec_u64(codec, &outer->first);
     codec_bool(codec, &outer->last);
     codec_bounded(codec, &chunk->events, TRACE_CHUNK_EVENTS);

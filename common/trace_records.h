@@ -59,9 +59,9 @@ struct trace_datatype_record {
 };
 
 struct trace_chunk_record {
-    uint32_t thread;
-    uint64_t first; /* how many events of that thread came before these */
-    bool last;      /* the process has ended, and this thread has no more */
+    uint32_t thread; /* a key; readers number a process's threads in its order */
+    uint64_t first;  /* how many events of that thread came before these */
+    bool last;       /* the process has ended, and this thread has no more */
     struct trace_chunk chunk;
 };
 

@@ -95,6 +95,11 @@ static void keep_if_quickest(void *context, const struct precedence *seen)
         *kept = passage;
 }
 
+static int compare_links(const void *a, const void *b)
+{
+    return (*(struct link *const *)a)->key < (*(struct link *const *)b)->key ? -1 : 1;
+}
+
 static int observe(struct alignment *alignment, struct error *error)
 {
     const struct trace_span span = trace_span(alignment->trace);
@@ -114,7 +119,9 @@ static int observe(struct alignment *alignment, struct error *error)
         .loose_tolerance = -1,
         .progress = "Aligning clocks",
     };
-    return trace_replay(alignment->trace, &plan, error);
+    int result = trace_replay(alignment->trace, &plan, error);
+    g_ptr_array_sort(alignment->links, compare_links);
+    return result;
 }
 
 static double least_slack(const struct link *link, int direction, int first, int end)
@@ -210,7 +217,9 @@ static void relax(const struct alignment *alignment, int first, int end, bool ba
     bool changed = true;
     for (int sweep = 0; changed && sweep < MOST_SWEEPS; sweep++) {
         changed = false;
-        for (guint l = 0; l < 2 * alignment->links->len; l++) {
+        for (guint i = 0; i < 2 * alignment->links->len; i++) {
+            /* To and fro, or a long chain would take a sweep for each of its links. */
+            guint l = sweep % 2 == 0 ? i : 2 * alignment->links->len - 1 - i;
             const struct link *link = alignment->links->pdata[l / 2];
             int direction = (int)(l % 2);
             double needed = values[link->nodes[direction != backwards]] -

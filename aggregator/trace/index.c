@@ -47,15 +47,23 @@ static void add_anchor(GArray *anchors, struct clock_anchor anchor)
     g_array_append_val(anchors, anchor);
 }
 
+static struct indexed_thread *find_thread(GArray *threads, uint32_t key)
+{
+    guint at = 0;
+    while (at < threads->len && g_array_index(threads, struct indexed_thread, at).key < key)
+        at++;
+    if (at == threads->len || g_array_index(threads, struct indexed_thread, at).key != key) {
+        const struct indexed_thread thread = {
+            key, g_array_new(FALSE, FALSE, sizeof(struct frame_place)), false};
+        g_array_insert_val(threads, at, thread);
+    }
+    return &g_array_index(threads, struct indexed_thread, at);
+}
+
 static void add_chunk(struct indexed_process *process, const struct trace_chunk_record *record,
                       const struct frame_place *place)
 {
-    while (process->threads->len <= record->thread) {
-        const struct indexed_thread thread = {.frames = g_array_new(FALSE, FALSE, sizeof *place)};
-        g_array_append_val(process->threads, thread);
-    }
-    struct indexed_thread *thread =
-        &g_array_index(process->threads, struct indexed_thread, record->thread);
+    struct indexed_thread *thread = find_thread(process->threads, record->thread);
     g_array_append_vals(thread->frames, place, 1);
     thread->closed |= record->last;
     if (record->chunk.calls > 0) {

@@ -13,6 +13,7 @@ struct frame_place {
 };
 
 struct indexed_thread {
+    uint32_t key;
     GArray *frames; /* struct frame_place, by `first` */
     bool closed;    /* its last frame is there */
 };
@@ -21,7 +22,7 @@ struct indexed_process {
     const char *host;
     struct trace_process_record record; /* of its latest frame */
     GArray *anchors;                    /* struct clock_anchor, some seconds apart */
-    GArray *threads;                    /* struct indexed_thread */
+    GArray *threads;                    /* struct indexed_thread, by key */
     uint64_t first_tick, last_tick;     /* of its events; UINT64_MAX and 0 if it has none */
     uint64_t last_busy_tick;            /* ... without a final gap or hang */
 };

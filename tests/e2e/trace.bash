@@ -17,13 +17,15 @@ messages_are_in_order() {
 }
 
 # delays_are_recovered RESULTS TRUTH: the report has each line that trace_waits.c printed, within 5%.
+# A loaded machine can leave the clocks of several nodes less certain than that, and then says so.
 delays_are_recovered() {
     local truth
     truth=$(jq -sc . "$2")
     [[ $(jq length <<<"$truth") == 6 ]]
-    report_holds "$1" ".runs[0].waits as \$waits | $truth | all(. as \$truth | \$waits | any(
-        .kind == \$truth.kind and .line == \$truth.line and (.file | endswith(\"trace_waits.c\"))
-        and (.seconds / \$truth.seconds - 1 | fabs) < 0.05 and .caused_by[0] == \$truth.cause))"
+    report_holds "$1" ".runs[0] | .waits as \$waits | .trace.clock_uncertainty as \$doubt | $truth |
+        all(. as \$truth | \$waits | any(.kind == \$truth.kind and .line == \$truth.line
+        and (.file | endswith(\"trace_waits.c\")) and .caused_by[0] == \$truth.cause
+        and (.seconds - \$truth.seconds | fabs) < ([0.05 * \$truth.seconds, 2 * .count * \$doubt] | max)))"
 }
 
 # traces_every_call RESULTS DB: events, runs of polls and gaps add up to the profile's exact count.

@@ -72,6 +72,19 @@ setup() {
         "MPI_Ssend|0|$(jq '.start * 1e9 | round' <<<"$worst")"
 }
 
+@test "each thread has its own events, and requests may pass between threads" {
+    for mpi in "${MPIS[@]}"; do
+        profile "$mpi" 2 full,trace,hz=0 "threads-$mpi" "$(build_program "$mpi" trace_threads.c -pthread)"
+        mpiprof timeline "threads-$mpi" -o threads.db -f
+        traces_every_call "threads-$mpi" threads.db
+        messages_are_in_order threads.db 80
+        sql_gives threads.db "SELECT count(DISTINCT thread) FROM events WHERE call = 'MPI_Sendrecv'
+            GROUP BY rank" '2 2'
+        sql_gives threads.db 'SELECT sum(s.thread != e.thread) FROM requests
+            JOIN events s ON s.id = start_event JOIN events e ON e.id = end_event' 4
+    done
+}
+
 @test "the share of messages with both ends sampled is stated" {
     profile openmpi 4 ranks=0+1,trace,hz=0 half "$(build_program openmpi trace_ring.c)" 10
     report_holds half '.runs[0].trace | .ranks == 2 and .messages == 30 and .matched_messages == 10
@@ -81,9 +94,9 @@ setup() {
 }
 
 @test "a window holds only its part of the run" {
-    profile openmpi 2 full,trace=100ms+1h,hz=0 window "$(build_program openmpi trace_ring.c)" 200 1000
+    profile openmpi 2 full,trace=300ms+1h,hz=0 window "$(build_program openmpi trace_ring.c)" 500 1000
     mpiprof timeline window -o window.db
-    sql_gives window.db "SELECT min(start_ns) > 95e6, sum(call = 'MPI_Send') BETWEEN 1 AND 399
+    sql_gives window.db "SELECT min(start_ns) > 270e6, sum(call = 'MPI_Send') BETWEEN 1 AND 999
         FROM events WHERE kind != 'gap'" '1|1'
     # In a ring, a message is taken by the first or second Wait that ends after its sending.
     sql_gives window.db "SELECT count(*) > 0, max((SELECT count(*) FROM events WHERE rank = receiver

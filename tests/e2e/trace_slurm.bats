@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A trace of a job on three nodes.
+# A trace of a job on three nodes, whose wall clocks are 0.3 s apart.
 
 load common
 load cluster
@@ -7,7 +7,8 @@ load trace
 
 setup_file() {
     cluster_up 3
-    job_srun -N3 -n3 --mpi=pmix --mpiprof=full,trace,hz=0 "$(build_program openmpi trace_waits.c)" >truth
+    job_srun -N3 -n3 --mpi=pmix --mpiprof=full,trace,hz=0 \
+        "$(build_program openmpi trace_waits.c -rdynamic -DWALL_CLOCK_STEP_S=0.3)" >truth
     wait_for_report
 }
 
@@ -21,7 +22,7 @@ teardown_file() {
 
 @test "each node writes one trace file, and their clocks are aligned" {
     need_separate_nodes
-    [[ $(cd "$RESULTS/nodes" && echo ./*.trace | wc -w) -le 3 ]]
+    [[ $(find "$RESULTS/nodes" -name '*.trace' | wc -l) == [1-3] ]]
     report_holds "$RESULTS" '.runs[0].trace | .nodes == 3 and .unaligned_nodes == 0
         and .clock_uncertainty > 0 and .matched_messages == 2'
 }

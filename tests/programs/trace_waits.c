@@ -3,7 +3,9 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define DELAY_NS 200000000
 #define MOST_RANKS 64
@@ -23,6 +25,21 @@ static const char *const names[KINDS] = {"late_sender", "late_receiver",  "wait_
 static int rank, last;
 static int lines[KINDS];
 static double entered[KINDS];
+
+#ifdef WALL_CLOCK_STEP_S
+/* Linked with -rdynamic, this sets each Slurm node's wall clock so much ahead of the one before. */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    long result = syscall(SYS_clock_gettime, clock, time);
+    const char *node = getenv("SLURM_NODEID");
+    if (clock == CLOCK_REALTIME && node != NULL) {
+        time->tv_nsec += (long)(WALL_CLOCK_STEP_S * 1e9) * strtol(node, NULL, 10);
+        time->tv_sec += time->tv_nsec / 1000000000;
+        time->tv_nsec %= 1000000000;
+    }
+    return (int)result;
+}
+#endif
 
 static void arrive(enum kind kind, int line)
 {

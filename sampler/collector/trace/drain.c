@@ -11,6 +11,8 @@
 
 /* Kept free below the size limit, for the frame that records the gap. */
 #define LIMIT_RESERVE 512
+/* A ring may have had its space but not yet its type, when the file was last seen to grow. */
+#define VISITS_BETWEEN_SEARCHES 128
 
 struct drain {
     const struct probe_node *node;
@@ -19,13 +21,28 @@ struct drain {
     int fd;
 };
 
+struct drain_state {
+    uint64_t bytes_written;
+    uint64_t at_limit;
+    uint64_t seen_alive; /* ticks */
+};
+
+struct drained_rank {
+    struct rank_view *view;
+    struct drain_state *state; /* if scratch is full, this process's alone */
+    /* Looking through the rows takes their cache lines from the rank, so it is done seldom. */
+    GArray *rings;
+    uint32_t searched_size;
+    unsigned visits;
+};
+
 /* One ring while it is drained. The program can scribble on the row, so its numbers are copied. */
 struct ring {
     struct rank_view *rank;
     struct drain_state *state;
     struct trace_ring_row *row;
     row_ref ref;
-    uint32_t thread, capacity;
+    uint32_t capacity;
     uint64_t taken, written;
 };
 
@@ -50,20 +67,24 @@ void drain_destroy(struct drain *drain)
     g_free(drain);
 }
 
-struct drain_state *drain_state_open(const struct probe_node *node, const struct rank_view *rank)
+struct drained_rank *drained_rank_open(const struct probe_node *node, struct rank_view *view)
 {
-    struct drain_state *state = probe_state_map(node, rank, "trace", sizeof *state, true);
+    struct drain_state *state = probe_state_map(node, view, "trace", sizeof *state, true);
     if (state == NULL)
         state =
             mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (state == MAP_FAILED)
         g_error("out of memory");
-    return state;
+    struct drained_rank *rank = g_new(struct drained_rank, 1);
+    *rank = (struct drained_rank){view, state, .rings = g_array_new(FALSE, FALSE, sizeof(row_ref))};
+    return rank;
 }
 
-void drain_state_close(struct drain_state *state)
+void drained_rank_close(struct drained_rank *rank)
 {
-    munmap(state, sizeof *state);
+    munmap(rank->state, sizeof *rank->state);
+    g_array_unref(rank->rings);
+    g_free(rank);
 }
 
 static int open_file(struct drain *drain, struct error *error)
@@ -77,24 +98,40 @@ static int open_file(struct drain *drain, struct error *error)
     return drain->fd < 0 ? error_set(error, "cannot write %s: %m", drain->path) : 0;
 }
 
-/* Steps `ring`, at first only rank and state, to the rank's next sound ring. */
-static bool next_ring(struct ring *ring)
+static void find_rings(struct drained_rank *rank)
 {
-    for (;;) {
-        ring->thread += ring->ref != 0;
-        ring->row = rank_view_next(ring->rank, &ring->ref, ROW_TRACE_RING, sizeof *ring->row);
-        if (ring->row == NULL)
-            return false;
-        ring->capacity = ring->row->capacity;
-        ring->taken = __atomic_load_n(&ring->row->taken, __ATOMIC_RELAXED);
-        ring->written = __atomic_load_n(&ring->row->written, __ATOMIC_ACQUIRE);
-        size_t size = sizeof *ring->row + ring->capacity * sizeof(struct trace_event);
-        /* The events up to `written` may name rows that the view has not taken in yet. */
-        rank_view_refresh(ring->rank);
-        if (ring->capacity > 0 && ring->written - ring->taken <= ring->capacity &&
-            rank_view_row(ring->rank, ring->ref, ROW_TRACE_RING, size) != NULL)
-            return true;
-    }
+    rank_view_refresh(rank->view);
+    if (rank->visits++ % VISITS_BETWEEN_SEARCHES != 0 && rank->searched_size == rank->view->size)
+        return;
+    rank->searched_size = rank->view->size;
+    g_array_set_size(rank->rings, 0);
+    for (row_ref ref = 0;
+         rank_view_next(rank->view, &ref, ROW_TRACE_RING, sizeof(struct trace_ring_row)) != NULL;)
+        g_array_append_val(rank->rings, ref);
+}
+
+/* False if the ring is not sound. */
+static bool open_ring(const struct drained_rank *rank, guint number, struct ring *ring)
+{
+    const row_ref ref = g_array_index(rank->rings, row_ref, number);
+    struct trace_ring_row *row = rank_view_row(rank->view, ref, ROW_TRACE_RING, sizeof *row);
+    if (row == NULL)
+        return false;
+    *ring = (struct ring){rank->view, rank->state, row, ref, .capacity = row->capacity};
+    ring->taken = __atomic_load_n(&row->taken, __ATOMIC_RELAXED);
+    ring->written = __atomic_load_n(&row->written, __ATOMIC_ACQUIRE);
+    size_t size = sizeof *row + ring->capacity * sizeof(struct trace_event);
+    return ring->capacity > 0 && ring->written - ring->taken <= ring->capacity &&
+           rank_view_row(rank->view, ref, ROW_TRACE_RING, size) != NULL;
+}
+
+/* The events so far may name rows that the view has not taken in. It cannot, once the rank has
+ * ended and its file has another name; the packer then does the rest. */
+static bool sees_all_rows(struct rank_view *view)
+{
+    uint32_t used = __atomic_load_n(&view->header->used, __ATOMIC_ACQUIRE);
+    rank_view_refresh(view);
+    return view->size >= used;
 }
 
 static uint64_t room_left(const struct ring *ring)
@@ -124,7 +161,7 @@ static int drain_chunk(struct drain *drain, struct ring *ring, size_t count, str
         trace_framer_begin(drain->framer, ring->rank);
         trace_framer_add(drain->framer, ring->row->events + at, before_wrap);
         trace_framer_add(drain->framer, ring->row->events, count - before_wrap);
-        if (trace_framer_finish(drain->framer, ring->thread, ring->taken, false, error) != 0)
+        if (trace_framer_finish(drain->framer, ring->ref, ring->taken, false, error) != 0)
             return -1;
         if (trace_framer_size(drain->framer) <= room_left(ring))
             break;
@@ -151,13 +188,16 @@ static int drain_ring(struct drain *drain, struct ring *ring, bool flush, struct
     return 0;
 }
 
-double drain_running(struct drain *drain, struct rank_view *rank, struct drain_state *state,
-                     bool flush, struct error *error)
+double drain_running(struct drain *drain, struct drained_rank *rank, bool flush,
+                     struct error *error)
 {
     double fullest = 0;
-    state->seen_alive = clock_ticks(rank->header->clock);
-    rank_view_refresh(rank);
-    for (struct ring ring = {rank, state, .ref = 0}; !state->at_limit && next_ring(&ring);) {
+    rank->state->seen_alive = clock_ticks(rank->view->header->clock);
+    find_rings(rank);
+    for (guint i = 0; i < rank->rings->len && !rank->state->at_limit; i++) {
+        struct ring ring;
+        if (!open_ring(rank, i, &ring) || !sees_all_rows(rank->view))
+            continue;
         fullest = MAX(fullest, (double)(ring.written - ring.taken) / ring.capacity);
         if (drain_ring(drain, &ring, flush, error) != 0)
             return -1;
@@ -224,16 +264,18 @@ static int close_ring(struct drain *drain, struct ring *ring, struct error *erro
     if (last.count > 0)
         trace_framer_add(drain->framer, &last, 1);
     add_unfinished_call(drain, ring);
-    if (trace_framer_finish(drain->framer, ring->thread, ring->taken, true, error) != 0)
+    if (trace_framer_finish(drain->framer, ring->ref, ring->taken, true, error) != 0)
         return -1;
     return write_frame(drain, ring, error);
 }
 
-int drain_ended(struct drain *drain, struct rank_view *rank, struct drain_state *state,
-                struct error *error)
+int drain_ended(struct drain *drain, struct drained_rank *rank, struct error *error)
 {
-    for (struct ring ring = {rank, state, .ref = 0}; next_ring(&ring);) {
-        if (drain_ring(drain, &ring, true, error) != 0 || close_ring(drain, &ring, error) != 0)
+    find_rings(rank);
+    for (guint i = 0; i < rank->rings->len; i++) {
+        struct ring ring;
+        if (open_ring(rank, i, &ring) &&
+            (drain_ring(drain, &ring, true, error) != 0 || close_ring(drain, &ring, error) != 0))
             return -1;
     }
     if (drain->fd >= 0 && fdatasync(drain->fd) != 0)

@@ -11,24 +11,16 @@
 struct drain *drain_create(const struct probe_node *node);
 void drain_destroy(struct drain *drain);
 
-/* What a rank's draining keeps in scratch. */
-struct drain_state {
-    uint64_t bytes_written;
-    uint64_t at_limit;
-    uint64_t seen_alive; /* ticks */
-};
-
-/* Never NULL: if scratch is full, the state is this process's alone. */
-struct drain_state *drain_state_open(const struct probe_node *node, const struct rank_view *rank);
-void drain_state_close(struct drain_state *state);
+/* A rank, with what its draining keeps in scratch. `view` must outlast it. Never NULL. */
+struct drained_rank *drained_rank_open(const struct probe_node *node, struct rank_view *view);
+void drained_rank_close(struct drained_rank *rank);
 
 /* Writes the whole chunks of a running rank, and with `flush` the rest too. Returns the largest
  * share of a ring that it found in use, or -1. */
-double drain_running(struct drain *drain, struct rank_view *rank, struct drain_state *state,
-                     bool flush, struct error *error);
+double drain_running(struct drain *drain, struct drained_rank *rank, bool flush,
+                     struct error *error);
 
 /* Writes all that is left of a rank that has ended, and syncs the file. May be repeated. */
-int drain_ended(struct drain *drain, struct rank_view *rank, struct drain_state *state,
-                struct error *error);
+int drain_ended(struct drain *drain, struct drained_rank *rank, struct error *error);
 
 #endif

@@ -13,7 +13,7 @@
 
 struct traced_rank {
     struct rank_view *view; /* the thread's own: a view is not shared between threads */
-    struct drain_state *state;
+    struct drained_rank *drained;
     int ended;
 };
 
@@ -29,7 +29,7 @@ struct tracer {
 static void traced_rank_free(void *data)
 {
     struct traced_rank *rank = data;
-    drain_state_close(rank->state);
+    drained_rank_close(rank->drained);
     rank_view_close(rank->view);
     g_free(rank);
 }
@@ -45,7 +45,7 @@ static double drain_all(struct tracer *tracer, bool flush)
             g_ptr_array_remove_index_fast(tracer->ranks, i);
             continue;
         }
-        double used = drain_running(tracer->drain, rank->view, rank->state, flush, &error);
+        double used = drain_running(tracer->drain, rank->drained, flush, &error);
         if (used < 0) {
             if (!tracer->failing)
                 log_warning("the trace will have a gap: %s", error.text);
@@ -117,7 +117,7 @@ static void *rank_appeared(void *state, struct rank_view *view)
     }
     struct traced_rank *rank = g_new0(struct traced_rank, 1);
     rank->view = own_view;
-    rank->state = drain_state_open(tracer->node, view);
+    rank->drained = drained_rank_open(tracer->node, own_view);
     g_async_queue_push(tracer->arrivals, rank);
     return rank;
 }
@@ -148,9 +148,9 @@ static int ship(const struct probe_node *node, struct rank_view *rank, struct er
     if (!rank->plan.trace || !(rank->header->flags & RANK_SAMPLED))
         return 0;
     struct drain *drain = drain_create(node);
-    struct drain_state *state = drain_state_open(node, rank);
-    int result = drain_ended(drain, rank, state, error);
-    drain_state_close(state);
+    struct drained_rank *drained = drained_rank_open(node, rank);
+    int result = drain_ended(drain, drained, error);
+    drained_rank_close(drained);
     drain_destroy(drain);
     return result;
 }
