@@ -110,7 +110,7 @@ void json_append_text(GString *out, const char *bytes)
         end++;
     if (end != NULL && *end == '\0') {
         g_string_append_c(out, '"');
-        g_string_append_len(out, bytes, end - bytes);
+        append_bytes(out, bytes, (size_t)(end - bytes));
         g_string_append_c(out, '"');
         return;
     }
@@ -134,7 +134,7 @@ static void append_decimal(GString *out, int64_t value, int decimals)
     } while (rest != 0 || decimals >= 0);
     if (value < 0)
         *--start = '-';
-    g_string_append_len(out, start, end - start);
+    append_bytes(out, start, (size_t)(end - start));
 }
 
 void json_append_integer(GString *out, int64_t value)

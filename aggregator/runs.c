@@ -102,7 +102,7 @@ static int scan_record(void *data, int id, struct error *error)
 
 static int compare_paths(const void *left, const void *right)
 {
-    return strcmp(*(char *const *)left, *(char *const *)right);
+    return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
 static void list_bundles(struct job *job)

@@ -11,7 +11,7 @@
 
 #define MAX_SITES_OF_RANK 20
 
-#define APPEND(out, literal) g_string_append_len(out, literal, sizeof(literal) - 1)
+#define APPEND(out, literal) append_bytes(out, literal, sizeof(literal) - 1)
 
 static void write_pair(void *writer, struct pair_traffic pair)
 {
@@ -66,7 +66,7 @@ static void append_counts(GString *out, const struct rank *rank, const GPtrArray
     APPEND(out, ",\"counts\":{");
     for (guint i = 0; i < rank->call_count; i++) {
         const GString *key = count_keys->pdata[rank->calls[i].call];
-        g_string_append_len(out, key->str + (i == 0), (gssize)key->len - (i == 0));
+        append_bytes(out, key->str + (i == 0), key->len - (i == 0));
         json_append_integer(out, (int64_t)rank->calls[i].count);
     }
     APPEND(out, "}");

@@ -100,12 +100,23 @@ static void write_row(struct csv *csv, json_int_t run, const json_t *row)
     flush_text(csv);
 }
 
+/* A rank's counts end its row. They are in no column, and would be most of the parsing. */
+static json_t *parse_row(const char *text, size_t length)
+{
+    static const char counts[] = ",\"counts\":{";
+    const char *start = memmem(text, length, counts, strlen(counts)), *end = text + length;
+    if (start == NULL || memchr(start, '}', (size_t)(end - start)) != end - 2)
+        return json_loadb(text, length, 0, NULL);
+    g_autoptr(GString) shortened = g_string_new_len(text, start - text);
+    return json_loads(g_string_append_c(shortened, '}')->str, 0, NULL);
+}
+
 static int write_long_row(void *data, size_t run, const char *array, const char *text,
                           size_t length)
 {
     struct csv *csv = data;
     if (g_str_equal(array, csv->table->name)) {
-        g_autoptr(json_t) row = json_loadb(text, length, 0, NULL);
+        g_autoptr(json_t) row = parse_row(text, length);
         write_row(csv, (json_int_t)run + 1, row);
     }
     return false;

@@ -194,5 +194,7 @@ void measure_balance(struct run *run)
         set_compute_seconds(executable);
         executable->efficiency = efficiency_of(executable->ranks, executable->mpi_seconds);
     }
-    run->efficiency = efficiency_of(run->ranks, run->mpi_seconds);
+    const struct executable *first = run->executables->pdata[0];
+    run->efficiency = run->executables->len == 1 ? first->efficiency
+                                                 : efficiency_of(run->ranks, run->mpi_seconds);
 }

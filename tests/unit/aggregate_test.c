@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "aggregator/aggregate.h"
+#include "aggregator/render/render.h"
 #include "aggregator/report.h"
 #include "tests/unit/report_fixture.h"
 
@@ -460,6 +461,77 @@ START_TEST(a_thousand_runs_stay_apart)
 }
 END_TEST
 
+/* Mostly small, so that records refer to one another, and now and then extreme. */
+static uint64_t wild(GRand *random)
+{
+    static const uint64_t extremes[] = {INT32_MAX - 1, UINT32_MAX, INT64_MAX, UINT64_MAX};
+    int kind = g_rand_int_range(random, 0, 20);
+    if (kind < 4)
+        return extremes[kind];
+    return kind < 8 ? NS(g_rand_double(random) * 20) : (uint64_t)g_rand_int_range(random, 0, 4);
+}
+
+static void add_wild_rank(GRand *random)
+{
+    struct bundle_rank rank =
+        rank_record(g_rand_int_range(random, 0, 4), 4, 100, g_rand_int(random));
+    rank.plan = g_rand_boolean(random) ? "ratio:ratio=7000000000000000000" : "?";
+    rank.state = (uint32_t)g_rand_int_range(random, RANK_STARTED, RANK_FINALIZED + 1);
+    rank.size = g_rand_int_range(random, 0, 8) == 0 ? (int32_t)wild(random) : 4;
+    rank.lanes = (uint32_t)wild(random);
+    rank.paused_ns = wild(random);
+    rank.finalize_entered_at += wild(random);
+    add_rank(rank);
+    if (g_rand_boolean(random))
+        add_call("MPI_Send", 0, g_rand_double(random) * 2);
+    struct bundle_looks looks = {.looks = wild(random),
+                                 .effective_looks = wild(random),
+                                 .looked_ns = wild(random),
+                                 .inside_ns = wild(random),
+                                 .late_looks = wild(random),
+                                 .bin_ns = wild(random),
+                                 .bins = BUNDLE_SERIES_BINS};
+    looks.inside_ns = MIN(looks.inside_ns, looks.looked_ns);
+    add(&bundle_looks_type, &looks);
+    for (int i = g_rand_int_range(random, 0, 4); i > 0; i--) {
+        add(&bundle_region_type, &(struct bundle_region){"r", 0, wild(random), wild(random),
+                                                         wild(random), wild(random)});
+        add(&bundle_stack_type, &(struct bundle_stack){0});
+        add_site((struct bundle_site){.call = call(i > 1 ? "MPI_Test" : "MPI_Send"),
+                                      .region = (uint32_t)wild(random),
+                                      .stack = (uint32_t)wild(random),
+                                      .count = wild(random),
+                                      .ns = wild(random),
+                                      .bytes_sent = wild(random),
+                                      .ns_variance = (double)wild(random)});
+        add(&bundle_pair_type,
+            &(struct bundle_pair){(int32_t)(wild(random) >> 1 & INT32_MAX), wild(random),
+                                  wild(random), wild(random), wild(random)});
+        add(&bundle_open_call_type,
+            &(struct bundle_open_call){.call = call("MPI_Recv"),
+                                       .peer = (int32_t)(wild(random) & INT32_MAX)});
+    }
+}
+
+START_TEST(senseless_records_give_a_readable_report)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed((guint32)_i);
+    for (int i = 0; i < 200; i++)
+        add_wild_rank(random);
+    json_t *report = report_of_records(), *runs = json_at(report, "runs");
+    ck_assert_uint_gt(json_array_size(runs), 10);
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        json_t *run = json_array_get(runs, i);
+        double balance = json_get_number(json_at(run, "efficiency"), "load_balance");
+        ck_assert(!(balance < 0 || balance > 1 || json_get_number(run, "mpi_share") > 1.00001));
+        g_autoptr(json_t) alone = json_pack("{s{}s[O]}", "job", "runs", run);
+        g_autoptr(GString) text = g_string_new(NULL);
+        render_summary(alone, text);
+        ck_assert_ptr_nonnull(strstr(text->str, "Sampled: "));
+    }
+}
+END_TEST
+
 Suite *aggregate_suite(void)
 {
     TCase *tests;
@@ -484,5 +556,6 @@ Suite *aggregate_suite(void)
     tcase_add_loop_test(tests, a_damaged_bundle_gives_a_partial_report, 0, 10);
     tcase_add_test(tests, a_newer_record_gives_a_partial_report);
     tcase_add_test(tests, a_thousand_runs_stay_apart);
+    tcase_add_loop_test(tests, senseless_records_give_a_readable_report, 0, 10);
     return suite;
 }
