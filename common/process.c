@@ -18,7 +18,8 @@
 
 #define NO_GROUP 65534
 
-static const char *const kept_variables[] = {"PATH=", "TZ=", "SLURM_CONF=", "SLURM_CONF_SERVER="};
+static const char *const kept_variables[] = {
+    "PATH=", "LANG=", "TZ=", "MPIPROF_POLICY=", "SLURM_CONF=", "SLURM_CONF_SERVER="};
 #define KEPT_COUNT (sizeof kept_variables / sizeof *kept_variables)
 
 /* Takes no lock, since it runs between fork and exec in programs that have threads. */

@@ -17,7 +17,8 @@ ssize_t process_detach(void (*work)(void *data), void *data, int wait_ms, void *
  * keeps. */
 ssize_t process_detach_program(const char *const argv[], int wait_ms, void *output, size_t size);
 
-/* Drops all variables but the search path, the time zone and those that lead to Slurm. */
+/* Drops all variables but the search path, language and time zone, and those that lead to the
+ * policy and to Slurm. */
 void process_trim_environment(void);
 
 /* Becomes `uid` for good, with that user's groups. `gid` may be PROCESS_USUAL_GROUP. The user

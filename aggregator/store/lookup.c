@@ -165,6 +165,7 @@ static char *search_as_root(const struct policy *policy, const char *job)
     }
     if (owner == 0 || process_become(owner, PROCESS_USUAL_GROUP, NULL) < 0)
         return NULL;
+    process_trim_environment(); /* the user could read that of a program that we start */
     return search_store(policy, owner, job);
 }
 

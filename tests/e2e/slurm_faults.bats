@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The plugin fails open, users cannot reach one another's data, and the sweep mends what is left.
+# shellcheck disable=SC2030,SC2031 # each test sets its own user
 # shellcheck disable=SC2016,SC2154 # job scripts are quoted for the job's shell; bats sets stderr
 
 load common

@@ -91,8 +91,7 @@ runs_are() {
 @test "mpiprof run inside a profiled job keeps its own results" {
     job_sbatch --mpiprof --wrap 'mpiprof run -o own -- srun "$ROUNDS" 4'
     wait_for_report
-    RESULTS=own
-    [[ $(call_count MPI_Allreduce) == 4 ]]
+    [[ $(RESULTS=own call_count MPI_Allreduce) == 4 ]]
 }
 
 @test "each task of an array has its report, on shared nodes, and all share one mail" {

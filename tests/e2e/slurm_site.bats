@@ -22,11 +22,11 @@ submit_mix() {
     local i
     for ((i = 0; i < $1; i++)); do
         case $((i % 10)) in
-        0) submit mpi -N2 --wrap "srun $rounds" >>mpi ;;
-        1) submit mpi --wrap "mpirun.openmpi -n 1 $rounds" >>mpi ;;
-        2) submit mpi --mpiprof=full --wrap "srun $rounds; exit 1" >>mpi ;;
+        0) submit parallel -N2 --wrap "srun $rounds" >>mpi ;;
+        1) submit parallel --wrap "mpirun.openmpi -n 1 $rounds" >>mpi ;;
+        2) submit parallel --mpiprof=full --wrap "srun $rounds; exit 1" >>mpi ;;
         3) submit cancelled --wrap "srun $rounds && scancel \$SLURM_JOB_ID; sleep 600" >>mpi ;;
-        4) submit mpi --wrap "srun $rounds" >>mpi ;;
+        4) submit parallel --wrap "srun $rounds" >>mpi ;;
         5) submit off --mpiprof=off --wrap "srun true" >>other ;;
         6) submit never --hold --wrap "srun $rounds" | tee -a other | xargs env -u CLUSTER_USER scancel ;;
         7) submit serial -N2 --wrap "srun true" >>other ;;
