@@ -44,7 +44,7 @@ START_TEST(any_name_survives_the_record)
             written.name[i - 1] = "\\\nn=\r\xff"[g_rand_int_range(random, 0, 6)];
         ck_assert_int_eq(job_record_write(store_top, &written, &error), 0);
         ck_assert_int_eq(job_record_read(store_top, &read, &error), 0);
-        ck_assert_mem_eq(&written, &read, sizeof read);
+        ck_assert(read.id == written.id && strcmp(read.name, written.name) == 0);
     }
 }
 END_TEST
