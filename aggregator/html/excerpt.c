@@ -22,7 +22,7 @@ static const struct detail details[] = {{HTML_REPORT_ROWS, 400}, {64, 160}, {16,
 
 /* The page shows none of these. */
 static const char *const unused_keys[] = {"pairs",  "rank_details", "counts", "findings",
-                                          "module",       "offset", NULL};
+                                          "module", "offset",       NULL};
 
 /* These are bounded already, and would be wrong with rows missing. */
 static const char *const whole_keys[] = {"activity", "rank_bins", "matrix", "tree", "sizes", NULL};

@@ -50,6 +50,7 @@ struct builder {
     GHashTable *routine_numbers; /* struct trace_call -> index + 1 */
     GHashTable *origin_numbers;  /* struct origin -> index + 1 */
     json_t *routines, *origins;
+    GArray *routine_times; /* by index, over all of the selection */
     uint64_t events;
     uint64_t mark_stride;
     GArray *marks; /* the start of every mark_stride-th event */
@@ -104,6 +105,7 @@ static uint32_t routine_of(struct builder *builder, const struct trace_call *cal
     if (number == 0) {
         json_array_append_new(builder->routines, json_text(call->info.name));
         number = json_array_size(builder->routines);
+        g_array_set_size(builder->routine_times, number);
         g_hash_table_insert(builder->routine_numbers, (void *)call, GUINT_TO_POINTER(number));
     }
     return number - 1;
@@ -174,6 +176,8 @@ static void survey_event(void *context, const struct timeline_event *event)
     double right = (double)(event->end - builder->from) * scale;
     for (size_t bin = (size_t)left; bin < builder->bins && (double)bin < right; bin++)
         cell_add(&cells[bin], routine, MIN(right, (double)bin + 1) - MAX(left, (double)bin));
+    g_array_index(builder->routine_times, double, routine) +=
+        (double)(MIN(event->end, builder->to) - MAX(event->start, builder->from));
     if (builder->events++ % builder->mark_stride == 0)
         g_array_append_val(builder->marks, event->start);
 }
@@ -298,6 +302,16 @@ static json_t *write_rows(const struct builder *builder, const struct trace_summ
     return descriptions;
 }
 
+static json_t *describe_routines(const struct builder *builder)
+{
+    json_t *routines = json_array(), *name;
+    size_t i;
+    json_array_foreach(builder->routines, i, name) json_array_append_new(
+        routines, json_pack("{sO sf}", "name", name, "time",
+                            g_array_index(builder->routine_times, double, i)));
+    return routines;
+}
+
 static json_t *interval(int64_t from, int64_t to)
 {
     return json_pack("[II]", (json_int_t)from, (json_int_t)to);
@@ -310,7 +324,7 @@ static void write_data(const struct builder *builder, const struct trace_summary
     data->numbers = g_byte_array_new();
     json_object_set_new(header, "rows", write_rows(builder, summary, data->numbers));
     g_byte_array_append(data->numbers, builder->links->data, builder->links->len);
-    json_object_set(header, "routines", builder->routines);
+    json_object_set_new(header, "routines", describe_routines(builder));
     json_object_set(header, "origins", builder->origins);
     json_object_set_new(header, "links", json_integer(builder->link_count));
     json_object_set_new(header, "bins", json_integer(builder->bins));
@@ -335,6 +349,7 @@ int timeline_data_read(struct trace *trace, const struct trace_selection *select
         g_hash_table_new_full(origin_hash, origin_equal, g_free, NULL);
     g_autoptr(json_t) routines = json_array();
     g_autoptr(json_t) origins = json_array();
+    g_autoptr(GArray) routine_times = g_array_new(FALSE, TRUE, sizeof(double));
     g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GByteArray) links = g_byte_array_new();
     int64_t from = MAX(selection->from, summary->from);
@@ -347,6 +362,7 @@ int timeline_data_read(struct trace *trace, const struct trace_selection *select
         .origin_numbers = origin_numbers,
         .routines = routines,
         .origins = origins,
+        .routine_times = routine_times,
         .mark_stride = MAX(max_events / MARKS_PER_WINDOW, 1),
         .marks = marks,
         .links = links,

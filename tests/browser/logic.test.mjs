@@ -34,7 +34,7 @@ function varint(number) {
 function traceOf(rows, span) {
     const numbers = rows.flatMap((events) => events.flatMap(({start, end, routine}, i) =>
         [start - (events[i - 1]?.start ?? 0), end - start, routine, -1, -2, 0, 2 ** 40]));
-    const routines = ["MPI_Send", "MPI_Recv", "MPI_Wait"];
+    const routines = ["MPI_Send", "MPI_Recv", "MPI_Wait"].map((name) => ({name, time: 1}));
     return new Trace({
         span,
         window: span,

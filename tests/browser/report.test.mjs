@@ -178,6 +178,23 @@ pageTest("a job with no run says which nodes are missing", null, async (page) =>
     assert.match(await page.text(".verdict"), /No run left any data[^]*n7/);
 });
 
+pageTest("100,000 ranks of two programs are binned", "large/report.html", async (page) => {
+    assert.ok(statSync(pagesPath("large/report.html")).size < 2e6);
+    assertHolds(await page.text("#time"), "By executable");
+    const {x, y, height} = await page.locate("#ranks canvas");
+    await page.hover({x: x + 5, y: y + height - 1});
+    assert.match(await page.text(".tooltip"), /^ranks 99\d+-99999,/);
+    await assertNoAccident(page);
+});
+
+pageTest("a program without MPI says so", "serial/report.html", async (page) => {
+    const {because} = reportOf("serial").runs[0].not_measured.find(({what}) => what === "MPI");
+    for (const section of ["#time", "#ranks", "#calls", "#messages"]) {
+        assertHolds(await page.text(section), because);
+    }
+    await assertNoAccident(page);
+});
+
 pageTest("of 1,500 runs the costliest is shown, and others can be chosen", null, async (page) => {
     const small = {...run, pairs: [], per_rank: [], rank_details: [], activity: null, counters: null,
         cpu_profile: null, hotspots: [], stacks: []};

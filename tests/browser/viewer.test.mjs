@@ -237,7 +237,10 @@ pageTest("the view can be saved, and prints light from a dark screen", PAGE, asy
 
 pageTest("a larger trace gets an overview and a window", null, async (page) => {
     mpiprof("view", pagesPath("uneven"), "--max-events", "100", "-o", pagesPath("cut.html"));
+    await page.open(pagesPath(PAGE));
+    const wholeLegend = await page.text("#legend");
     await page.open(pagesPath("cut.html"));
+    assert.equal(await page.text("#legend"), wholeLegend);
     assert.match(await page.text("#about"), /\b(9|10)\d of 6\d\d events/);
     const {x, y, width} = await page.locate("#overview");
     const [first, last] = await range(page);
@@ -258,9 +261,14 @@ pageTest("a hung job ends in calls that never returned", null, async (page) => {
     assert.equal(await page.text("#details h2"), "MPI_Recv, never returned");
 });
 
-pageTest("names of functions and files stay text", null, async (page) => {
-    mpiprof("view", pagesPath("awkward"), "-o", pagesPath("awkward.html"));
-    await page.open(pagesPath("awkward.html"));
+pageTest("a thread has a row of its own, and failed polls are one call", "awkward.html",
+    async (page) => {
+        await find(page, "MPI_Iprobe", "1");
+        assert.equal(await page.text("#details h2"), "MPI_Iprobe, 50 failed polls");
+        assert.match((await details(page)).Where, /^rank 1, thread 1 /);
+    });
+
+pageTest("names stay text", "awkward.html", async (page) => {
     await find(page, "MPI_Isend", "0");
     assert.deepEqual(await page.texts("img, #injected"), []);
     assertHolds(await page.text("h1"), AWKWARD.replace(/\//g, ""));

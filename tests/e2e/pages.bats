@@ -20,12 +20,13 @@ profile_hang() {
 setup_file() {
     export PAGES=$BATS_FILE_TMPDIR
     local program awkward=$PAGES/$'<script><title><!--<img src=x id=injected>"\'&amp;<b>'
-    program=$(build_program openmpi shown.c)
+    program=$(build_program openmpi shown.c -pthread)
     profile openmpi 4 full,trace,backtrace "$PAGES/uneven" "$program" 40 2000
     profile openmpi 4 ratio=0 "$PAGES/watched" "$program" 40 500
     cp "$program" "$awkward"
     profile openmpi 2 full,trace "$PAGES/awkward" "$awkward" 40 1000 even
     profile_hang "$program"
+    profile openmpi 1 full "$PAGES/serial" sleep 0.2
 }
 
 in_browser() {
@@ -37,11 +38,14 @@ in_browser() {
 }
 
 @test "report.html works in a browser" {
+    "$BUILD_DIR/generate-job" --ranks 100000 --looks 20 --coupler-ranks 128 "$PAGES/large"
+    mpiprof report "$PAGES/large" >/dev/null
     in_browser report
 }
 
 @test "the timeline viewer works in a browser" {
     mpiprof view "$PAGES/uneven" -o "$PAGES/timeline.html"
+    mpiprof view "$PAGES/awkward" -o "$PAGES/awkward.html"
     in_browser viewer
 }
 

@@ -3,15 +3,17 @@
  *
  *   shown ROUNDS WORK [even|hang]
  *
- * WORK is thousands of steps a round. `even` gives no rank extra work and ends with a barrier.
- * `hang` leaves every rank waiting for the next. */
+ * WORK is thousands of steps a round. `even` gives no rank extra work, and ends with polls in a
+ * second thread and a barrier. `hang` leaves every rank waiting for the next. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SMALL 8
 #define LARGE 1024
 #define RING_TAG 7
+#define POLLS 50
 
 static volatile double sink;
 
@@ -37,10 +39,18 @@ __attribute__((noinline)) static void exchange_halo(int from, int to, int count)
     MPI_Waitall(2, requests, statuses);
 }
 
+static void *poll_in_vain(void *unused)
+{
+    for (int i = 0, found; i < POLLS; i++)
+        MPI_Iprobe(0, RING_TAG + 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
-    int rank, size;
-    MPI_Init(&argc, &argv);
+    int rank, size, provided;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     long rounds = strtol(argv[1], NULL, 10), steps = 1000 * strtol(argv[2], NULL, 10);
@@ -55,8 +65,9 @@ int main(int argc, char **argv)
         double residual = sink;
         MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
-    if (strcmp(mode, "even") == 0)
-        MPI_Barrier(MPI_COMM_WORLD);
+    pthread_t poller;
+    if (strcmp(mode, "even") == 0 && pthread_create(&poller, NULL, poll_in_vain, NULL) == 0)
+        pthread_join(poller, NULL);
     if (strcmp(mode, "hang") == 0)
         MPI_Recv(&size, 1, MPI_INT, next, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Finalize();

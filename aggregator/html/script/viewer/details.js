@@ -169,7 +169,8 @@ function routineDetails(scene, routine) {
     const colour = palette.colourOf(routine);
     const heading = [
         element("h2", {}, swatch(colour), routineName(trace.routines[routine])),
-        note(`Durations of ${formatCounted(events.length, "call")}.`, others > 0 &&
+        note(`Durations of ${formatCounted(events.length, "call")}`,
+            trace.isWindowed ? " in the window." : ".", others > 0 &&
             ` Left out: ${formatCount(others)} that are runs of polls, gaps or unfinished.`),
     ];
     if (longest === undefined) {

@@ -13,11 +13,11 @@ import {attachArrowSwitches, attachFind, attachOutput, attachRange} from "./tool
 import {Trace} from "./trace.js";
 
 /** @param {Trace} trace */
-function describeTrace({header, count, rowsOfRank}) {
+function describeTrace({header, count, isWindowed, rowsOfRank}) {
     const {totalEvents, worldSize, nodes, unalignedNodes, uncertainty} = header;
     return [
         `${formatCount(rowsOfRank.size)} of ${formatCounted(worldSize, "rank")}`,
-        (count < totalEvents ? `${formatCount(count)} of ` : "") +
+        (isWindowed ? `${formatCount(count)} of ` : "") +
             formatCounted(totalEvents, "event"),
         nodes > unalignedNodes + 1 && `clocks aligned within ${formatDuration(uncertainty)}`,
         unalignedNodes > 0 && `${formatCounted(unalignedNodes, "node")} placed by wall clock alone`,
@@ -32,7 +32,7 @@ function attachLegend(scene) {
             scene.selection?.kind === "routine" && scene.selection.index === index;
         const entry = button(() => scene.select(isSelected() ? null : {kind: "routine", index}),
             swatch(scene.palette.colourOf(index)), routineName(routine),
-            smallPrint(routine.events > 0 ? formatDuration(routine.time) : "outside the window"));
+            smallPrint(formatDuration(routine.time)));
         scene.onSelect.push(() => entry.setAttribute("aria-pressed", `${isSelected()}`));
         return entry;
     });
@@ -84,12 +84,12 @@ function statusText({message, hiddenArrows, view, trace}) {
 
 /** @param {Scene} scene */
 function attachStatus(scene) {
-    const {view, trace: {header, count}} = scene;
+    const {view, trace: {header, isWindowed}} = scene;
     const outside = byId("outside", HTMLElement);
     const seconds = (/** @type {number} */ time) =>
         formatInstant(time, view.span / 1e3).replace(" ", "");
     const [from, to] = header.window.map((time) => formatInstant(time, 1e6));
-    outside.hidden = count === header.totalEvents;
+    outside.hidden = !isWindowed;
     scene.onFrame.push(() => {
         fill(byId("status", HTMLElement), statusText(scene));
         fill(outside, `Single calls are here from ${from} to ${to}, and an overview of the rest. `,

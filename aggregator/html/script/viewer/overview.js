@@ -50,7 +50,7 @@ function drawOverview(canvas, {view, trace}, shares) {
     context.strokeStyle = theme.accent;
     context.lineWidth = 2;
     context.strokeRect(left, 4, Math.max(right - left - 1, 1), height - 5);
-    if (trace.count < trace.header.totalEvents) {
+    if (trace.isWindowed) {
         const [from, to] = trace.header.window.map(xOf);
         context.fillStyle = theme.mpi;
         context.fillRect(from, 0, Math.max(to - from, 2), 4);

@@ -28,7 +28,7 @@
  * @property {[number, number]} window  the part of the span whose events are here
  * @property {number} bins              of the overview, which covers the span
  * @property {number} links
- * @property {string[]} routines
+ * @property {{name: string, time: number}[]} routines  with their time in all of the span
  * @property {Origin[]} origins
  * @property {Row[]} rows
  * @property {Finding[]} findings
@@ -36,7 +36,7 @@
  *
  * @typedef {object} Routine
  * @property {string} name
- * @property {number} events
+ * @property {number} events  in the window
  * @property {number} time
  */
 
@@ -144,7 +144,7 @@ export class Trace {
         this.cellRoutine = new Uint16Array(this.rows.length * header.bins);
         this.links = new Links(header.links);
         /** @type {Routine[]} */
-        this.routines = header.routines.map((name) => ({name, events: 0, time: 0}));
+        this.routines = header.routines.map((routine) => ({...routine, events: 0}));
         /** @type {Map<number, number[]>} by rank, then thread */
         this.rowsOfRank = new Map();
 
@@ -189,7 +189,6 @@ export class Trace {
             this.origin[event] = origin;
             this.routine[event] = routine;
             this.routines[routine].events++;
-            this.routines[routine].time += length;
             this.offset[event] = numbers.offset;
             numbers.skip(4);
         }
@@ -220,6 +219,11 @@ export class Trace {
                 links.keep();
             }
         }
+    }
+
+    /** Whether some events were left out, so that only the overview shows them. */
+    get isWindowed() {
+        return this.count < this.header.totalEvents;
     }
 
     /** @param {number} event */
