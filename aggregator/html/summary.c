@@ -149,7 +149,7 @@ static void append_warning(GString *page, const char *lead, json_t *list, const 
 
 static const char *grade_heading(const char *grade, json_t *run)
 {
-    if (json_is_false(json_object_get(run, "complete")))
+    if (json_get_number(json_object_get(run, "unfinished_ranks"), "rank_count") > 0)
         return "Did not finish";
     if (g_str_equal(grade, "good"))
         return "Ran well";
@@ -177,6 +177,12 @@ static void append_verdict(GString *page, json_t *report)
                     "used %s core-hours.</p>\n",
                     json_get_number(run, "number"), format_count((double)runs).text,
                     format_amount(json_get_number(job, "core_hours")).text);
+    double missing = json_get_number(json_object_get(run, "missing_ranks"), "rank_count");
+    if (missing > 0)
+        html_append(page,
+                    "<p class=\"warning\"><b>%s rank%s left no data.</b> All figures are of the "
+                    "others.</p>\n",
+                    format_count(missing).text, plural(missing));
     append_warning(page, "These nodes sent no data, and are left out:",
                    json_object_get(job, "missing_nodes"), ", ");
     append_warning(page, "Some data could not be read:", json_object_get(job, "problems"), "; ");

@@ -19,7 +19,8 @@ function altered(change, document = report) {
 
 async function openDocument(page, document) {
     writeFileSync(pagesPath("made.json"), JSON.stringify(document));
-    mpiprof("report", pagesPath("made.json"), "--format", "html", "-f", "-o", pagesPath("made.html"));
+    mpiprof("report", pagesPath("made.json"), "--format", "html",
+        "-f", "-o", pagesPath("made.html"));
     await page.open(pagesPath("made.html"));
     await page.run(() => window.document.querySelectorAll("details").forEach((part) => {
         part.open = true;
@@ -61,7 +62,8 @@ pageTest("the efficiency tree and the split show the report's figures", PAGE, as
 
 pageTest("links lead to the sections", PAGE, async (page) => {
     await page.click("nav a", "Messages");
-    const top = await page.run(() => document.getElementById("messages").getBoundingClientRect().top);
+    const top = await page.run(() =>
+        document.getElementById("messages").getBoundingClientRect().top);
     assert.ok(top >= 0 && top < 100, `${top}`);
 });
 
@@ -122,7 +124,8 @@ pageTest("counters, placement and coverage are there", PAGE, async (page) => {
 pageTest("a hung job shows where its ranks stopped", "hung/report.html", async (page) => {
     assertHolds(await page.text(".verdict"), "Did not finish");
     const stopped = await page.text("#open");
-    ["0-3 (4 ranks)", "MPI_Recv", sourceLine("MPI_Recv")].forEach((part) => assertHolds(stopped, part));
+    ["0-3 (4 ranks)", "MPI_Recv", sourceLine("MPI_Recv")]
+        .forEach((part) => assertHolds(stopped, part));
     await assertNoAccident(page);
 });
 
@@ -138,7 +141,8 @@ pageTest("what was not sampled says so, and estimates have intervals", "watched/
     });
 
 pageTest("it is dark on a dark screen, and prints light", PAGE, async (page) => {
-    const inkLevel = () => page.run(() => Number(getComputedStyle(document.body).color.match(/\d+/)));
+    const inkLevel = () =>
+        page.run(() => Number(getComputedStyle(document.body).color.match(/\d+/)));
     await page.emulate({scheme: "dark"});
     assert.ok(await inkLevel() > 200);
     await page.emulate({scheme: "dark", media: "print"});
@@ -153,7 +157,8 @@ pageTest("it fits a phone's screen", PAGE, async (page) => {
 });
 
 pageTest("every name stays text", null, async (page) => {
-    await openDocument(page, altered((key, value) => (typeof value === "string" ? AWKWARD : value)));
+    await openDocument(page,
+        altered((key, value) => (typeof value === "string" ? AWKWARD : value)));
     assert.deepEqual(await page.texts("img, #injected"), []);
     for (const part of ["h1", ".finding h3", "#calls td", "#placement td"]) {
         assertHolds(await page.text(part), AWKWARD);
@@ -178,6 +183,14 @@ pageTest("a job with no run says which nodes are missing", null, async (page) =>
     assert.match(await page.text(".verdict"), /No run left any data[^]*n7/);
 });
 
+pageTest("ranks without data are named beside the verdict", null, async (page) => {
+    const missing = {rank_count: 2, rank_list: "4-5"};
+    await openDocument(page,
+        {...report, runs: [{...run, complete: false, missing_ranks: missing}]});
+    assertHolds(await page.text(".verdict"), "2 ranks left no data");
+    assert.doesNotMatch(await page.text(".grade"), /finish/);
+});
+
 pageTest("100,000 ranks of two programs are binned", "large/report.html", async (page) => {
     assert.ok(statSync(pagesPath("large/report.html")).size < 2e6);
     assertHolds(await page.text("#time"), "By executable");
@@ -196,8 +209,8 @@ pageTest("a program without MPI says so", "serial/report.html", async (page) => 
 });
 
 pageTest("of 1,500 runs the costliest is shown, and others can be chosen", null, async (page) => {
-    const small = {...run, pairs: [], per_rank: [], rank_details: [], activity: null, counters: null,
-        cpu_profile: null, hotspots: [], stacks: []};
+    const small = {...run, pairs: [], per_rank: [], rank_details: [], activity: null,
+        counters: null, cpu_profile: null, hotspots: [], stacks: []};
     const runs = Array.from({length: 1500}, (_, i) => ({...small, number: i + 1, core_hours: i}));
     await openDocument(page, {...report, runs});
     assert.ok(statSync(pagesPath("made.html")).size < 2e6);

@@ -13,7 +13,8 @@ const [run] = reportOf("uneven").runs;
 
 /** @returns {Promise<number[]>} the times in view, in seconds */
 function range(page) {
-    return page.run(() => ["from", "to"].map((id) => parseFloat(document.getElementById(id).value)));
+    return page.run(() =>
+        ["from", "to"].map((id) => parseFloat(document.getElementById(id).value)));
 }
 
 async function showRange(page, from, to) {
@@ -37,7 +38,8 @@ async function find(page, routine, rank) {
 /** The selection's labelled values. */
 async function details(page) {
     const values = await page.texts("#details dd");
-    return Object.fromEntries((await page.texts("#details dt")).map((label, i) => [label, values[i]]));
+    const labels = await page.texts("#details dt");
+    return Object.fromEntries(labels.map((label, i) => [label, values[i]]));
 }
 
 /** Makes the selected call or arrow fill the view, and lets go of it. */

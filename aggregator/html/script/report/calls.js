@@ -2,7 +2,7 @@
 
 import {element, note, smallPrint} from "../dom.js";
 import {formatBytes, formatCount, formatSeconds} from "../format.js";
-import {estimateOf, reasonFor, reasonForNoSample} from "./document.js";
+import {estimateOf, reasonForNoMpi, reasonForNoSample} from "./document.js";
 import {MPI, folded, notMeasured, place, placeText, rankSet, topic} from "./parts.js";
 import {figureColumn, placeColumn, shareColumns, tableOf, textColumn} from "./table.js";
 
@@ -52,7 +52,7 @@ function routineTable(run) {
             "Start-up and finalising lie outside the run. ", isPartial &&
             `Some totals are not measured, because ${because}.`),
         table,
-    ] : [notMeasured(reasonFor(run, /^MPI( |$)/, "the program made no MPI call"))];
+    ] : [notMeasured(reasonForNoMpi(run, "the program made no MPI call"))];
 }
 
 /** @param {Run} run */

@@ -139,5 +139,14 @@ export function reasonFor(run, what, otherwise) {
  * @param {string} otherwise  the reason if ranks were sampled
  */
 export function reasonForNoSample(run, otherwise) {
-    return reasonFor(run, /^MPI$/, sampledCount(run) === 0 ? "no rank was sampled" : otherwise);
+    return reasonFor(run, /^(MPI|Call sites, bytes and peers)$/, otherwise);
+}
+
+/**
+ * Why there is nothing of what every rank records.
+ * @param {Run} run
+ * @param {string} otherwise
+ */
+export function reasonForNoMpi(run, otherwise) {
+    return reasonFor(run, /^MPI$|MPI time/, otherwise);
 }

@@ -2,7 +2,7 @@
 
 import {element, note, swatch} from "../dom.js";
 import {formatBytes, formatCount, formatSeconds, formatShare} from "../format.js";
-import {estimateOf, reasonFor} from "./document.js";
+import {estimateOf, reasonForNoMpi} from "./document.js";
 import {COMPUTE, MPI, figure, meter, notMeasured, rankSet, sideBySide, topic} from "./parts.js";
 import {figureColumn, shareColumns, tableOf, textColumn} from "./table.js";
 
@@ -42,7 +42,7 @@ function mpiByFamily(run) {
 function timeSplit(run) {
     const {value: share, interval} = estimateOf(run, "mpi_share");
     if (share === null) {
-        return [notMeasured(reasonFor(run, /^MPI( |$)/, "the run was too short to be looked at"))];
+        return [notMeasured(reasonForNoMpi(run, "the run was too short to be looked at"))];
     }
     const outside = {share: 1 - share, share_ci95: interval?.map((end) => 1 - end).reverse()};
     const part = (/** @type {number} */ size, /** @type {string} */ colour) =>
@@ -64,7 +64,7 @@ function timeSplit(run) {
 function efficiencyTree(run) {
     const {efficiency} = run;
     if (estimateOf(efficiency, "parallel").value === null) {
-        return notMeasured(reasonFor(run, /^MPI( |$)|efficienc/i, "no rank's MPI time is known"));
+        return notMeasured(reasonForNoMpi(run, "no rank's MPI time is known"));
     }
     /** @type {(key: string, name: string, meaning: string) => Node} */
     const branch = (key, name, meaning) => element("div", {}, name,

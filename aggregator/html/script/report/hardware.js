@@ -63,7 +63,7 @@ function nodeTypeCounters({processor, nodes, ranks, not_measured: reason, shared
 export function countersSection(run) {
     const types = run.counters?.node_types ?? [];
     return types.length > 0 ? types.map(nodeTypeCounters) : [notMeasured(
-        run.counters?.not_measured ?? reasonFor(run, /counter/i, "no rank was counted"))];
+        run.counters?.not_measured ?? reasonFor(run, /^Counters/, "no rank was counted"))];
 }
 
 /** @param {Run} run */

@@ -2,7 +2,7 @@
 
 import {element, note, smallPrint} from "../dom.js";
 import {formatCounted, formatLine, formatSeconds, formatShare} from "../format.js";
-import {reasonFor, reasonForNoSample} from "./document.js";
+import {reasonFor} from "./document.js";
 import {flameGraph} from "./flame.js";
 import {COMPUTE, notMeasured, place, topic} from "./parts.js";
 import {figureColumn, placeColumn, shareColumns, tableOf} from "./table.js";
@@ -63,8 +63,7 @@ function lineTable(profile) {
 export function hotspotsSection(run) {
     const profile = run.cpu_profile;
     if (!profile) {
-        const otherwise = reasonForNoSample(run, "no CPU samples were taken");
-        return [notMeasured(reasonFor(run, /hotspot|CPU/i, otherwise))];
+        return [notMeasured(reasonFor(run, /^Hotspots/, "no CPU samples were taken"))];
     }
     return [
         note(`Shares of ${formatCounted(profile.samples, "CPU sample")} outside MPI, on `,

@@ -3,7 +3,7 @@
 import {element, facts, swatch} from "../dom.js";
 import {formatCount, formatSeconds, formatShare} from "../format.js";
 import {SHARE_RAMP, cellGrid, chart, rampKey, rankAxis, secondsAxis, shapePlot} from "./chart.js";
-import {reasonFor, sampledCount} from "./document.js";
+import {reasonForNoMpi, sampledCount} from "./document.js";
 import {COMPUTE, MPI, binName, figure, folded, notMeasured, topic} from "./parts.js";
 import {figureColumn, tableOf, textColumn} from "./table.js";
 
@@ -25,7 +25,7 @@ function colourRange(percents) {
 function heatMap(run) {
     const {activity, ranks} = run;
     if (!activity?.mpi_percent[0]?.length) {
-        return [notMeasured(reasonFor(run, /^MPI$/, "the run ended before the first look at it"))];
+        return [notMeasured(reasonForNoMpi(run, "the run ended before the first look at it"))];
     }
     const {ranks_per_bin: perBin, seconds_per_column: step, mpi_percent: percents} = activity;
     const [rows, columns] = [percents.length, percents[0].length];
@@ -74,7 +74,7 @@ function loadShapes({compute_seconds: compute, mpi_seconds: mpi, ranks_per_bin: 
 function loadChart(run) {
     const bins = run.rank_bins;
     if (!bins?.compute_seconds.some((spread) => spread?.[2])) {
-        return [notMeasured(reasonFor(run, /^MPI( |$)/, "no rank's MPI time is known"))];
+        return [notMeasured(reasonForNoMpi(run, "no rank's MPI time is known"))];
     }
     const {compute_seconds: compute, mpi_seconds: mpi, ranks_per_bin: perBin} = bins;
     const tallest = Math.max(...compute.map((spread, bin) =>
@@ -96,7 +96,7 @@ function loadChart(run) {
             {title, ticks: ticks.map(({at, label}) => ({at: 1 - at, label}))}, describe),
         element("p", {class: "key"}, element("span", {}, swatch(COMPUTE), "compute"),
             element("span", {}, swatch(MPI), "MPI"),
-            perBin > 1 && `Means of ${formatCount(perBin)} ranks; a line reaches up to the busiest. `,
+            perBin > 1 && `Means of ${formatCount(perBin)} ranks; lines reach the busiest. `,
             sampledCount(run) < run.ranks && "Ranks that were not sampled are estimates."),
     ];
 }
