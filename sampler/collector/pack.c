@@ -115,16 +115,32 @@ static void remove_if_unused(const char *folder)
         rmdir(job_scratch);
 }
 
+/* Once a packer has been there, its lock is the last file to go. */
+static bool was_used_by_ranks(const char *folder)
+{
+    static const char *const signs[] = {RANK_FILE_PREFIX, "." RANK_FILE_PREFIX, ENDED_FILE_PREFIX,
+                                        COLLECTOR_LOCK_NAME, PACK_LOCK_NAME};
+    g_autoptr(GPtrArray) names = node_folder_list(folder, "");
+    for (unsigned i = 0; i < names->len; i++) {
+        for (size_t sign = 0; sign < G_N_ELEMENTS(signs); sign++) {
+            if (g_str_has_prefix(names->pdata[i], signs[sign]))
+                return true;
+        }
+    }
+    return names->len == 0;
+}
+
 /* Packing empties and removes the folder, so it must be one of ours. */
 static int check_folder(const char *folder, struct error *error)
 {
     struct stat status;
     if (lstat(folder, &status) != 0)
         return error_set(error, "cannot read %s: %m", folder);
+    if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & 077) == 0 &&
+        was_used_by_ranks(folder))
+        return 0;
     errno = EPERM;
-    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)
-        return error_set(error, "%s is not a node folder of this user", folder);
-    return 0;
+    return error_set(error, "%s is not a node folder of this user", folder);
 }
 
 int pack_node_folder(const char *node_folder, const char *results, struct error *error)

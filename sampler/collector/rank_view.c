@@ -327,7 +327,9 @@ bool rank_file_has_ended(const char *path)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return errno == ENOENT || errno == ELOOP;
-    bool ended = flock(fd, LOCK_EX | LOCK_NB) == 0;
+    /* Another process may be making this test, and only then is a shared lock refused too. */
+    bool ended = flock(fd, LOCK_EX | LOCK_NB) == 0 || flock(fd, LOCK_SH | LOCK_NB) != 0 ||
+                 flock(fd, LOCK_EX | LOCK_NB) == 0;
     close(fd);
     return ended;
 }

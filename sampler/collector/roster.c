@@ -4,8 +4,8 @@
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/watch_state.h"
 
-/* The kernel reports that a file was closed just before it lets go of the lock, and another
- * process's test of that lock can hide it for a moment: so a suspect is checked several times. */
+/* The kernel reports that a file was closed just before it lets go of the lock, so a suspect is
+ * checked several times. */
 #define FIRST_RECHECK_NS UINT64_C(250000)
 #define LAST_RECHECK_NS UINT64_C(500000000)
 #define RECHECK_GROWTH 8

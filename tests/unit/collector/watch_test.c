@@ -1,0 +1,295 @@
+/* The real mpiprof-collector, which lies beside the test program, with ranks that the test plays.
+ */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sampler/collector/node_folder.h"
+#include "sampler/collector/pack.h"
+#include "sampler/collector/watch_state.h"
+#include "tests/unit/collector/fake_node.h"
+
+Suite *watch_suite(void);
+
+/* As a rank of that step would. */
+static pid_t start_collector(const char *step)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *build = g_path_get_dirname(self);
+    g_autofree char *program = g_build_filename(build, "mpiprof-collector", NULL);
+    g_autofree char *lock = node_folder_path(fake_node.folder, COLLECTOR_LOCK_NAME ".", step);
+    ck_assert(g_file_test(program, G_FILE_TEST_IS_EXECUTABLE));
+    pid_t pid = fork();
+    ck_assert_int_ge(pid, 0);
+    if (pid == 0) {
+        int fd = open(lock, O_RDWR | O_CREAT, 0600);
+        flock(fd, LOCK_EX);
+        if (fd != COLLECTOR_LOCK_FD && dup2(fd, COLLECTOR_LOCK_FD) >= 0)
+            close(fd);
+        setenv(ENV_RESULTS, fake_node.results, 1);
+        setenv("SLURM_STEP_ID", step, 1);
+        execl(program, program, "watch", fake_node.folder, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    return pid;
+}
+
+static void await_success(pid_t pid)
+{
+    int status;
+    ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+    ck_assert_int_eq(status, 0);
+}
+
+static void kill_and_reap(pid_t pid)
+{
+    kill(pid, SIGKILL);
+    waitpid(pid, NULL, 0);
+}
+
+/* What the collector has noted so far. Good until the next call. */
+static const struct watch_state *seen(const struct fake_rank *rank)
+{
+    static struct watch_state latest;
+    struct rank_view view = {.id = strrchr(rank->path, '.') + 1};
+    g_autofree struct watch_state *copy =
+        watch_state_copy(&(struct probe_node){.folder = fake_node.folder}, &view);
+    latest = *copy;
+    return &latest;
+}
+
+static void await_looks(const struct fake_rank *rank, uint64_t more)
+{
+    uint64_t enough = seen(rank)->looks.count + more;
+    WAIT_UNTIL(seen(rank)->looks.count >= enough);
+}
+
+static uint64_t idle_ns(const struct fake_rank *rank)
+{
+    const struct progress *progress = &seen(rank)->progress;
+    return progress->surveyed_at - MIN(progress->moved_at, progress->surveyed_at);
+}
+
+static unsigned count_files(const char *folder)
+{
+    g_autoptr(GPtrArray) names = node_folder_list(folder, "");
+    return names->len;
+}
+
+START_TEST(it_watches_to_the_end_and_keeps_what_was_open_at_the_first_death)
+{
+    struct fake_rank first = fake_rank_start(0), second = fake_rank_start(1);
+    fake_lane_enter(second.lane, "MPI_Recv", 0);
+    pid_t collector = start_collector("0");
+    WAIT_UNTIL(idle_ns(&second) >= 600 * MS);
+    uint64_t before = clock_monotonic_ns();
+    fake_rank_end(&first);
+    WAIT_UNTIL(seen(&second)->at_first_death.surveyed_at != 0);
+    second.lane->open = 0;
+    fake_rank_end(&second);
+    await_success(collector);
+
+    assert_all_shipped(2);
+    SHIPPED shipped = shipped_read(fake_node.bundle);
+    const struct shipped_rank *computing = shipped_rank(&shipped, 0);
+    const struct shipped_rank *waiting = shipped_rank(&shipped, 1);
+    ck_assert(computing->rank.watch == WATCH_WHOLE && computing->rank.end == END_SEEN);
+    ck_assert_uint_ge(computing->rank.ended_at, before - 100 * MS);
+    ck_assert(computing->looks.looks > 0 && computing->looks.inside_ns == 0);
+    ck_assert(computing->open.call == NULL && computing->rank.idle_known);
+    ck_assert_uint_ge(waiting->looks.looks_inside + 1, computing->looks.looks);
+    ck_assert_str_eq(waiting->open.call->name, "MPI_Recv");
+    ck_assert(waiting->open.before_first_death && waiting->open.for_ns >= 600 * MS);
+}
+END_TEST
+
+START_TEST(a_killed_collector_leaves_its_looks_and_they_are_marked_as_cut)
+{
+    struct fake_rank rank = fake_rank_start(0);
+    pid_t collector = start_collector("0");
+    await_looks(&rank, 3);
+    kill_and_reap(collector);
+    fake_lane_enter(rank.lane, "MPI_Recv", 0);
+    fake_rank_end(&rank);
+    ck_assert_int_eq(pack_node_folder(fake_node.folder, fake_node.results, NULL), 0);
+    assert_all_shipped(1);
+    SHIPPED shipped = shipped_read(fake_node.bundle);
+    const struct shipped_rank *got = shipped_rank(&shipped, 0);
+    ck_assert(got->rank.watch == WATCH_CUT && got->looks.looks >= 2);
+    ck_assert(got->rank.end == END_AT_LEAST && !got->rank.idle_known);
+}
+END_TEST
+
+START_TEST(the_collector_of_another_step_takes_over_and_an_idle_one_leaves)
+{
+    struct fake_rank first = fake_rank_start(0), second = fake_rank_start(1);
+    struct fake_rank brief = fake_rank_start(2);
+    second.header->step_id = 1;
+    brief.header->step_id = 2;
+    pid_t active = start_collector("0");
+    await_looks(&second, 1);
+    pid_t standby = start_collector("1"), idle = start_collector("2");
+    fake_rank_end(&brief);
+    int status;
+    waitpid(idle, &status, 0);
+    ck_assert_int_eq(WEXITSTATUS(status), PACK_EXIT_RANKS_LEFT);
+
+    kill_and_reap(active);
+    fake_rank_end(&first);
+    await_looks(&second, 3);
+    fake_rank_end(&second);
+    await_success(standby);
+    ck_assert_int_eq(pack_node_folder(fake_node.folder, fake_node.results, NULL), 0);
+    assert_all_shipped(3);
+}
+END_TEST
+
+START_TEST(collectors_killed_at_random_instants_lose_no_rank)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    int number = 0;
+    for (; number < 200; number++) {
+        struct fake_rank rank = fake_rank_start(number);
+        pid_t collector = start_collector("0");
+        if (number % 4 != 0)
+            WAIT_UNTIL(seen(&rank)->alive_at != 0);
+        fake_rank_end(&rank);
+        g_usleep(g_rand_int_range(random, 0, 15000));
+        kill_and_reap(collector);
+    }
+    ck_assert_int_eq(pack_node_folder(fake_node.folder, fake_node.results, NULL), 0);
+    assert_all_shipped(number);
+}
+END_TEST
+
+struct footprint {
+    unsigned descriptors, mappings;
+    long resident_pages;
+};
+
+static struct footprint footprint_of(pid_t pid)
+{
+    g_autofree char *descriptors = g_strdup_printf("/proc/%d/fd", pid);
+    g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid);
+    g_autofree char *statm_path = g_strdup_printf("/proc/%d/statm", pid);
+    g_autofree char *maps = NULL, *statm = NULL;
+    ck_assert(g_file_get_contents(maps_path, &maps, NULL, NULL) &&
+              g_file_get_contents(statm_path, &statm, NULL, NULL));
+    struct footprint footprint = {count_files(descriptors), 0,
+                                  strtol(strchr(statm, ' '), NULL, 10)};
+    for (const char *at = maps; (at = strstr(at, fake_node.folder)) != NULL; at++)
+        footprint.mappings++;
+    return footprint;
+}
+
+/* Returns once they have left scratch. */
+static void pass_ranks(int first, int waves, unsigned files_when_empty)
+{
+    struct fake_rank ranks[32];
+    for (int wave = 0; wave < waves; wave++) {
+        for (int i = 0; i < 32; i++)
+            ranks[i] = fake_rank_start(first + wave * 32 + i);
+        for (int i = 0; i < 32; i++) {
+            WAIT_UNTIL(seen(&ranks[i])->alive_at != 0);
+            fake_rank_end(&ranks[i]);
+        }
+    }
+    WAIT_UNTIL(count_files(fake_node.folder) <= files_when_empty);
+}
+
+START_TEST(ended_ranks_leave_scratch_and_the_collector_stays_flat)
+{
+    struct fake_rank lasting = fake_rank_start(0);
+    pid_t collector = start_collector("0");
+    await_looks(&lasting, 2);
+    unsigned files = count_files(fake_node.folder) + 4; /* a lock, and probes that start late */
+    pass_ranks(1, 2, files);
+    struct footprint early = footprint_of(collector);
+    pass_ranks(65, 20, files);
+    struct footprint late = footprint_of(collector);
+    ck_assert_uint_le(late.descriptors, early.descriptors + 2); /* it may be reading /proc */
+    ck_assert_uint_le(late.mappings, early.mappings + 4);
+#ifndef __SANITIZE_ADDRESS__
+    ck_assert_int_le(late.resident_pages, early.resident_pages + (1 << 20) / getpagesize());
+#endif
+    fake_rank_end(&lasting);
+    await_success(collector);
+    assert_all_shipped(705);
+}
+END_TEST
+
+START_TEST(a_stalled_store_stops_no_look)
+{
+    g_autofree char *nodes = g_path_get_dirname(fake_node.bundle);
+    g_mkdir_with_parents(nodes, 0700);
+    int stall = open(fake_node.bundle, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    ck_assert_int_eq(flock(stall, LOCK_EX), 0);
+    struct fake_rank brief = fake_rank_start(0), lasting = fake_rank_start(1);
+    pid_t collector = start_collector("0");
+    fake_rank_end(&brief);
+    WAIT_UNTIL(node_folder_has(fake_node.folder, "pack-lock"));
+    await_looks(&lasting, 10);
+    ck_assert(node_folder_has(fake_node.folder, ENDED_FILE_PREFIX));
+    close(stall);
+    fake_rank_end(&lasting);
+    await_success(collector);
+    assert_all_shipped(2);
+}
+END_TEST
+
+static int count_cores(pid_t pid)
+{
+    cpu_set_t cores;
+    ck_assert_int_eq(sched_getaffinity(pid, sizeof cores, &cores), 0);
+    return CPU_COUNT(&cores);
+}
+
+/* It drops the rank's binding (0), or keeps to the site's cores (1). */
+START_TEST(it_chooses_its_own_cores)
+{
+    int all = count_cores(0), core = sched_getcpu();
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(core, &one);
+    struct plan plan;
+    char text[PLAN_TEXT_MAX];
+    plan_init(&plan);
+    if (_i == 0)
+        ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    else
+        g_snprintf(plan.collector_cores, sizeof plan.collector_cores, "%d", core);
+    plan_format(&plan, text, sizeof text);
+    setenv(ENV_PLAN, text, 1);
+
+    struct fake_rank rank = fake_rank_start(0);
+    pid_t collector = start_collector("0");
+    await_looks(&rank, 1);
+    if (_i == 0)
+        WAIT_UNTIL(count_cores(collector) >= all);
+    else
+        ck_assert_int_eq(count_cores(collector), 1);
+    fake_rank_end(&rank);
+    await_success(collector);
+}
+END_TEST
+
+Suite *watch_suite(void)
+{
+    TCase *tests = tcase_create("watch");
+    tcase_add_checked_fixture(tests, fake_node_setup, fake_node_teardown);
+    tcase_add_test(tests, it_watches_to_the_end_and_keeps_what_was_open_at_the_first_death);
+    tcase_add_test(tests, a_killed_collector_leaves_its_looks_and_they_are_marked_as_cut);
+    tcase_add_test(tests, the_collector_of_another_step_takes_over_and_an_idle_one_leaves);
+    tcase_add_test(tests, collectors_killed_at_random_instants_lose_no_rank);
+    tcase_add_test(tests, ended_ranks_leave_scratch_and_the_collector_stays_flat);
+    tcase_add_test(tests, a_stalled_store_stops_no_look);
+    tcase_add_loop_test(tests, it_chooses_its_own_cores, 0, 2);
+    Suite *suite = suite_create("watch");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
