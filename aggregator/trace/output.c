@@ -2,12 +2,35 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "aggregator/json.h"
 
 #define BUFFER_BYTES 65536
+
+/* Of the files being written. They can be large, so an interrupted command takes them along. */
+static GSList *volatile unfinished;
+
+static void remove_unfinished(int number)
+{
+    for (const GSList *item = unfinished; item != NULL; item = item->next)
+        unlink(item->data);
+    raise(number);
+}
+
+static void remove_when_interrupted(const char *path)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    const struct sigaction removal = {.sa_handler = remove_unfinished, .sa_flags = SA_RESETHAND};
+    unfinished = g_slist_prepend(unfinished, g_strdup(path));
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &removal, NULL);
+    }
+}
 
 int output_check(const char *path, bool force, struct error *error)
 {
@@ -30,6 +53,7 @@ char *output_begin(const char *path, bool force, struct error *error)
         return NULL;
     }
     close(fd);
+    remove_when_interrupted(temporary);
     return g_steal_pointer(&temporary);
 }
 

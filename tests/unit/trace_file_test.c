@@ -2,7 +2,9 @@
 #include <check.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
+#include "aggregator/trace/output.h"
 #include "tests/unit/trace_fixture.h"
 
 Suite *trace_file_suite(void);
@@ -190,6 +192,24 @@ START_TEST(nonsense_events_are_survived)
 }
 END_TEST
 
+START_TEST(an_interrupted_output_leaves_nothing_behind)
+{
+    g_autofree char *folder = g_dir_make_tmp("trace-test.XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(folder, "timeline.db", NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGTERM, SIG_DFL);
+        if (output_begin(path, false, NULL) != NULL)
+            raise(SIGTERM);
+        _exit(EXIT_FAILURE);
+    }
+    int status = 0;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+    ck_assert_int_eq(rmdir(folder), 0);
+}
+END_TEST
+
 static void count_match(void *count, const struct timeline_message *message)
 {
     *(int *)count += message->sent.event != 0 && message->received.event != 0;
@@ -219,6 +239,7 @@ Suite *trace_file_suite(void)
     tcase_add_test(tests, events_that_were_stored_twice_come_once);
     tcase_add_test(tests, damage_loses_events_and_invents_none);
     tcase_add_loop_test(tests, nonsense_events_are_survived, 0, 16);
+    tcase_add_test(tests, an_interrupted_output_leaves_nothing_behind);
     tcase_add_test(tests, the_sample_of_version_1_opens);
     Suite *suite = suite_create("trace_file");
     suite_add_tcase(suite, tests);
