@@ -276,6 +276,25 @@ static void print_binding(const json_t *placement, GString *out)
                    json_get_number(placement, "max_busy_threads"));
 }
 
+static void print_rank_lists(const json_t *placement, GString *out)
+{
+    static const char *const leads[] = {
+        "  Sharing a core: ", "  Unbound: ", "  Spanning NUMA nodes: "};
+    for (size_t fault = 0; fault < G_N_ELEMENTS(leads); fault++) {
+        const json_t *found = json_object_get(placement, fault_keys[fault]);
+        const json_t *listed = json_object_get(found, "ranks");
+        int32_t ranks[RANKS_LISTED];
+        size_t count = MIN(json_array_size(listed), RANKS_LISTED);
+        if (count == 0)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            ranks[i] = (int32_t)json_integer_value(json_array_get(listed, i));
+        g_autofree char *list = ranks_as_text(ranks, count, ',');
+        text_paragraph(out, leads[fault], "%s%s", list,
+                       json_get_number(found, "count") > (double)count ? ",..." : "");
+    }
+}
+
 static void print(const struct text_view *view, GString *out)
 {
     const json_t *placement = json_object_get(view->run, "placement");
@@ -287,6 +306,8 @@ static void print(const struct text_view *view, GString *out)
         return;
     g_string_append(out, "\nPlacement and memory\n");
     print_binding(placement, out);
+    if (view->all)
+        print_rank_lists(placement, out);
     text_paragraph(out, "  ", "Peak memory: %s a rank, %s on rank %.0f. Fullest node: %s of %s.",
                    format_bytes(json_get_number(memory, "mean_bytes")).text,
                    format_bytes(json_get_number(memory, "max_bytes")).text,

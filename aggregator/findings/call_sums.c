@@ -67,7 +67,7 @@ void finding_blame_calls(struct finding *finding, const struct facts *facts,
     const char *name = json_get_text(sums->call, "name");
     finding->call = name;
     finding_set_place(finding, sums->site);
-    g_autofree double *seconds = g_new(double, all->len);
+    double *seconds = g_new(double, all->len);
     double most = 0;
     for (guint i = 0; i < all->len; i++) {
         seconds[i] = seconds_in(all->pdata[i], name);
@@ -78,6 +78,7 @@ void finding_blame_calls(struct finding *finding, const struct facts *facts,
         if (seconds[i] > most / 2)
             g_array_append_val(ranks, ((const struct rank *)all->pdata[i])->rank);
     }
+    g_free(seconds);
     finding_set_ranks(finding, ranks);
 }
 

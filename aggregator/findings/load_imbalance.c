@@ -37,7 +37,7 @@ static struct loads loads_of(const struct executable *executable)
 
 static struct loads worst_loads(const struct run *run)
 {
-    g_autofree struct loads *all = g_new(struct loads, run->executables->len);
+    struct loads *all = g_new(struct loads, run->executables->len);
     struct loads worst = {0};
     double most = 0;
     for (guint i = 0; i < run->executables->len; i++) {
@@ -49,6 +49,7 @@ static struct loads worst_loads(const struct run *run)
             all[i].surely_lost_seconds * all[i].cores > worst.surely_lost_seconds * worst.cores)
             worst = all[i];
     }
+    g_free(all);
     return worst;
 }
 

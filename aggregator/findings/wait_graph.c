@@ -36,7 +36,7 @@ static bool names_peer(const struct run *run, const struct rank *rank)
 /* Ranks that do not wait themselves. If some are waited for by name, only those. */
 static enum blame blame_those_not_waiting(const struct run *run, GArray *culprits)
 {
-    g_autofree bool *named = g_new0(bool, run->size);
+    bool *named = g_new0(bool, run->size);
     bool any_named = false;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
@@ -45,15 +45,17 @@ static enum blame blame_those_not_waiting(const struct run *run, GArray *culprit
             blame_of(run_find_rank(run, peer)) != BLAME_NOBODY)
             any_named = named[peer] = true;
     }
-    for (enum blame blame = BLAME_MISSING; blame >= BLAME_OUTSIDE; blame--) {
+    enum blame blame = BLAME_MISSING;
+    for (; blame >= BLAME_OUTSIDE; blame--) {
         for (int32_t rank = 0; rank < run->size; rank++) {
             if ((named[rank] || !any_named) && blame_of(run_find_rank(run, rank)) == blame)
                 g_array_append_val(culprits, rank);
         }
         if (culprits->len > 0)
-            return blame;
+            break;
     }
-    return BLAME_NOBODY;
+    g_free(named);
+    return culprits->len > 0 ? blame : BLAME_NOBODY;
 }
 
 struct walk {
@@ -90,8 +92,8 @@ static bool find_cycle(const struct run *run, GArray *culprits)
 {
     g_autoptr(GHashTable) absent = g_hash_table_new(g_str_hash, g_str_equal);
     struct walk walk = {run, absent};
-    g_autofree guint *reached_from = g_new0(guint, run->size);
-    for (guint start = 1; start <= run->ranks->len; start++) {
+    guint *reached_from = g_new0(guint, run->size);
+    for (guint start = 1; start <= run->ranks->len && culprits->len == 0; start++) {
         const struct rank *rank = run->ranks->pdata[start - 1];
         if (!rank_is_waiting(rank) || rank->rank < 0 || rank->rank >= run->size)
             continue;
@@ -104,9 +106,9 @@ static bool find_cycle(const struct run *run, GArray *culprits)
             g_array_append_val(culprits, member->rank);
             member = next_of(&walk, member);
         } while (member != NULL && member != rank);
-        return true;
     }
-    return false;
+    g_free(reached_from);
+    return culprits->len > 0;
 }
 
 /* A cycle of sends and receives is a fault whatever the other ranks do. One through a collective

@@ -68,9 +68,11 @@ counts_are_cpu_time() {
         .threads >= 2 and .cpus != "" and .numa_nodes != "" and .cpu_seconds >= $own.worked_seconds and
         .peak_memory_bytes > 50 * 1048576 and .peak_memory_bytes < 1.1 * $own.peak_bytes)'
     holds '.placement | .fullest_node.used_bytes > 100 * 1048576 and .idle_cores == null'
-    (($(nproc) < 2)) || holds '.placement.unbound.ranks == [0, 1]'
+    (($(hwloc-calc -N core all) < 2)) || holds '.placement.unbound.ranks == [0, 1]'
     run -0 mpiprof report "$RESULTS" --rank 0
     [[ $output == *"Context switches"*"Placement and memory"*"peak memory"* ]]
+    run -0 mpiprof report "$RESULTS" --all
+    (($(hwloc-calc -N core all) < 2)) || [[ $output == *"Unbound: 0-1"* ]]
 }
 
 @test "perf_event groups fit the free counters, and multiplexed counts are scaled and marked" {
@@ -100,6 +102,12 @@ counts_are_cpu_time() {
     PATH=$FAKE/bin:$PATH LIBPFM_FORCE_PMU=unknown profile openmpi 1 full,counters=test "$RESULTS" "$PROGRAM" 1 0 >"$TRUTH"
     counts_are_cpu_time
     holds 'node_type.backend == "perf_event" and (metric("ipc").scaled | not)'
+}
+
+@test "where the kernel forbids perf_event, software counters come from /proc" {
+    PATH=$FAKE/bin:$PATH FAKE_PMU_FORBIDDEN=1 profile openmpi 1 full "$RESULTS" "$PROGRAM" 2 20 >"$TRUTH"
+    holds '(node_type.not_measured | contains("perf_event_paranoid")) and metric("ipc").value == null'
+    holds 'metric("cpu_seconds").value > 0 and count("page_faults") > 0 and count("context_switches") > 0'
 }
 
 @test "the PMU is left to LIKWID" {

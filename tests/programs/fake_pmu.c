@@ -1,6 +1,7 @@
 /* Preloaded, this gives a machine without a PMU one on which every event counts nanoseconds of
  * CPU time. A group holds FAKE_PMU_COUNTERS events. With FAKE_PMU_HALF, each event claims to have
- * been on a counter for half of the time. It refuses pinned events, which would shut others out. */
+ * been on a counter for half of the time. With FAKE_PMU_FORBIDDEN, no event opens. It refuses
+ * pinned events, which would shut others out. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -52,6 +53,10 @@ long syscall(long number, ...)
     for (int i = 1; i < 6; i++)
         arguments[i] = va_arg(list, long);
     va_end(list);
+    if (number == SYS_perf_event_open && getenv("FAKE_PMU_FORBIDDEN") != NULL) {
+        errno = EACCES;
+        return -1;
+    }
     if (number == SYS_perf_event_open && attributes->sample_period == 0 &&
         (attributes->type == PERF_TYPE_HARDWARE || attributes->type == PERF_TYPE_RAW))
         return open_fake(*attributes, arguments);

@@ -15,11 +15,10 @@ static GStrv find_folders(void)
 {
     char data[PATH_MAX];
     install_find(INSTALL_DATA, data);
-    GStrv folders = g_new0(char *, 4);
-    folders[0] = g_build_filename(data, "events", NULL);
-    folders[1] = g_strdup(SYSCONFDIR "/mpiprof/events");
-    folders[2] = g_strdup(g_getenv("MPIPROF_EVENTS"));
-    return folders;
+    g_autofree char *shipped = g_build_filename(data, "events", NULL);
+    const char *site = SYSCONFDIR "/mpiprof/events";
+    const char *folders[] = {shipped, site, g_getenv("MPIPROF_EVENTS"), NULL};
+    return g_strdupv((char **)folders);
 }
 
 static GKeyFile *read_file(const char *path, struct error *error)

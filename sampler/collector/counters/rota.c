@@ -12,6 +12,7 @@
 /* A probe may spend this much at once, and then one part in BUDGET_DIVISOR of the time. */
 #define ALLOWANCE_NS (10 * MILLISECOND)
 #define BUDGET_DIVISOR 2500
+#define USUAL_VISIT_NS 50000
 
 void rota_init(struct rota *rota, void (*visit)(void *, struct rota_entry *), void *context)
 {
@@ -62,8 +63,11 @@ static uint64_t make_visit(struct rota *rota, struct rota_entry *entry, uint64_t
 
     uint64_t age = now - MIN(entry->rank->header->started.monotonic_ns, now);
     uint64_t interval = CLAMP(age / 4, SHORTEST_INTERVAL_NS, LONGEST_INTERVAL_NS);
+    /* The first visit sets things up, and says little of what the next will cost. */
+    uint64_t next_cost = entry->visited ? cost : MIN(cost, USUAL_VISIT_NS);
+    entry->visited = true;
     if (!within_budget(rota, now))
-        interval = MAX(interval, cost * rota->entries->len * BUDGET_DIVISOR);
+        interval = MAX(interval, next_cost * rota->entries->len * BUDGET_DIVISOR);
     entry->due_at = now + interval;
     return cost;
 }

@@ -11,6 +11,7 @@
 struct rota_entry {
     struct rank_view *rank;
     uint64_t due_at;
+    bool visited;
 };
 
 struct rota {
