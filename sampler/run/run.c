@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@
 #define STRAGGLER_POLL_US 10000
 #define FINISH_SECONDS 600
 
-#define FORWARDED "LD_PRELOAD;" ENV_PLAN ";" ENV_SCRATCH ";" ENV_RESULTS ";" ENV_PRESENCE
+#define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_"
 
 struct run {
     const struct run_request *request;
@@ -86,12 +87,26 @@ static void describe_job(struct run *run)
     JOB_RECORD_SET(record->policy, request->policy->path);
 }
 
-/* Open MPI passes on to other nodes only the variables that it is told to. Its public list would
- * make it refuse the user's own -x; this is the list that its --tune files fill. */
+/* Over ssh, Open MPI passes on only the variables that it is told to. Its list for that makes it
+ * refuse the user's own -x, so version 4 gets them through its daemons' command, which a shell
+ * reads unquoted, and version 5 through PMIx. Settings of the user's stay. */
 static char **forward_to_other_nodes(char **environment)
 {
-    static const char list[] = "OMPI_MCA_mca_base_env_list_internal";
-    return g_environ_setenv(environment, list, FORWARDED, FALSE);
+    static const char *const names[] = {"LD_PRELOAD", ENV_PLAN, ENV_SCRATCH, ENV_RESULTS,
+                                        ENV_PRESENCE};
+    g_autoptr(GString) agent = g_string_new("env");
+    bool is_plain = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const char *value = g_environ_getenv(environment, names[i]);
+        is_plain &= value[strspn(value, PLAIN_CHARACTERS)] == '\0';
+        g_string_append_printf(agent, " %s=%s", names[i], value);
+    }
+    g_string_append(agent, " orted");
+    if (is_plain)
+        environment =
+            g_environ_setenv(environment, "OMPI_MCA_orte_launch_agent", agent->str, FALSE);
+    return g_environ_setenv(environment, "PMIX_MCA_pmdl_ompi_include_envars",
+                            "OMPI_*,OPAL_*,MPIPROF_*,LD_PRELOAD", FALSE);
 }
 
 static char **make_environment(const struct run *run, struct error *error)
@@ -111,7 +126,9 @@ static char **make_environment(const struct run *run, struct error *error)
     environment = g_environ_setenv(environment, ENV_SCRATCH, run->scratch, TRUE);
     environment = g_environ_setenv(environment, ENV_RESULTS, run->results, TRUE);
     environment = g_environ_setenv(environment, ENV_PRESENCE, "1", TRUE);
-    return run->is_one_rank ? environment : forward_to_other_nodes(environment);
+    /* In an allocation the launchers use srun, which passes on everything. */
+    bool may_use_ssh = !run->is_one_rank && getenv("SLURM_JOB_ID") == NULL;
+    return may_use_ssh ? forward_to_other_nodes(environment) : environment;
 }
 
 /* Returns what pack_node_folder() does. */

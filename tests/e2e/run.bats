@@ -1,0 +1,119 @@
+#!/usr/bin/env bats
+# `mpiprof run`: around a launcher and under one, unseen by the program and by its parent.
+# shellcheck disable=SC2154,SC2016 # bats sets stderr; inner shells expand their own variables
+
+load common
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    mkdir scratch
+    printf 'version: 1\nscratch: %s\n' "$PWD/scratch" >policy.yaml
+    export MPIPROF_POLICY=$PWD/policy.yaml
+}
+
+# counts_are RESULTS RANKS ROUNDS: for tests/programs/slurm/rounds.c
+counts_are() {
+    report_holds "$1" ".runs | length == 1 and .[0].ranks == $2 and .[0].complete and
+        (.[0].calls[] | select(.name == \"MPI_Allreduce\") | .count) == $2 * $3"
+}
+
+@test "around the launcher: same output, a report when it returns, empty scratch" {
+    for mpi in openmpi mpich; do
+        run -0 --separate-stderr profile "$mpi" 2 ratio=50 "$mpi" "$(build_program "$mpi" slurm/rounds.c)" 5
+        [[ $output == "sum 1" && $stderr == "mpiprof: to read the report: mpiprof report '$PWD/$mpi'" ]]
+        [[ -s $mpi/report.json.zst && -s $mpi/report.html && -z $(ls -A scratch) ]]
+        counts_are "$mpi" 2 5
+        report_holds "$mpi" '.job.state == "COMPLETED" and .runs[0].sampled_ranks == [0]'
+    done
+}
+
+@test "under the launcher: one report; earlier results are refused, and replaced once with -f" {
+    for mpi in openmpi mpich; do
+        rounds=$(build_program "$mpi" slurm/rounds.c)
+        run -0 --separate-stderr timeout 300 "mpirun.$mpi" -n 3 mpiprof run -o "$mpi" -- "$rounds" 2
+        [[ $output == "sum 3" && ${#stderr_lines[@]} == 1 && -s $mpi/report.json.zst ]]
+        run ! timeout 300 "mpirun.$mpi" -n 2 mpiprof run -o "$mpi" -- "$rounds" 4
+        [[ $output == *"holds results already"* && $output != *sum* ]]
+        counts_are "$mpi" 3 2
+        timeout 300 "mpirun.$mpi" -n 2 mpiprof run -f -o "$mpi" -- "$rounds" 4
+        counts_are "$mpi" 2 4
+    done
+}
+
+@test "two launches in one script are two runs in one file" {
+    mpiprof run -o out -- sh -c 'mpirun.openmpi -n 2 "$0" 1 && mpirun.openmpi -n 3 "$0" 1' \
+        "$(build_program openmpi slurm/rounds.c)"
+    report_holds out '[.runs[].ranks] == [2, 3]'
+    [[ $(find out/nodes -type f | wc -l) == 1 ]]
+}
+
+@test "exit code, death by a signal, stdin and the user's preload are passed on" {
+    run -42 mpiprof run -o code -- sh -c 'exit 42'
+    run -9 mpiprof run -o failed -- sh -c '"$0" 1; exit 9' "$(build_program openmpi slurm/rounds.c)"
+    report_holds failed '.job.state == "FAILED" and .job.exit_code == 9'
+    run -0 --separate-stderr perl -e 'system(@ARGV); print $? & 127' \
+        mpiprof run -o signal -- sh -c 'kill -USR2 $$'
+    [[ $output == "$(kill -l USR2)" ]]
+    [[ $(echo hello | mpiprof run -o input cat) == hello ]]
+    [[ $(LD_PRELOAD=libm.so.6 mpiprof run -o preload -- sh -c 'echo $LD_PRELOAD') == "$SAMPLER"?libm.so.6 ]]
+    run -127 mpiprof run -o absent -- ./no-such-program
+    [[ $output == *"cannot run ./no-such-program"* && ! -e absent ]]
+}
+
+@test "the program gets the same signal settings and descriptors as without it" {
+    probe=(perl -e 'open S, "/proc/self/status"; print grep /^Sig(Blk|Ign)/, <S>; print glob "/proc/self/fd/*"')
+    odd=(env --ignore-signal=CHLD --ignore-signal=HUP --block-signal=USR1)
+    [[ $("${odd[@]}" mpiprof run -o out -- "${probe[@]}") == "$("${odd[@]}" "${probe[@]}")" ]]
+}
+
+lines_in() {
+    [[ $(wc -l <"$1") == "$2" ]]
+}
+
+@test "a signal arrives once, whether it is sent to mpiprof or to its whole group" {
+    setsid mpiprof run -o out -- "$(build_program openmpi collector/signals.c)" ready >seen 3>&- &
+    wait_until 120 test -s ready
+    kill -RTMIN -- "-$!"
+    wait_until 120 lines_in seen 1
+    kill -RTMIN $!
+    wait_until 120 lines_in seen 2
+    kill -USR1 $!
+    wait_until 120 lines_in seen 3
+    kill -TERM $!
+    wait $! || code=$?
+    [[ $code == 7 && $(sort seen | xargs) == "RTMIN RTMIN USR1" ]]
+}
+
+is_gone() {
+    [[ ! -e /proc/$1 || $(cut -d' ' -f3 "/proc/$1/stat") == Z ]]
+}
+
+@test "SIGKILL takes the program along" {
+    mpiprof run -o out -- "$(build_program openmpi collector/signals.c)" ready 3>&- &
+    wait_until 120 test -s ready
+    kill -KILL $!
+    wait_until 120 is_gone "$(<ready)"
+}
+
+@test "-f removes only results, and files of the user's are never in danger" {
+    mkdir mine && touch mine/nodes
+    run -1 mpiprof run -f -o mine -- true
+    [[ $output == *"is in the way"* && -f mine/nodes ]]
+    mpiprof run -o out -- true
+    echo notes >out/notes.txt
+    run -1 mpiprof run -o out -- touch ran
+    [[ ! -e ran ]]
+    mpiprof run -f -o out -- true
+    [[ $(<out/notes.txt) == notes ]]
+}
+
+@test "the folder comes from -o, else dir=, else is new; a bad SPEC runs nothing; off leaves nothing" {
+    mpiprof run -p dir=chosen -- true
+    mpiprof run -- true
+    mpiprof run -- true
+    [[ -f chosen/job && $(find . -name 'mpiprof-*' | wc -l) == 2 ]]
+    run -2 mpiprof run -p ful -- touch ran
+    [[ $output == *full* && ! -e ran ]]
+    run -0 mpiprof run -p off -o none -- echo plain
+    [[ $output == plain && ! -e none ]]
+}
