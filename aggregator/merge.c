@@ -161,11 +161,12 @@ static void take_stack(struct merge *merge, const void *data)
 {
     const struct bundle_stack *record = data;
     size_t size = sizeof(struct stack) + record->depth * sizeof(struct place *);
-    g_autofree struct stack *stack = g_malloc(size);
+    struct stack *stack = g_malloc(size);
     stack->depth = record->depth;
     for (uint32_t i = 0; i < record->depth; i++)
         stack->places[i] = symbols_call_place(merge->job->symbols, record->frames[i])->source;
     g_ptr_array_add(merge->its_stacks, (void *)intern(merge->job, stack, size));
+    g_free(stack);
 }
 
 static const struct place *place_of(struct merge *merge, struct bundle_location where)
@@ -306,7 +307,7 @@ static int handle(struct merge *merge, const struct record_handler *handler, str
         struct bundle_note note;
     } record;
     if (bundle_decode(merge->job->reader, handler->type, &record, error) < 0) {
-        if (handler->subject != OF_NODE)
+        if (handler->subject != OF_NODE && merge->rank != NULL)
             distrust_rank(merge->rank);
         return -1;
     }
@@ -381,12 +382,13 @@ void merge_bundles(struct job *job, const struct active_section *sections)
 {
     job->interned =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    g_autofree void *counts = g_new0(uint32_t, 2 * job->nodes->len);
+    void *counts = g_new0(uint32_t, 2 * job->nodes->len);
     for (guint i = 0; i < job->runs->len; i++) {
         struct run *run = job->runs->pdata[i];
         run->regions = g_ptr_array_new_with_free_func(g_free);
         count_peers_on_node(run, counts);
     }
+    g_free(counts);
     g_autoptr(GHashTable) regions = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) its_regions = g_ptr_array_new();
     g_autoptr(GPtrArray) its_stacks = g_ptr_array_new();

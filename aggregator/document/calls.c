@@ -151,7 +151,7 @@ static int compare_calls(const void *left, const void *right)
 static json_t *list_calls(const struct job *job, struct executable *const *executables,
                           size_t count)
 {
-    g_autofree struct call_row *rows = g_new0(struct call_row, job->call_limit);
+    struct call_row *rows = g_new0(struct call_row, job->call_limit);
     for (size_t i = 0; i < count; i++)
         add_sample(rows, executables[i]->sample);
     g_autoptr(GPtrArray) timed = tabulate(executables, count, rows_by_call);
@@ -169,6 +169,7 @@ static json_t *list_calls(const struct job *job, struct executable *const *execu
     json_t *calls = json_array();
     for (guint i = 0; i < made->len; i++)
         json_array_append_new(calls, describe_call(made->pdata[i]));
+    g_free(rows);
     return calls;
 }
 

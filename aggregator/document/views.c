@@ -60,8 +60,7 @@ static json_t *describe_activity(const struct run *run)
     if (span == 0)
         return json_null();
     struct binning binning = bin_ranks(run, MAX_ACTIVITY_ROWS);
-    g_autofree struct activity_cell *cells =
-        g_new0(struct activity_cell, binning.bins * BUNDLE_SERIES_BINS);
+    struct activity_cell *cells = g_new0(struct activity_cell, binning.bins * BUNDLE_SERIES_BINS);
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         add_activity(cells + rank->rank / binning.ranks_per_bin * BUNDLE_SERIES_BINS, &rank->looks,
@@ -71,6 +70,7 @@ static json_t *describe_activity(const struct run *run)
     json_t *rows = json_array();
     for (int32_t bin = 0; bin < binning.bins; bin++)
         json_array_append_new(rows, activity_row(run, cells + bin * BUNDLE_SERIES_BINS, columns));
+    g_free(cells);
     return json_pack("{sisoso}", "ranks_per_bin", binning.ranks_per_bin, "seconds_per_column",
                      json_figure(column_seconds), "mpi_percent", rows);
 }
@@ -104,8 +104,7 @@ static json_t *list_ranges(const struct range *ranges, int32_t count)
 static json_t *describe_rank_bins(const struct run *run)
 {
     struct binning binning = bin_ranks(run, MAX_RANK_BINS);
-    g_autofree struct range *compute = g_new0(struct range, binning.bins);
-    g_autofree struct range *mpi = g_new0(struct range, binning.bins);
+    struct range compute[MAX_RANK_BINS] = {0}, mpi[MAX_RANK_BINS] = {0};
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         int32_t bin = rank->rank / binning.ranks_per_bin;
@@ -135,8 +134,7 @@ static void add_to_matrix(void *data, struct pair_traffic pair)
 static json_t *describe_matrix(const struct run *run)
 {
     struct binning binning = bin_ranks(run, MAX_MATRIX_BINS);
-    g_autofree struct pair_traffic *cells =
-        g_new0(struct pair_traffic, binning.bins * binning.bins);
+    struct pair_traffic *cells = g_new0(struct pair_traffic, binning.bins * binning.bins);
     for_each_pair(run, add_to_matrix, &(struct matrix){binning, cells});
     json_t *list = json_array();
     for (const struct pair_traffic *cell = cells; cell < cells + binning.bins * binning.bins;
@@ -146,6 +144,7 @@ static json_t *describe_matrix(const struct run *run)
                                   json_pack("[iiII]", cell->from, cell->to,
                                             (json_int_t)cell->messages, (json_int_t)cell->bytes));
     }
+    g_free(cells);
     return json_pack("{siso}", "ranks_per_bin", binning.ranks_per_bin, "cells", list);
 }
 

@@ -208,7 +208,7 @@ static void set_mpi_time(struct rank *rank)
 static void set_timed_call_seconds(struct rank *rank)
 {
     struct timings *timings = rank->timings;
-    g_autofree double *by_call = g_new0(double, rank->run->job->call_limit);
+    double by_call[BUNDLE_CALL_LIMIT] = {0};
     for (guint i = 0; i < timings->sites->len; i++) {
         const struct site_timing *site = &g_array_index(timings->sites, struct site_timing, i);
         by_call[bundle_call_index(site->call)] += site->figures.of[FIGURE_SECONDS];

@@ -199,9 +199,8 @@ static void close_executable(struct tabulation *tabulation)
 static void add_executable(struct tabulation *tabulation, const struct sample *sample,
                            row_source source)
 {
-    g_autofree struct call_scale *scales = g_new0(struct call_scale, sample->all_mpi + 1);
     tabulation->sample = sample;
-    tabulation->scales = scales;
+    tabulation->scales = g_new0(struct call_scale, sample->all_mpi + 1);
     int64_t open_draw = NOT_DRAWN;
     for (guint i = 0; i < sample->ranks->len; i++) {
         const struct rank *rank = tabulation->rank = sample->ranks->pdata[i];
@@ -215,7 +214,7 @@ static void add_executable(struct tabulation *tabulation, const struct sample *s
     }
     close_draw(tabulation);
     close_executable(tabulation);
-    tabulation->scales = NULL;
+    g_free(tabulation->scales);
 }
 
 static double cost(const struct table_row *row, int figure)

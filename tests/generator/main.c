@@ -3,9 +3,76 @@
 #include <stdlib.h>
 
 #include "common/log.h"
+#include "policies/rank_choice.h"
+#include "sampler/collector/counters/counter_records.h"
+#include "sampler/collector/hotspots/records.h"
 #include "tests/generator/synthetic_job.h"
 
+#define TREE_NODES 300
+#define SAMPLE_NS 10000000
+
 extern const char __executable_start[];
+
+/* Each rank is bound to a core of its own. */
+static void write_placement(const struct synthetic_job *job, struct bundle_writer *writer,
+                            uint32_t rank)
+{
+    uint32_t cores = job->ranks_per_node, core = rank % cores;
+    uint32_t busy = MIN(cores, job->ranks - (rank - core));
+    uint64_t age_ns = (uint64_t)(job->seconds * 1e9), noise = rank_choice_hash(job->seed, rank);
+    g_autofree char *cpus = g_strdup_printf("%u", core);
+    struct placement_record record = {cpus,
+                                      core < cores / 2 ? "0" : "1",
+                                      {.cores = 1,
+                                       .numa_nodes = 1,
+                                       .threads = 3,
+                                       .busy_threads = 1,
+                                       .cpu_ns = age_ns - noise % (age_ns / 100),
+                                       .peak_memory_bytes = (256 << 20) + noise % 4096 * 4096,
+                                       .age_ns = age_ns,
+                                       .crowd_ranks = 1,
+                                       .crowd_threads = 1,
+                                       .node_cores = cores,
+                                       .allocated_cores = busy,
+                                       .covered_cores = busy,
+                                       .node_threads = busy,
+                                       .node_memory_bytes = (uint64_t)busy << 28,
+                                       .memory_limit_bytes = (uint64_t)cores << 31}};
+    bundle_write(writer, &placement_record_type, &record);
+}
+
+/* A call tree in which each function calls four. */
+static void write_cpu_samples(const struct synthetic_job *job, struct bundle_writer *writer,
+                              uint32_t rank, double compute_seconds)
+{
+    static struct sample_tree_batch tree = {.length = TREE_NODES};
+    const struct bundle_module module = {.path = job->executable, .build_id = ""};
+    struct sample_summary summary = {.totals.threads = 1, .problem = ""};
+    for (uint32_t i = 0; i < TREE_NODES; i++) {
+        double noise = (double)(rank_choice_hash(rank, i) % 100) / 100;
+        uint64_t samples =
+            (uint64_t)(compute_seconds * 1e9 / SAMPLE_NS / 6 / (TREE_NODES - i) + noise);
+        uint32_t parent = i == 0 ? TREE_ROOT : TREE_FIRST_NODE + (i - 1) / 4;
+        tree.nodes[i] =
+            (struct sample_tree_node){TREE_FIRST_NODE + i - parent,
+                                      {&module, job->first_site + i * job->site_spacing / 2},
+                                      samples * SAMPLE_NS};
+        summary.totals.samples += samples;
+    }
+    struct sample_totals *totals = &summary.totals;
+    totals->weight = totals->counted = totals->cpu_ns = totals->samples * SAMPLE_NS;
+    totals->weight_squares = (double)totals->weight * SAMPLE_NS;
+    bundle_write(writer, &sample_summary_type, &summary);
+    bundle_write(writer, &sample_tree_type, &tree);
+}
+
+static void write_probes(const struct synthetic_job *job, struct bundle_writer *writer,
+                         uint32_t rank, bool sampled, double compute_seconds)
+{
+    if (sampled)
+        write_cpu_samples(job, writer, rank, compute_seconds);
+    write_placement(job, writer, rank);
+}
 
 static int load_named(const char *name)
 {
@@ -47,6 +114,7 @@ int main(int argc, char **argv)
     }
     job.load = (enum synthetic_load)load_named(load);
     job.hung = hung;
+    job.write_probes = write_probes;
 
     /* The call sites lie in this program, so that the report has real symbols to look up. */
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);

@@ -322,6 +322,9 @@ static void write_rank(struct generator *generator, uint32_t run, uint32_t numbe
     }
     if (generator->job->hung)
         write_open_call(generator, &rank);
+    if (generator->job->write_probes != NULL)
+        generator->job->write_probes(generator->job, generator->writer, number, rank.sampled,
+                                     generator->job->seconds - rank.mpi_seconds);
     if (run == generator->job->runs - 1)
         add_to_truth(generator, &rank);
 }

@@ -27,6 +27,9 @@ struct synthetic_job {
     const char *executable;
     uint64_t first_site, site_spacing; /* addresses in it */
     uint64_t started_realtime_ns;
+    /* May be NULL. Adds the probes' records to each rank. */
+    void (*write_probes)(const struct synthetic_job *job, struct bundle_writer *writer,
+                         uint32_t rank, bool sampled, double compute_seconds);
 };
 
 /* 1,000 even ranks under `adaptive`. */
