@@ -3,12 +3,18 @@
 #include "aggregator/findings/rules.h"
 #include "aggregator/hotspots/difference.h"
 
-#define WAITING_PERCENT 85
+#define WAITING_PERCENT 95
 #define WORKING_PERCENT 30
 #define OTHERS_LOOKED_AT 256
 
 /* The stretch must be most of what the rank has over the others, or it simply has more work. */
 #define SHARE_OF_EXCESS 0.6
+
+/* ... and for the rest of the run it must be about as busy as they are. */
+#define EXCESS_SHARE_OF_REST 0.3
+
+/* Ranks leave MPI_Init at different times. */
+#define SHORTEST_SECONDS 0.5
 
 /* A program with fewer calls has no phases: its slowest rank ends last, alone. */
 #define CALLS_OF_A_LOOP 10
@@ -114,8 +120,11 @@ struct finding *find_serial_phase(const struct facts *facts)
     struct stretch stretch = longest_stretch(run, worker);
     double share = stretch.seconds / run->seconds * (1 - worker->cores / facts->cores);
     bool at_start = stretch.start < 0.05 * run->seconds;
-    if (share < FINDING_SHARE || stretch.seconds < SHARE_OF_EXCESS * excess ||
-        excess < SHARE_OF_EXCESS * stretch.seconds ||
+    bool is_the_excess =
+        stretch.seconds >= SHARE_OF_EXCESS * excess &&
+        excess >= SHARE_OF_EXCESS * stretch.seconds &&
+        excess - stretch.seconds <= EXCESS_SHARE_OF_REST * (run->seconds - stretch.seconds);
+    if (share < FINDING_SHARE || stretch.seconds < SHORTEST_SECONDS || !is_the_excess ||
         (!at_start && calls_of(worker) < CALLS_OF_A_LOOP))
         return NULL;
 

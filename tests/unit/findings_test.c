@@ -118,6 +118,36 @@ START_TEST(recorded_counts_and_placements_raise_their_finding)
 }
 END_TEST
 
+/* In a run of 64 s, rank 0 computes throughout. The others wait, but for these shares. */
+static const struct {
+    int busy_in_first_40_seconds, busy_later; /* percent */
+    bool serial;
+} phases[] = {{0, 100, true}, {10, 20, false}, {0, 20, false}};
+
+START_TEST(a_rank_that_is_always_busier_is_no_serial_phase)
+{
+    struct rank ranks[4];
+    g_autoptr(GPtrArray) list = g_ptr_array_new();
+    for (int i = 0; i < 4; i++) {
+        ranks[i] = (struct rank){.rank = i,
+                                 .seconds = 64,
+                                 .cores = 1,
+                                 .looks = {.count = 6400, .bin_seconds = 1, .bins = 64}};
+        for (int bin = 0; bin < 64; bin++) {
+            int busy = bin < 40 ? phases[_i].busy_in_first_40_seconds : phases[_i].busy_later;
+            ranks[i].looks.percent_inside[bin] = i == 0 ? 0 : 100 - busy;
+            ranks[i].compute_seconds += i == 0 ? 1 : busy / 100.0;
+        }
+        g_ptr_array_add(list, &ranks[i]);
+    }
+    struct job job = {0};
+    struct run run = {.job = &job, .size = 4, .seconds = 64, .ranks = list};
+    struct finding *finding = find_serial_phase(&(struct facts){&run, .cores = 4});
+    ck_assert((finding != NULL) == phases[_i].serial);
+    finding_destroy(finding);
+}
+END_TEST
+
 /* One word a rank: a digit receives from that rank, and the letters are Barrier, Allreduce,
  * Waitall, Outside MPI, Finished and Missing. */
 static const struct {
@@ -191,6 +221,8 @@ Suite *findings_suite(void)
     tcase_add_loop_test(tests, recorded_counts_and_placements_raise_their_finding, 0,
                         G_N_ELEMENTS(counted));
     tcase_add_loop_test(tests, a_hang_names_who_is_waited_for, 0, G_N_ELEMENTS(endings));
+    tcase_add_loop_test(tests, a_rank_that_is_always_busier_is_no_serial_phase, 0,
+                        G_N_ELEMENTS(phases));
     suite_add_tcase(suite, tests);
     return suite;
 }
