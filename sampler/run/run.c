@@ -70,6 +70,31 @@ char *run_scratch_of(const char *results, const struct policy *policy)
     return choose_scratch(policy, claim_holder(results));
 }
 
+/* Returns what pack_node_folder() does. */
+static int pack_scratch(const char *scratch, const char *results)
+{
+    g_autofree char *folder = node_folder_here(scratch);
+    struct error error;
+    int running = pack_node_folder(folder, results, &error);
+    if (running < 0)
+        log_warning("%s. The measurements stay in %s", error.text, folder);
+    return running;
+}
+
+void run_pack_leftovers(const char *results)
+{
+    struct job_record record;
+    if (claim_holder(results) == 0 || !store_is_own(results) ||
+        job_record_read(results, &record, NULL) != 0)
+        return;
+    struct policy *policy = policy_load(record.policy[0] != '\0' ? record.policy : NULL, NULL);
+    if (policy == NULL)
+        return;
+    g_autofree char *scratch = run_scratch_of(results, policy);
+    policy_destroy(policy);
+    pack_scratch(scratch, results);
+}
+
 static void describe_job(struct run *run)
 {
     const struct run_request *request = run->request;
@@ -131,7 +156,6 @@ static char **make_environment(const struct run *run, struct error *error)
     return may_use_ssh ? forward_to_other_nodes(environment) : environment;
 }
 
-/* Returns what pack_node_folder() does. */
 static int pack_here(const struct run *run, int64_t deadline_us)
 {
     g_autofree char *folder = node_folder_here(run->scratch);
@@ -142,11 +166,7 @@ static int pack_here(const struct run *run, int64_t deadline_us)
             break;
         g_usleep(STRAGGLER_POLL_US);
     }
-    struct error error;
-    int running = pack_node_folder(folder, run->results, &error);
-    if (running < 0)
-        log_warning("%s. The measurements stay in %s", error.text, folder);
-    return running;
+    return pack_scratch(run->scratch, run->results);
 }
 
 static void await_other_nodes(const struct run *run, int64_t deadline_us)

@@ -19,4 +19,8 @@ int run_profiled(const struct run_request *request);
 /* The scratch folder of the run that has these results; g_free() it. */
 char *run_scratch_of(const char *results, const struct policy *policy);
 
+/* If these are the caller's results of `mpiprof run`, ships what it has left in this node's
+ * scratch: it may have been killed together with its collector. */
+void run_pack_leftovers(const char *results);
+
 #endif

@@ -1,8 +1,9 @@
 #!/usr/bin/env bats
 # The collector with real ranks: hangs, the live view, faults of scratch and store, several nodes.
-# shellcheck disable=SC2154,SC2016 # bats sets stderr; inner shells expand their own variables
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031 # bats sets variables; inner shells have their own
 
 load common
+load mpis
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
@@ -42,7 +43,7 @@ collectors() {
 }
 
 need_namespaces() {
-    unshare --map-root-user --mount --uts --net true || skip "namespaces are not allowed here"
+    unshare --map-root-user --mount --uts --net ip link add type veth || skip "namespaces are not allowed here"
 }
 
 deadlock_and_kill() {
@@ -146,6 +147,11 @@ on_small_disk() {
     wait_until 120 eval '! collectors'
 }
 
+# Open MPI 5 wants an interface besides loopback.
+IN_OWN_NETWORK=(unshare --map-root-user --net sh -c 'ip link set lo up &&
+    ip link add near type veth peer name far && ip address add 10.9.9.1/24 dev near &&
+    ip link set near up && ip link set far up && exec "$@"' -)
+
 # Like ssh, it starts a command on a "node" with a name of its own and none of our variables.
 write_remote_shell() {
     cat >remote-shell <<'END'
@@ -168,7 +174,7 @@ descriptors_at_most() {
     need_namespaces
     write_remote_shell
     OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm_rsh_no_tree_spawn=1 \
-        timeout -k 5 600 unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' - \
+        timeout -k 5 600 "${IN_OWN_NETWORK[@]}" \
         mpiprof run -p full -o out -- mpirun.openmpi --mca plm_rsh_agent "$PWD/remote-shell" -x HOME \
         --host 127.0.0.2:32,127.0.0.3:32 "$(build_program openmpi collector/stages.c)" "$PWD" churn 3>&- &
     LAUNCHED=$!
@@ -187,8 +193,25 @@ descriptors_at_most() {
 @test "Hydra's ranks on another node are in the report when run returns" {
     need_namespaces
     write_remote_shell
-    UCX_TLS=self,sm timeout -k 5 300 unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' - \
+    UCX_TLS=self,sm timeout -k 5 300 "${IN_OWN_NETWORK[@]}" \
         mpiprof run -o out -- mpirun.mpich -launcher ssh -launcher-exec "$PWD/remote-shell" \
         -localhost 127.0.0.1 -hosts 127.0.0.2:2 -n 2 "$(build_program mpich slurm/rounds.c)"
     [[ $(zstdcat out/report.json.zst | jq -c '.runs[0] | [.complete, .per_rank[].host]') == '[true,"node2","node2"]' ]]
+}
+
+@test "under the launcher on two nodes, rank 0 waits for the other node" {
+    need_namespaces
+    write_remote_shell
+    timeout -k 5 300 "${IN_OWN_NETWORK[@]}" mpirun.openmpi --mca plm_rsh_agent "$PWD/remote-shell" \
+        --host 127.0.0.2:1,127.0.0.3:1 "$PREFIX/bin/mpiprof" run -o out -- "$(build_program openmpi slurm/rounds.c)"
+    [[ $(zstdcat out/report.json.zst | jq -c '[.runs[].per_rank[].host]') == '["node2","node3"]' ]]
+}
+
+@test "Open MPI 5 passes the plan on to other nodes" {
+    need_namespaces
+    use_mpi openmpi5
+    write_remote_shell
+    PATH=$MPI_HOME/bin:$PATH timeout -k 5 300 "${IN_OWN_NETWORK[@]}" mpiprof run -o out -- "$MPIRUN" \
+        --prtemca plm_ssh_agent "$PWD/remote-shell" -x HOME --host 127.0.0.2:2 "$(compile ../brief.c)"
+    report_holds out '[.runs[].per_rank[].host] == ["node2", "node2"]'
 }
