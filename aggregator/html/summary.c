@@ -247,8 +247,9 @@ static void append_stake(GString *page, json_t *finding)
 static void append_whereabouts(GString *page, const struct listed_finding *entry, bool several_runs)
 {
     json_t *finding = entry->finding;
-    if (json_get_text(finding, "function") != NULL) {
-        g_autofree char *place = format_place(finding);
+    g_autofree char *place = format_place(finding);
+    if (json_get_text(finding, "function") != NULL &&
+        strstr(text_of(finding, "text").text, place) == NULL) {
         html_append(page, "<p class=\"note\" title=\"%s\">Where: <code>%s</code></p>\n",
                     text_of(finding, "file").text, bounded(place).text);
     }
