@@ -87,6 +87,18 @@ static void append_heading(GString *page, json_t *report)
     g_string_append(page, "</p>\n");
 }
 
+struct cost_unit {
+    const char *name;
+    double per_hour;
+};
+
+/* A short test would otherwise cost 0.000417 core-hours. */
+static struct cost_unit cost_unit_of(json_t *run)
+{
+    return json_get_number(run, "core_hours") < 0.1 ? (struct cost_unit){"seconds", 3600}
+                                                    : (struct cost_unit){"hours", 1};
+}
+
 static void append_figure(GString *page, const char *label, double value,
                           struct figure_text (*format)(double), const char *remark)
 {
@@ -111,10 +123,11 @@ static void append_figures(GString *page, json_t *run)
 {
     struct estimate parallel = json_get_estimate(json_object_get(run, "efficiency"), "parallel");
     double ranks = json_get_number(run, "ranks"), nodes = json_get_number(run, "nodes");
-    double cores = json_get_number(run, "cores"), hours = json_get_number(run, "core_hours");
-    /* A short test would otherwise cost 0.000417 core-hours. */
-    bool in_seconds = hours < 0.1;
-    double cost = in_seconds ? hours * 3600 : hours;
+    double cores = json_get_number(run, "cores");
+    struct cost_unit unit = cost_unit_of(run);
+    double cost = json_get_number(run, "core_hours") * unit.per_hour;
+    g_autofree char *used_label = g_strdup_printf("Core-%s used", unit.name);
+    g_autofree char *lost_label = g_strdup_printf("Core-%s lost", unit.name);
     struct estimate lost = {cost * (1 - parallel.value), cost * (1 - parallel.high),
                             cost * (1 - parallel.low)};
     g_autofree char *size = g_strdup_printf("%s rank%s on %s node%s", format_count(ranks).text,
@@ -125,10 +138,8 @@ static void append_figures(GString *page, json_t *run)
     g_string_append(page, "<table class=\"figures\" width=\"100%\" role=\"presentation\"><tr>\n");
     append_estimate(page, "Parallel efficiency", parallel, format_share, "of the time computing");
     append_figure(page, "Run time", json_get_number(run, "seconds"), format_seconds, size);
-    append_figure(page, in_seconds ? "Core-seconds used" : "Core-hours used", cost, format_amount,
-                  on_cores);
-    append_estimate(page, in_seconds ? "Core-seconds lost" : "Core-hours lost", lost, format_amount,
-                    "waiting or communicating");
+    append_figure(page, used_label, cost, format_amount, on_cores);
+    append_estimate(page, lost_label, lost, format_amount, "waiting or communicating");
     g_string_append(page, "</tr></table>\n");
 }
 
@@ -232,15 +243,15 @@ static GArray *list_findings(json_t *report)
     return list;
 }
 
-static void append_stake(GString *page, json_t *finding)
+static void append_stake(GString *page, json_t *finding, struct cost_unit unit)
 {
     double share = json_get_number(finding, "share");
     double hours = json_get_number(finding, "core_hours");
     if (isnan(share))
         return;
     html_append(page, "<div class=\"stake\">%s of the run", format_share(share).text);
-    if (hours >= 0.1)
-        html_append(page, " · %s core-hours", format_amount(hours).text);
+    if (!isnan(hours))
+        html_append(page, " · %s core-%s", format_amount(hours * unit.per_hour).text, unit.name);
     g_string_append(page, "</div>\n");
 }
 
@@ -295,7 +306,7 @@ static void append_findings(GString *page, json_t *report, const char *job)
     for (guint i = 0; i < MIN(list->len, MOST_FINDINGS); i++) {
         const struct listed_finding *entry = &g_array_index(list, struct listed_finding, i);
         g_string_append(page, "<div class=\"finding\">\n");
-        append_stake(page, entry->finding);
+        append_stake(page, entry->finding, cost_unit_of(entry->run));
         html_append(page, "<h3>%u. %s</h3>\n<p>%s</p>\n", i + 1,
                     text_of(entry->finding, "title").text, text_of(entry->finding, "text").text);
         append_whereabouts(page, entry, several_runs);

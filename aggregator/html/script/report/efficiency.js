@@ -34,8 +34,10 @@ function mpiByFamily(run) {
     const parts = [...sums].sort((a, b) => b[1] - a[1]).filter(([, sum]) => sum >= total / 200)
         .flatMap(([family, sum]) => [element("span", {}, FAMILY_NAMES[family] ?? family),
             meter({sum}, "sum", total, MPI), element("span", {}, formatShare(sum / total))]);
+    const isEstimate = run.calls?.some((call) => estimateOf(call, "seconds").interval);
     return parts.length > 0 &&
-        topic("Of the time in MPI calls", element("div", {class: "bars"}, ...parts));
+        topic("Of the time in MPI calls", element("div", {class: "bars"}, ...parts),
+            isEstimate && note("Estimates. The table of calls has their intervals."));
 }
 
 /** @param {Run} run */
