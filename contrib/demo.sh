@@ -26,7 +26,7 @@ printf '%s\n' 'version: 1' "store: $demo/store" "scratch: $demo/cluster/local/sc
 echo "Starting a private Slurm"
 cluster up 2 "optional $(find "$demo/root" -name spank_mpiprof.so) policy=$MPIPROF_POLICY"
 eval "$(cluster env)"
-export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp
+export OMPI_MCA_pml=ob1
 
 show() {
     printf '\n$ %s\n' "$*"

@@ -20,17 +20,16 @@ count() {
     skipped=$((skipped + $4))
 }
 
+# Each Check program ends its log with its own counts.
 run_unit_tests() {
-    local status=0 log=$BUILD_DIR/unit-tests.log
-    rm -f "$log"
+    local status=0 counts
+    rm -f "$BUILD_DIR"/*-tests.log
     make -s -j"$(nproc)" -C "$BUILD_DIR" check >"$BUILD_DIR/check.log" 2>&1 || status=$?
-    ((status == 0)) || tail -n 40 "$BUILD_DIR/check.log" "$log" || true
-    if [[ $(cat "$log" 2>/dev/null) =~ Checks:\ ([0-9]+),\ Failures:\ ([0-9]+),\ Errors:\ ([0-9]+) ]]; then
-        echo "Unit tests: ${BASH_REMATCH[0]}"
-        count "$status" "${BASH_REMATCH[1]}" $((BASH_REMATCH[2] + BASH_REMATCH[3])) 0
-    else
-        count 1 0 0 0
-    fi
+    ((status == 0)) || tail -n 40 "$BUILD_DIR/check.log" "$BUILD_DIR"/*-tests.log || true
+    read -ra counts < <(cat "$BUILD_DIR"/*-tests.log |
+        awk '/^[0-9]+%: Checks:/ { ran += $3; failed += $5 + $7 } END { print ran + 0, failed + 0 }')
+    echo "Unit tests: ${counts[0]} ran, ${counts[1]} failed"
+    count $((status != 0 || counts[0] == 0)) "${counts[@]}" 0
 }
 
 run_end_to_end_tests() {

@@ -11,6 +11,7 @@
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
 #include "common/process.h"
+#include "sampler/run/run.h"
 
 #define SETTLE_WAIT_MS 3000
 #define SEARCH_SECONDS 60
@@ -230,7 +231,9 @@ char *store_resolve(const char *job, const char *policy_path, struct error *erro
         g_autofree char *relative = path;
         path = g_build_filename(here, relative, NULL);
     }
-    if (path != NULL)
+    if (path != NULL) {
+        run_pack_leftovers(path);
         catch_up(path);
+    }
     return path;
 }

@@ -70,6 +70,7 @@ runs_are() {
         mpirun.openmpi -n 1 $ROUNDS; srun --mpi=pmix --export=TMPDIR,OMPI_MCA_pml $ROUNDS
         srun --export=NONE /usr/bin/env >none.env"
     wait_for_report
+    cat "$JOB.out"
     runs_are '[[1, 1, true], [1, 1, true]]'
     grep -qx "LD_PRELOAD=$SAMPLER" none.env
 }

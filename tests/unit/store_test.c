@@ -227,6 +227,9 @@ START_TEST(a_finisher_may_be_killed_at_any_instant)
         waitpid(child, &status, 0);
         ck_assert(!WIFEXITED(status) || status == 0);
     }
+    /* The mailer of a finisher that was killed may still be at work. */
+    for (; path_exists(ended.results, RESULTS_MAIL_DUE); g_usleep(10000))
+        ck_assert_int_eq(finish(0), 0);
     ck_assert_uint_eq(files_size(store_path(".sent")), 1);
     g_autofree char *report = g_build_filename(ended.results, RESULTS_REPORT, NULL);
     ck_assert_int_eq(unlink(report), 0);
