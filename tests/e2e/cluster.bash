@@ -13,6 +13,9 @@
 # takes --mpi=pmix; MPICH takes --mpi=pmi2, and `CLUSTER_MODE=loopback cluster_up`. For the other
 # CLUSTER_ variables, see contrib/cluster.sh.
 
+# Each test loads common.bash anew, which undoes this part of the cluster's environment.
+if [[ -n ${OMPI_MCA_btl_tcp_if_include:-} ]]; then export OMPI_MCA_btl=self,tcp; fi
+
 # cluster_up [NODES [POLICY_LINE...]]: starts nodes n1..nN with the plugin, and exports
 #   CLUSTER, WORK      the cluster's folder, and one in it that all users can write to
 #   POLICY, STORE, SCRATCH

@@ -67,10 +67,10 @@ runs_are() {
 
 @test "--export=NONE, for sbatch and for srun" {
     job_sbatch --export=NONE --mpiprof=full --wrap "export PATH=/usr/bin TMPDIR=$TMPDIR OMPI_MCA_pml=ob1
-        mpirun.openmpi -n 1 $ROUNDS; srun --mpi=pmix --export=TMPDIR,OMPI_MCA_pml $ROUNDS
+        mpirun.openmpi --mca ras ^slurm --mca plm isolated -n 1 $ROUNDS
+        srun --mpi=pmix --export=TMPDIR,OMPI_MCA_pml $ROUNDS
         srun --export=NONE /usr/bin/env >none.env"
     wait_for_report
-    cat "$JOB.out"
     runs_are '[[1, 1, true], [1, 1, true]]'
     grep -qx "LD_PRELOAD=$SAMPLER" none.env
 }
