@@ -4,11 +4,15 @@
 
 #include "aggregator/document/document.h"
 #include "aggregator/json.h"
+#include "aggregator/process.h"
 #include "aggregator/report.h"
 #include "aggregator/runs.h"
 #include "aggregator/statistics/balance.h"
 #include "aggregator/statistics/rank_time.h"
 #include "aggregator/statistics/sample.h"
+
+/* So many of the costliest runs are never abridged, nor are as many more that have findings. */
+#define MAJOR_RUNS 16
 
 static struct active_section *start_sections(struct job *job)
 {
@@ -64,10 +68,10 @@ static json_t *describe_job(const struct job *job, json_t *record, const char *c
     return json;
 }
 
-static void write_run(struct run *run, json_t *job_json, const struct active_section *sections,
-                      struct report_writer *writer)
+static json_t *describe_whole_run(struct run *run, json_t *job_json,
+                                  const struct active_section *sections)
 {
-    g_autoptr(json_t) json = json_object();
+    json_t *json = json_object();
     describe_run(run, json);
     describe_verdict(run, json);
     describe_calls(run, (struct executable *const *)run->executables->pdata, run->executables->len,
@@ -80,8 +84,33 @@ static void write_run(struct run *run, json_t *job_json, const struct active_sec
         if (active->section->describe != NULL)
             active->section->describe(active->state, run, json, job_json);
     }
-    report_writer_run(writer, json);
-    write_long_arrays(run, sections, writer);
+    return json;
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    return COMPARE(run_core_hours(*(struct run *const *)right),
+                   run_core_hours(*(struct run *const *)left));
+}
+
+static void write_runs(const struct job *job, json_t *job_json,
+                       const struct active_section *sections, struct report_writer *writer)
+{
+    g_autoptr(GPtrArray) costliest = g_ptr_array_new();
+    for (guint i = 0; i < job->runs->len; i++)
+        g_ptr_array_add(costliest, job->runs->pdata[i]);
+    g_ptr_array_sort(costliest, compare_costs);
+    g_ptr_array_set_size(costliest, (int)MIN(costliest->len, MAJOR_RUNS));
+    guint troubled_runs = 0;
+    for (guint i = 0; i < job->runs->len; i++) {
+        struct run *run = job->runs->pdata[i];
+        g_autoptr(json_t) json = describe_whole_run(run, job_json, sections);
+        bool is_troubled = json_array_size(json_object_get(json, "findings")) > 0;
+        bool is_major =
+            g_ptr_array_find(costliest, run, NULL) || (is_troubled && troubled_runs++ < MAJOR_RUNS);
+        report_writer_run(writer, json, !is_major);
+        write_long_arrays(run, sections, writer);
+    }
 }
 
 static int write_report(const char *results, const struct job *job, json_t *job_json,
@@ -91,8 +120,8 @@ static int write_report(const char *results, const struct job *job, json_t *job_
     struct report_writer *writer = report_writer_create(path, job_json, error);
     if (writer == NULL)
         return -1;
-    for (guint i = 0; job != NULL && i < job->runs->len; i++)
-        write_run(job->runs->pdata[i], job_json, sections, writer);
+    if (job != NULL)
+        write_runs(job, job_json, sections, writer);
     return report_writer_finish(writer, error);
 }
 

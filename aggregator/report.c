@@ -57,14 +57,23 @@ static int read_text(const char *path, text_sink sink, void *data, struct error 
 
 /* Splits the text at the lines that the writer gives to long arrays and their rows. */
 struct loader {
-    report_row_filter keep;
-    void *data;
+    struct report_parts parts;
     GString *kept;
     size_t line_start; /* in `kept`, which ends in the line that is being read */
     size_t runs;
     const char *array; /* the long array that is open, or NULL */
     bool has_row;
+    bool is_abridged; /* the run that is being read */
 };
+
+static bool keeps_row(const struct loader *loader, size_t run, const char *array, const char *text,
+                      size_t length)
+{
+    if (loader->is_abridged && loader->parts.skips_abridged_runs)
+        return false;
+    return loader->parts.keep != NULL &&
+           loader->parts.keep(loader->parts.data, run, array, text, length);
+}
 
 static const char *array_opened_by(const char *line, size_t length)
 {
@@ -81,7 +90,7 @@ static const char *array_opened_by(const char *line, size_t length)
 static void take_row(struct loader *loader, const char *line, size_t length)
 {
     length -= length > 0 && line[length - 1] == ',';
-    if (!loader->keep(loader->data, loader->runs - 1, loader->array, line, length)) {
+    if (!keeps_row(loader, loader->runs - 1, loader->array, line, length)) {
         g_string_truncate(loader->kept, loader->line_start);
         return;
     }
@@ -91,16 +100,31 @@ static void take_row(struct loader *loader, const char *line, size_t length)
     loader->has_row = true;
 }
 
+/* `key` is followed by its closing quote and the value. */
+static void take_optional_member(struct loader *loader, const char *key)
+{
+    const struct report_parts *parts = &loader->parts;
+    if (parts->whole_run == REPORT_EVERY_RUN || (size_t)parts->whole_run == loader->runs + 1 ||
+        (parts->key != NULL && g_str_has_prefix(key, parts->key) && key[strlen(parts->key)] == '"'))
+        return;
+    g_string_truncate(loader->kept, loader->line_start);
+    g_string_append(loader->kept, loader->is_abridged ? "" : ",\"abridged\":true");
+    loader->is_abridged = true;
+}
+
 static void end_line(struct loader *loader)
 {
     const char *line = loader->kept->str + loader->line_start;
     size_t length = loader->kept->len - loader->line_start - 1;
     if (loader->array != NULL && *line == '{') {
         take_row(loader, line, length);
+    } else if (g_str_has_prefix(line, REPORT_OPTIONAL_MARK)) {
+        take_optional_member(loader, line + strlen(REPORT_OPTIONAL_MARK));
     } else {
         loader->array = array_opened_by(line, length);
         loader->runs += loader->array == long_arrays[0];
         loader->has_row = false;
+        loader->is_abridged &= *line != '{';
         if (loader->runs == 0)
             loader->array = NULL;
     }
@@ -116,7 +140,7 @@ static int load_text(void *data, const char *text, size_t size, struct error *er
         const char *newline = memchr(text, '\n', (size_t)(end - text));
         const char *next = newline != NULL ? newline + 1 : end;
         if (loader->kept->len + (size_t)(next - text) >= (size_t)MAX_LOADED_MIB << 20)
-            return error_set(error, "it needs more than the limit of %d MiB", MAX_LOADED_MIB);
+            return error_set(error, "this much of it is over the limit of %d MiB", MAX_LOADED_MIB);
         g_string_append_len(loader->kept, text, next - text);
         if (newline != NULL)
             end_line(loader);
@@ -133,7 +157,7 @@ static void filter_parsed_rows(const struct loader *loader, json_t *run, size_t 
         json_t *rows = json_object_get(run, long_arrays[i]), *kept = json_array();
         for (size_t row = 0; row < json_array_size(rows); row++) {
             json_append_value(g_string_truncate(text, 0), json_array_get(rows, row));
-            if (loader->keep(loader->data, index, long_arrays[i], text->str, text->len))
+            if (keeps_row(loader, index, long_arrays[i], text->str, text->len))
                 json_array_append(kept, json_array_get(rows, row));
         }
         json_object_set_new(run, long_arrays[i], kept);
@@ -162,10 +186,10 @@ static json_t *parse(const struct loader *loader, struct error *error)
     return NULL;
 }
 
-json_t *report_load_rows(const char *path, report_row_filter keep, void *data, struct error *error)
+json_t *report_load_parts(const char *path, struct report_parts parts, struct error *error)
 {
     g_autoptr(GString) kept = g_string_new(NULL);
-    struct loader loader = {.keep = keep, .data = data, .kept = kept};
+    struct loader loader = {.parts = parts, .kept = kept};
     struct error cause;
     json_t *report =
         read_text(path, load_text, &loader, &cause) == 0 ? parse(&loader, &cause) : NULL;
@@ -174,8 +198,8 @@ json_t *report_load_rows(const char *path, report_row_filter keep, void *data, s
     return report;
 }
 
-int keep_first_rows(void *data, size_t run, const char *array, G_GNUC_UNUSED const char *text,
-                    G_GNUC_UNUSED size_t length)
+static int keep_first_rows(void *data, size_t run, const char *array,
+                           G_GNUC_UNUSED const char *text, G_GNUC_UNUSED size_t length)
 {
     struct row_budget *budget = data;
     if (run != budget->run || array != budget->array)
@@ -183,10 +207,16 @@ int keep_first_rows(void *data, size_t run, const char *array, G_GNUC_UNUSED con
     return budget->rows++ < budget->max_rows;
 }
 
+struct report_parts report_first_rows(struct row_budget *budget)
+{
+    return (struct report_parts){
+        .keep = keep_first_rows, .data = budget, .skips_abridged_runs = true};
+}
+
 json_t *report_load(const char *path, size_t max_rows, struct error *error)
 {
-    return report_load_rows(path, keep_first_rows, &(struct row_budget){.max_rows = max_rows},
-                            error);
+    struct row_budget budget = {.max_rows = max_rows};
+    return report_load_parts(path, report_first_rows(&budget), error);
 }
 
 static int write_text(void *out, const char *text, size_t size, struct error *error)

@@ -4,16 +4,22 @@
 #define MPIPROF_REPORT_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "common/error.h"
 #include "common/results.h"
 
 #define REPORT_SCHEMA 1
+/* Starts the line of a member that an abridged run lacks. */
+#define REPORT_OPTIONAL_MARK " ,\""
 #define REPORT_FILE_NAME RESULTS_REPORT
 
 /* Returns the document, with only the first `max_rows` rows of each long array (pairs, per_rank,
- * rank_details): the rest of a report is small at any number of ranks. */
+ * rank_details): the rest of a report is small at any number of ranks.
+ *
+ * In a job of many runs, the minor ones come abridged: they have `"abridged": true`, and lack their
+ * rows and larger tables, such as sites, but never calls, executables, findings or gaps. */
 json_t *report_load(const char *path, size_t max_rows, struct error *error);
 
 /* A row of a long array. `run` is an index into `runs`. `text` is its JSON, which lasts for the
@@ -21,16 +27,25 @@ json_t *report_load(const char *path, size_t max_rows, struct error *error);
 typedef int (*report_row_filter)(void *data, size_t run, const char *array, const char *text,
                                  size_t length);
 
-/* The filter of report_load(). Its `data` is this, with only `max_rows` set. */
+/* What to load beyond what report_load() gives with no rows. */
+struct report_parts {
+    /* Gets each row of the long arrays. One that keeps none streams them in constant memory. */
+    report_row_filter keep;
+    void *data;
+    bool skips_abridged_runs; /* their rows are not offered to `keep` */
+    int whole_run;   /* the number of a run that must not be abridged, or REPORT_EVERY_RUN */
+    const char *key; /* one that every run must keep */
+};
+#define REPORT_EVERY_RUN (-1)
+
+json_t *report_load_parts(const char *path, struct report_parts parts, struct error *error);
+
+/* The parts that report_load() asks for. Set only `max_rows`. */
 struct row_budget {
     size_t max_rows, rows, run;
     const char *array;
 };
-int keep_first_rows(void *data, size_t run, const char *array, const char *text, size_t length);
-
-/* Returns the document with those rows of the long arrays that `keep` accepts. With a filter that
- * accepts none, this streams the rows in constant memory. */
-json_t *report_load_rows(const char *path, report_row_filter keep, void *data, struct error *error);
+struct report_parts report_first_rows(struct row_budget *budget);
 
 /* Copies the document's text to `out`, once it is known to be whole. */
 int report_copy(const char *path, FILE *out, struct error *error);

@@ -13,6 +13,7 @@
 #include "aggregator/report.h"
 
 #define TEMPORARY_MARK ".unfinished-"
+#define SMALL_MEMBER_BYTES 1024
 #define FLUSH_BYTES (128 << 10)
 
 struct report_writer {
@@ -89,13 +90,34 @@ static void end_array(struct report_writer *writer)
     writer->in_array = writer->has_row = false;
 }
 
-void report_writer_run(struct report_writer *writer, const json_t *run)
+static bool is_optional(const char *key, const GString *value)
+{
+    static const char *const essential[] = {
+        "calls",         "executables",   "findings",         "not_measured",
+        "sampled_ranks", "missing_ranks", "unfinished_ranks", NULL};
+    return value->len > SMALL_MEMBER_BYTES && !g_strv_contains(essential, key);
+}
+
+void report_writer_run(struct report_writer *writer, json_t *run, bool is_minor)
 {
     end_array(writer);
     g_string_append(writer->text, writer->in_run ? "},\n" : "\n");
-    json_append_value(writer->text, run);
-    /* The long arrays go before its closing brace. */
-    g_string_truncate(writer->text, writer->text->len - 1);
+    g_autoptr(GString) value = g_string_new(NULL);
+    g_autoptr(GString) optional = g_string_new("\n");
+    const char *key, *separator = "{";
+    json_t *member;
+    json_object_foreach(run, key, member)
+    {
+        json_append_value(g_string_truncate(value, 0), member);
+        if (is_minor && is_optional(key, value)) {
+            g_string_append_printf(optional, REPORT_OPTIONAL_MARK "%s\":%s\n", key, value->str);
+        } else {
+            g_string_append_printf(writer->text, "%s\"%s\":", separator, key);
+            append_bytes(writer->text, value->str, value->len);
+            separator = ",";
+        }
+    }
+    append_bytes(writer->text, optional->str, optional->len);
     writer->in_run = true;
 }
 

@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 
 #include "common/error.h"
 
@@ -14,8 +15,8 @@ struct report_writer;
 struct report_writer *report_writer_create(const char *path, const json_t *job,
                                            struct error *error);
 
-/* Starts the next run, with all but its long arrays. */
-void report_writer_run(struct report_writer *writer, const json_t *run);
+/* Starts the next run, with all but its long arrays. Readers may abridge a minor one. */
+void report_writer_run(struct report_writer *writer, json_t *run, bool is_minor);
 
 /* Starts a long array of that run. "pairs" comes first. */
 void report_writer_array(struct report_writer *writer, const char *name);

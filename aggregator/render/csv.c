@@ -141,12 +141,14 @@ static int write_table(struct csv *csv, const char *path, const struct selection
                        struct error *error)
 {
     bool needs_rows = !csv->table->is_long && (selection->rank >= 0 || selection->node != NULL);
-    g_autoptr(json_t) report =
-        selection_load(path, selection, needs_rows ? keep_every_row : NULL, NULL, error);
+    struct report_parts parts = {.keep = needs_rows ? keep_every_row : NULL,
+                                 .key = csv->table->name};
+    g_autoptr(json_t) report = selection_load(path, selection, parts, error);
     if (report == NULL)
         return -1;
     if (csv->table->is_long) {
-        g_autoptr(json_t) streamed = selection_load(path, selection, write_long_row, csv, error);
+        parts = (struct report_parts){.keep = write_long_row, .data = csv};
+        g_autoptr(json_t) streamed = selection_load(path, selection, parts, error);
         return streamed != NULL ? 0 : -1;
     }
     json_t *runs = json_object_get(report, "runs");

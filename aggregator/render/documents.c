@@ -7,7 +7,8 @@ int render_json(const char *path, const struct selection *selection, FILE *out, 
 {
     if (selection->run == 0 && !selects_ranks(selection))
         return report_copy(path, out, error);
-    g_autoptr(json_t) report = selection_load(path, selection, keep_every_row, NULL, error);
+    struct report_parts parts = {.keep = keep_every_row, .whole_run = REPORT_EVERY_RUN};
+    g_autoptr(json_t) report = selection_load(path, selection, parts, error);
     if (report == NULL)
         return -1;
     json_dumpf(report, out, JSON_REPORT_FLAGS);
@@ -20,8 +21,8 @@ int render_html(const char *path, const struct selection *selection, FILE *out, 
     if (selects_ranks(selection))
         return error_set(
             error, "a page shows whole runs: for a rank, node or executable, use another format");
-    struct row_budget budget = {.max_rows = 256};
-    g_autoptr(json_t) report = selection_load(path, selection, keep_first_rows, &budget, error);
+    struct row_budget budget = {.max_rows = HTML_REPORT_ROWS};
+    g_autoptr(json_t) report = selection_load(path, selection, report_first_rows(&budget), error);
     if (report == NULL)
         return -1;
     g_autofree char *page = html_report_page(report);

@@ -77,6 +77,8 @@ struct figure_text format_share(double share)
         return figure("-");
     if (percent > 0 && percent < 0.05)
         return figure("<0.1%%");
+    if (percent >= 99.95 && percent < 100)
+        return figure(">99.9%%");
     bool needs_decimal = (percent != 0 && fabs(percent) < 9.95) || (percent > 99 && percent < 100);
     return figure("%.*f%%", needs_decimal ? 1 : 0, percent);
 }

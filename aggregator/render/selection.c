@@ -126,25 +126,30 @@ static int find_selected_ranks(const char *path, struct filter *filter, struct e
     if (selection->executable != NULL && (outline = report_load(path, 0, error)) == NULL)
         return -1;
     filter->runs = json_object_get(outline, "runs");
-    g_autoptr(json_t) searched = report_load_rows(path, find_ranks, filter, error);
+    g_autoptr(json_t) searched =
+        report_load_parts(path, (struct report_parts){.keep = find_ranks, .data = filter}, error);
     return searched != NULL ? 0 : -1;
 }
 
-json_t *selection_load(const char *path, const struct selection *selection, report_row_filter keep,
-                       void *data, struct error *error)
+json_t *selection_load(const char *path, const struct selection *selection,
+                       struct report_parts parts, struct error *error)
 {
     g_autoptr(GString) member = g_string_new(NULL);
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) runs_with_ranks = g_hash_table_new(NULL, NULL);
     struct filter filter = {.selection = selection,
-                            .keep = keep,
-                            .data = data,
+                            .keep = parts.keep,
+                            .data = parts.data,
                             .runs_with_ranks = runs_with_ranks,
                             .member = member,
                             .ranks = ranks};
     if (find_selected_ranks(path, &filter, error) < 0)
         return NULL;
-    g_autoptr(json_t) report = report_load_rows(path, keep_row, &filter, error);
+    parts.keep = keep_row;
+    parts.data = &filter;
+    if (selection->run != 0)
+        parts.whole_run = selection->run;
+    g_autoptr(json_t) report = report_load_parts(path, parts, error);
     if (report == NULL)
         return NULL;
     json_t *runs = json_object_get(report, "runs");

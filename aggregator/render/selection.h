@@ -8,9 +8,9 @@
 bool selects_ranks(const struct selection *selection);
 
 /* Loads the runs that match. The rows of the long arrays that concern the selected ranks are
- * offered to `keep`, which may be NULL. Fails if nothing matches. */
-json_t *selection_load(const char *path, const struct selection *selection, report_row_filter keep,
-                       void *data, struct error *error);
+ * offered to parts.keep. Fails if nothing matches. */
+json_t *selection_load(const char *path, const struct selection *selection,
+                       struct report_parts parts, struct error *error);
 
 int keep_every_row(void *data, size_t run, const char *array, const char *text, size_t length);
 

@@ -256,6 +256,11 @@ static void print_loaded_ranks(const struct text_view *view, GString *out)
                   json_get_number(view->rank, "rank"));
 }
 
+static bool is_abridged(const json_t *run)
+{
+    return json_is_true(json_object_get(run, "abridged"));
+}
+
 static void print_run(json_t *job, json_t *run, const struct selection *selection, bool is_numbered,
                       GString *out)
 {
@@ -275,8 +280,11 @@ static void print_run(json_t *job, json_t *run, const struct selection *selectio
         print_loaded_ranks(&view, out);
     else
         print_whole_run(&view, out);
-    print_sections(&view, false, out);
+    if (!is_abridged(run))
+        print_sections(&view, false, out);
     print_gaps(run, view.all, out);
+    if (is_abridged(run))
+        text_line(out, "For all of this run: --run %.0f", json_get_number(run, "number"));
 }
 
 static json_t *largest_run(json_t *report, bool with_findings)
@@ -284,7 +292,8 @@ static json_t *largest_run(json_t *report, bool with_findings)
     json_t *runs = json_object_get(report, "runs"), *largest = NULL;
     for (size_t i = 0; i < json_array_size(runs); i++) {
         json_t *run = json_array_get(runs, i);
-        if (with_findings && json_array_size(json_object_get(run, "findings")) == 0)
+        if (with_findings &&
+            (json_array_size(json_object_get(run, "findings")) == 0 || is_abridged(run)))
             continue;
         if (largest == NULL ||
             json_get_number(run, "core_hours") > json_get_number(largest, "core_hours"))
@@ -327,8 +336,9 @@ void render_summary(json_t *report, GString *out)
 int render_text(const char *path, const struct selection *selection, FILE *out, struct error *error)
 {
     bool needs_rows = selection->rank >= 0 || selection->node != NULL;
-    g_autoptr(json_t) report =
-        selection_load(path, selection, needs_rows ? keep_every_row : NULL, NULL, error);
+    struct report_parts parts = {.keep = needs_rows ? keep_every_row : NULL,
+                                 .whole_run = selection->all ? REPORT_EVERY_RUN : 0};
+    g_autoptr(json_t) report = selection_load(path, selection, parts, error);
     if (report == NULL)
         return -1;
     g_autoptr(GString) text = g_string_new(NULL);

@@ -164,30 +164,63 @@ static void time_overlapping_threads(struct rank *rank)
     rank->process->noise_variance = (float)variance_by_bounds;
 }
 
-static bool are_looks_more_precise(const struct rank *rank)
+/* What takes the bias out of the seconds that the looks give a rank's calls. */
+static double look_correction(const struct rank *rank)
 {
-    return rank->looks.count > 0 &&
-           share_variance(rank->looks.share, rank->looks.effective) * pow(rank->seconds, 2) <
-               rank->mpi_variance;
+    double seen = rank->looks.share;
+    return seen > 0 ? unbiased_share(&rank->run->look_bias, seen) / seen : 1;
 }
 
-/* One failed poll in N is timed, so one that was preempted counts N times. The rank's time in MPI
- * may be known better than that, and then settles what the polls took. */
+/* A timed rank's seconds in polls. One failed poll in N is timed, so one that was preempted counts
+ * N times, or far more likely not at all. The looks have no such blind spot. */
+struct poll_time {
+    double timed, looked, looked_variance;
+    bool looks_win;
+};
+
+static struct poll_time poll_time_of(const struct rank *rank)
+{
+    struct poll_time polls = {0};
+    for (guint i = 0; i < rank->timings->sites->len; i++) {
+        const struct site_timing *site =
+            &g_array_index(rank->timings->sites, struct site_timing, i);
+        polls.timed += site->call->traits & TRAIT_POLL ? site->figures.of[FIGURE_SECONDS] : 0;
+    }
+    if (rank->looks.count == 0 || rank->mpi_variance == 0 || polls.timed == 0)
+        return polls;
+    for (const struct rank_call *call = rank->calls; call < rank->calls + rank->call_count; call++)
+        polls.looked += call_of(rank, call)->traits & TRAIT_POLL ? call->seconds : 0;
+    polls.looked_variance =
+        share_variance(MIN(1, polls.looked / rank->seconds), rank->looks.effective) *
+        pow(rank->seconds, 2);
+    polls.looks_win =
+        polls.looked_variance < rank->mpi_variance ||
+        fabs(polls.looked - polls.timed) > 3 * sqrt(polls.looked_variance + rank->mpi_variance);
+    return polls;
+}
+
+/* Also keeps the polls within the time that the other calls leave. */
 static void settle_poll_time(struct rank *rank)
 {
     struct site_timing *sites = (struct site_timing *)rank->timings->sites->data;
-    double poll_variance = rank->mpi_variance, polls = 0, others = 0;
+    struct poll_time polls = poll_time_of(rank);
+    double others = 0, seconds = polls.timed;
     for (guint i = 0; i < rank->timings->sites->len; i++)
-        *(sites[i].figures.seconds_variance > 0 ? &polls : &others) +=
-            sites[i].figures.of[FIGURE_SECONDS];
-    if (are_looks_more_precise(rank))
-        time_by_looks(rank);
-    rank->mpi_seconds = MIN(MAX(rank->mpi_seconds, others), rank->seconds);
-    for (guint i = 0; polls > 0 && i < rank->timings->sites->len; i++) {
-        if (sites[i].figures.seconds_variance == 0)
+        others += sites[i].call->traits & TRAIT_POLL ? 0 : sites[i].figures.of[FIGURE_SECONDS];
+    if (polls.looks_win) {
+        seconds = polls.looked * look_correction(rank);
+        rank->mpi_variance = polls.looked_variance + pow(seconds * (1 - rank->looks.share), 2) *
+                                                         rank->run->look_bias.variance;
+        rank->process->noise_variance = (float)polls.looked_variance;
+    }
+    rank->mpi_seconds = MIN(others + seconds, rank->seconds);
+    for (guint i = 0; polls.timed > 0 && i < rank->timings->sites->len; i++) {
+        if ((sites[i].call->traits & TRAIT_POLL) == 0)
             continue;
-        sites[i].figures.of[FIGURE_SECONDS] *= MAX(0, rank->mpi_seconds - others) / polls;
-        sites[i].figures.seconds_variance *= rank->mpi_variance / poll_variance;
+        double share = sites[i].figures.of[FIGURE_SECONDS] / polls.timed;
+        sites[i].figures.of[FIGURE_SECONDS] = share * MAX(0, rank->mpi_seconds - others);
+        if (polls.looks_win)
+            sites[i].figures.seconds_variance = share * rank->mpi_variance;
     }
 }
 
@@ -233,8 +266,7 @@ static float startup_seconds(const struct rank *rank, const struct call_info *ca
 
 static void set_call_seconds(struct rank *rank)
 {
-    double seen = rank->looks.share;
-    double factor = seen > 0 ? unbiased_share(&rank->run->look_bias, seen) / seen : 1;
+    double factor = look_correction(rank);
     for (guint i = 0; i < rank->call_count; i++)
         rank->calls[i].seconds *= rank->looks.count > 0 ? (float)factor : NAN;
     if (rank->timings != NULL)
@@ -253,7 +285,7 @@ void measure_rank_times(struct run *run)
         struct rank *rank = run->ranks->pdata[i];
         if (rank->timings != NULL)
             add_up_sites(rank);
-        if (is_timed(rank) && rank->looks.count > 0 && !are_looks_more_precise(rank))
+        if (is_timed(rank) && rank->looks.count > 0 && !poll_time_of(rank).looks_win)
             g_ptr_array_add(timed, rank);
         looks += rank->looks.count;
         late_looks += (double)rank->looks.count * rank->looks.late_share;

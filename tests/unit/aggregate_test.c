@@ -306,6 +306,19 @@ START_TEST(a_preempted_poll_gives_way_to_the_looks)
 }
 END_TEST
 
+START_TEST(polls_whose_preemptions_went_untimed_give_way_too)
+{
+    add_rank(rank_record(0, 1, 100, RANK_SAMPLED));
+    add_call("MPI_Iprobe", 1000, 0.5);
+    struct bundle_site site = site_record("MPI_Iprobe", 0.7);
+    site.ns_variance = 0.001e18;
+    add_site(site);
+    json_t *run = run_of_records();
+    ck_assert_double_eq_tol(number_at(run, "sites/0/seconds"), 5, 1e-5);
+    assert_json_at(run, "sampling/look_bias", "null");
+}
+END_TEST
+
 START_TEST(pauses_are_left_out)
 {
     struct bundle_rank record = rank_record(0, 1, 100, RANK_SAMPLED);
@@ -456,7 +469,7 @@ START_TEST(a_thousand_runs_stay_apart)
     }
     json_t *report = report_of_records();
     assert_json_at(report, "runs/999/number", "1000");
-    assert_json_at(report, "runs/999/per_rank/1/mpi_seconds", "0.999");
+    assert_json_at(report, "runs/999/mpi_seconds", "1.998");
     assert_json_at(report, "job/complete", "true");
 }
 END_TEST
@@ -547,6 +560,7 @@ Suite *aggregate_suite(void)
     tcase_add_test(tests, a_run_too_short_for_looks_rests_on_its_sample);
     tcase_add_test(tests, overlapping_threads_count_once);
     tcase_add_loop_test(tests, a_preempted_poll_gives_way_to_the_looks, 0, 2);
+    tcase_add_test(tests, polls_whose_preemptions_went_untimed_give_way_too);
     tcase_add_test(tests, pauses_are_left_out);
     tcase_add_test(tests, regions_and_stacks_add_up_over_ranks);
     tcase_add_test(tests, a_full_table_keeps_totals_and_says_so);

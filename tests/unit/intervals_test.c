@@ -83,7 +83,8 @@ static void run_trial(const struct scenario *scenario, uint32_t seed, struct sco
     ck_assert_msg(synthetic_job_write(&job, fixture_results, &truth, &error) == 0, "%s",
                   error.text);
     ck_assert_int_eq(aggregate(fixture_results, NULL, NULL, NULL), 0);
-    g_autoptr(json_t) report = report_load_rows(fixture_report_path, keep_last_rank, NULL, NULL);
+    g_autoptr(json_t) report =
+        report_load_parts(fixture_report_path, (struct report_parts){.keep = keep_last_rank}, NULL);
 
     json_t *run = json_at(report, "runs/0"), *efficiency = json_at(run, "efficiency");
     double mean = job.seconds - truth.mpi_seconds / RANKS;

@@ -42,6 +42,25 @@ START_TEST(loading_leaves_out_long_arrays)
 }
 END_TEST
 
+START_TEST(minor_runs_are_abridged_unless_asked_for)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 2;
+    job.runs = 40;
+    json_t *last = fixture_run_of(&job, NULL);
+    assert_json_at(last, "abridged", "true");
+    assert_json_at(last, "calls/name=MPI_Allreduce/count", "6000");
+    ck_assert_ptr_null(json_object_get(last, "sites"));
+    const struct report_parts wishes[] = {
+        {.whole_run = 40}, {.whole_run = REPORT_EVERY_RUN}, {.key = "sites"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(wishes); i++) {
+        g_autoptr(json_t) report = report_load_parts(fixture_report_path, wishes[i], NULL);
+        ck_assert_uint_gt(json_array_size(json_at(report, "runs/39/sites")), 100);
+        ck_assert_ptr_null(json_object_get(report_main_run(report), "abridged"));
+    }
+}
+END_TEST
+
 START_TEST(a_cut_or_altered_report_is_refused)
 {
     write_small_report();
@@ -187,6 +206,7 @@ Suite *report_reading_suite(void)
     TCase *tests;
     Suite *suite = fixture_suite("report_reading", &tests);
     tcase_add_test(tests, loading_leaves_out_long_arrays);
+    tcase_add_test(tests, minor_runs_are_abridged_unless_asked_for);
     tcase_add_test(tests, a_cut_or_altered_report_is_refused);
     tcase_add_loop_test(tests, other_files_are_refused, 0, 4);
     tcase_add_test(tests, a_zstd_bomb_is_refused);
