@@ -150,6 +150,8 @@ ARROWS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == "s
     "${sclrun[@]}" --output half --samp_mode=2 -samp_ratio 50 --samp_random 7 -- "$ring" 3
     report_holds half ".runs[0] | .trace.ranks == 2
         and .sampled_ranks == [$(mpiprof policy ranks -n 4 -p ratio=50,trace,seed=7 | paste -sd,)]"
+    "${sclrun[@]}" -o adaptive -samp_mode 3 "$ring" 3
+    mpiprof report adaptive | grep adaptive,trace
     run -0 "${sclrun[@]}" -o none -samp_mode 2 "$ring" 3
     [[ $(grep -c 'samples nothing' <<<"$output") == 1 ]]
     report_holds none '.runs[0].sampled_ranks == []'
