@@ -4,18 +4,18 @@
 #include "sampler/mpi/comms.h"
 #include "sampler/mpi/datatypes.h"
 #include "sampler/mpi/lifecycle.h"
+#include "sampler/preload/process.h"
 
 void bookkeeping_before(struct thread *thread, uint32_t id, const word *arguments, bool nested)
 {
-    if (call_info(id)->family == FAMILY_STARTUP) {
-        if (!nested)
-            lifecycle_before(thread, id, arguments);
-    } else if (id == CALL_Type_free) {
-        datatypes_forget();
-    } else if (id == CALL_Comm_free || id == CALL_Comm_disconnect || id == CALL_Win_free) {
-        if (abi.kind != ABI_UNKNOWN && arguments[0] != 0)
-            comms_forget(handle_at(arguments[0], 0));
-    }
+    if (call_info(id)->family == FAMILY_STARTUP && !nested)
+        lifecycle_before(thread, id, arguments);
+    if (abi.kind == ABI_UNKNOWN || arguments[0] == 0)
+        return;
+    if (id == CALL_Type_free && process.sampled)
+        datatypes_forget(handle_at(arguments[0], 0));
+    else if (id == CALL_Comm_free || id == CALL_Comm_disconnect || id == CALL_Win_free)
+        comms_forget(handle_at(arguments[0], 0));
 }
 
 void bookkeeping_after(struct thread *thread, uint32_t id, const struct call_shape *shape,
@@ -34,8 +34,10 @@ void bookkeeping_after(struct thread *thread, uint32_t id, const struct call_sha
     word made = handle_at(arguments[shape->made], 0);
     bool copies = id == CALL_Comm_dup || id == CALL_Comm_dup_with_info || id == CALL_Comm_idup ||
                   id == CALL_Comm_idup_with_info;
+    /* Each side names a communicator of its own. */
+    bool joins = id == CALL_Intercomm_create || id == CALL_Comm_accept || id == CALL_Comm_connect;
     if (family == FAMILY_ONE_SIDED)
         comms_add_window(made, comm);
     else
-        comms_add(made, copies ? comm : 0, id);
+        comms_add(made, (struct comm_origin){id, joins ? 0 : comm, copies});
 }

@@ -32,8 +32,9 @@ struct call {
     word request;
     int32_t peer; /* in the world, after call_names() */
 
-    struct request *earlier; /* the entry that a BEFORE hook found */
-    word earlier_handle;
+    word earlier_handle;  /* what a BEFORE hook saw in a place that MPI overwrites */
+    word earlier_handles; /* ... or its copy of an array of them */
+    uint64_t moment;      /* requests_now() as it did so */
 };
 
 /* In ticks: what two readings of the clock differ by with nothing between, and about 2 us. */
@@ -171,18 +172,21 @@ static inline void call_on_view(struct call *call, struct comm_view *view)
 static inline void call_on_comm(struct call *call, word comm)
 {
     call->comm_handle = comm;
-    call_on_view(call, comm_view(call->thread, comm, true));
+    struct comm_view *view = comm_view(call->thread, comm);
+    if (UNLIKELY(view == NULL))
+        view = comm_view_after_call(call->thread, handle_of(comm), call->start);
+    call_on_view(call, view);
 }
 
 static inline void call_on_window(struct call *call, word window)
 {
-    call_on_view(call, comm_view(call->thread, window, false));
+    call_on_view(call, comm_view(call->thread, window));
 }
 
 static inline void call_made_request(struct call *call, word request)
 {
     call->request = handle_at(request, 0);
-    if (process.concurrent)
+    if (request_table.may_be_stale)
         request_supersede(call->request);
     if (UNLIKELY(call->event != NULL))
         call->event->request = call->request;
@@ -209,7 +213,7 @@ static inline uint64_t call_bytes(struct call *call, word count, word type)
 {
     if (UNLIKELY((int64_t)count <= 0))
         return 0;
-    const struct cached_type *datatype = datatype_of(call->thread, type);
+    const struct cached_type *datatype = datatype_of(call->thread, type, call->start);
     if (UNLIKELY(call->event != NULL) && call->event->count == 0) {
         call->event->count = count;
         call->event->datatype = datatype->row;
@@ -282,15 +286,16 @@ static inline struct request *call_remember(struct call *call, word handle, enum
         request->kind = (uint8_t)kind;
         request->is_persistent = call->traits & TRAIT_PERSISTENT;
         request->is_active = !request->is_persistent;
+        request->is_cancelled = false;
     }
     return request;
 }
 
-/* The BEFORE hook of a call that overwrites the handle that `place` points at. */
-static inline void before_handle_ends(struct call *call, word place)
+/* For a BEFORE hook: the entry of the handle that `place` points at, which MPI is to overwrite. */
+static inline struct request *call_note_handle(struct call *call, word place)
 {
     call->earlier_handle = place == 0 ? 0 : handle_at(place, 0);
-    call->earlier = request_find(call->earlier_handle, requests_now());
+    return request_find(call->earlier_handle, requests_now());
 }
 
 static inline void call_close(struct call *call)

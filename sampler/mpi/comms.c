@@ -4,17 +4,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "sampler/mpi/freed.h"
 #include "sampler/preload/arena.h"
 #include "sampler/preload/process.h"
 
 #define MOST_COMM_ROWS 1024
 #define MOST_TRACED_COMM_ROWS 32768
+#define MOST_VIEWS 4096
 #define SIGNATURE_PROBES 16
 
 /* What a handle stands for now. Views point here, so one is reused and never freed. */
 struct binding {
     struct comm *comm;
     uint32_t generation;
+    struct binding *next_spare;
 };
 
 enum registry_kind {
@@ -24,6 +27,11 @@ enum registry_kind {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct index registry;
+static struct binding *spare_bindings;
+static struct freed_handles freed; /* each holds its communicator, for calls still under way */
+
+/* A session that ends takes its group along, while other threads may be translating. */
+static pthread_mutex_t world_lock = PTHREAD_MUTEX_INITIALIZER;
 static word world_group;
 static uint32_t row_count;
 
@@ -34,19 +42,36 @@ static void free_group(word group)
         (void)ASK(Group_free, (word)&group);
 }
 
+/* A session cannot end while any of its groups is held. */
+static void release_freed(void)
+{
+    pthread_mutex_lock(&lock);
+    struct freed_handles held = freed;
+    freed = (struct freed_handles){0};
+    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; i < FREED_HANDLES; i++)
+        comm_release(held.last[i].meaning);
+}
+
 void comms_set_world_group(word group)
 {
     if (registry.slots == NULL)
         index_init(&registry);
+    release_freed();
+    pthread_mutex_lock(&world_lock);
     free_group(world_group);
-    world_group = group;
+    POKE(world_group, group);
+    pthread_mutex_unlock(&world_lock);
 }
 
 static int32_t world_rank_in(word group, int rank)
 {
     int translated;
-    if (world_group == 0 ||
-        !ASK(Group_translate_ranks, group, 1, (word)&rank, world_group, (word)&translated))
+    pthread_mutex_lock(&world_lock);
+    bool known = world_group != 0 &&
+                 ASK(Group_translate_ranks, group, 1, (word)&rank, world_group, (word)&translated);
+    pthread_mutex_unlock(&world_lock);
+    if (!known)
         return PEER_UNKNOWN;
     return translated >= 0 ? translated : PEER_OUTSIDE;
 }
@@ -73,6 +98,37 @@ void comm_release(struct comm *comm)
     free(comm);
 }
 
+static struct index_key handle_key(word handle)
+{
+    return index_key(BY_HANDLE, 0, handle);
+}
+
+static struct binding *binding_locked(word handle)
+{
+    return registry.slots == NULL ? NULL
+                                  : (struct binding *)index_get(&registry, handle_key(handle));
+}
+
+static bool look_up(word handle, struct comm_view *view)
+{
+    pthread_mutex_lock(&lock);
+    const struct binding *binding = binding_locked(handle);
+    bool known = binding != NULL;
+    if (known)
+        *view = (struct comm_view){handle, &binding->generation, binding->generation, binding->comm,
+                                   NULL};
+    pthread_mutex_unlock(&lock);
+    return known;
+}
+
+static uint64_t id_of(word handle)
+{
+    struct comm_view view;
+    if (!look_up(handle, &view) || view.comm->row == 0)
+        return 0;
+    return ((const struct comm_row *)row_at(view.comm->row))->id;
+}
+
 static uint64_t group_signature(word group, int32_t size)
 {
     uint64_t signature = hash_number(0, (uint64_t)size);
@@ -84,8 +140,8 @@ static uint64_t group_signature(word group, int32_t size)
     return signature;
 }
 
-/* Members agree on an id without talking: they make communicators with the same members in the
- * same order, so the members' signature and a count of its uses name one. */
+/* Members agree on an id without talking: they make communicators with the same members from the
+ * same parent in the same order, so a signature of those and a count of its uses name one. */
 static uint64_t next_id(uint64_t signature)
 {
     struct index_key key = index_key(BY_SIGNATURE, 0, signature);
@@ -96,7 +152,8 @@ static uint64_t next_id(uint64_t signature)
     return hash_number(signature, uses);
 }
 
-static void write_row(struct comm *comm, word model, word local_group, uint32_t made_by)
+static void write_row(struct comm *comm, word model, word local_group,
+                      const struct comm_origin *origin)
 {
     uint32_t most = process.plan.trace ? MOST_TRACED_COMM_ROWS : MOST_COMM_ROWS;
     struct comm_row *row = NULL;
@@ -109,20 +166,20 @@ static void write_row(struct comm *comm, word model, word local_group, uint32_t 
     uint64_t signature = group_signature(local_group, comm->size);
     if (comm->is_inter)
         signature += group_signature(comm->peer_group, comm->peers);
-    row->id = next_id(signature);
+    row->id = next_id(hash_number(signature, id_of(origin->parent)));
     row->size = comm->size;
     row->remote_size = comm->is_inter ? comm->peers : 0;
     row->rank = comm->rank;
     row->leader = world_rank_in(local_group, 0);
-    row->made_by = made_by;
+    row->made_by = origin->call;
     char name[LONGEST_MPI_NAME + 1] = "";
     int length;
-    if (made_by == 0 && ASK(Comm_get_name, model, (word)name, (word)&length))
+    if (origin->call == 0 && ASK(Comm_get_name, model, (word)name, (word)&length))
         memcpy(row->name, name, sizeof row->name - 1);
     comm->row = row_publish(row, ROW_COMM);
 }
 
-static struct comm *describe(word model, uint32_t made_by)
+static struct comm *describe(word model, const struct comm_origin *origin)
 {
     struct comm *comm = calloc(1, sizeof *comm);
     if (comm == NULL)
@@ -145,7 +202,7 @@ static struct comm *describe(word model, uint32_t made_by)
         known = (comm->world_ranks = calloc((size_t)comm->peers + 1, sizeof *comm->world_ranks)) !=
                 NULL;
     if (known && process.sampled)
-        write_row(comm, model, local_group, made_by);
+        write_row(comm, model, local_group, origin);
     if (is_inter)
         free_group(local_group);
     if (known)
@@ -154,51 +211,47 @@ static struct comm *describe(word model, uint32_t made_by)
     return NULL;
 }
 
-static struct binding *binding_locked(word handle, bool create)
+/* Returns the communicator that has lost a hold, or NULL. */
+static struct comm *unbind_locked(word handle)
 {
-    if (registry.slots == NULL)
+    struct binding *binding = binding_locked(handle);
+    if (binding == NULL)
         return NULL;
-    struct index_key key = index_key(BY_HANDLE, 0, handle);
-    struct binding *binding = (struct binding *)index_get(&registry, key);
-    if (binding == NULL && create && (binding = calloc(1, sizeof *binding)) != NULL &&
-        !index_put(&registry, key, (word)binding)) {
-        free(binding);
-        return NULL;
-    }
-    return binding;
+    index_remove(&registry, handle_key(handle));
+    POKE(binding->generation, binding->generation + 1);
+    binding->next_spare = spare_bindings;
+    spare_bindings = binding;
+    return process.concurrent ? freed_add(&freed, handle, binding->comm) : binding->comm;
+}
+
+static bool bind_locked(word handle, struct comm *comm)
+{
+    if (spare_bindings == NULL)
+        spare_bindings = calloc(1, sizeof *spare_bindings);
+    struct binding *binding = spare_bindings;
+    if (binding == NULL || !index_put(&registry, handle_key(handle), (word)binding))
+        return false;
+    spare_bindings = binding->next_spare;
+    binding->comm = comm;
+    return true;
 }
 
 /* Takes over one hold on `comm`, which may be NULL. */
 static void rebind(word handle, struct comm *comm)
 {
     pthread_mutex_lock(&lock);
-    struct binding *binding = binding_locked(handle, comm != NULL);
-    struct comm *unbound = comm;
-    if (binding != NULL) {
-        unbound = binding->comm;
-        binding->comm = comm;
-        POKE(binding->generation, binding->generation + 1);
-    }
+    struct comm *unbound = unbind_locked(handle);
+    bool is_bound = comm != NULL && bind_locked(handle, comm);
     pthread_mutex_unlock(&lock);
     comm_release(unbound);
+    if (!is_bound)
+        comm_release(comm);
 }
 
-static bool look_up(word handle, struct comm_view *view)
-{
-    pthread_mutex_lock(&lock);
-    const struct binding *binding = binding_locked(handle, false);
-    bool known = binding != NULL && binding->comm != NULL;
-    if (known)
-        *view = (struct comm_view){handle, &binding->generation, binding->generation, binding->comm,
-                                   NULL};
-    pthread_mutex_unlock(&lock);
-    return known;
-}
-
-void comms_add(word handle, word model, uint32_t made_by)
+void comms_add(word handle, struct comm_origin origin)
 {
     if (handle != abi.comm_null && registry.slots != NULL)
-        rebind(handle, describe(model != 0 ? model : handle, made_by));
+        rebind(handle, describe(origin.is_copy ? origin.parent : handle, &origin));
 }
 
 void comms_add_window(word window, word comm)
@@ -218,8 +271,9 @@ void comms_forget(word handle)
 void comms_forget_all(void)
 {
     for (size_t i = 0; registry.slots != NULL && i <= registry.mask; i++) {
+        /* A removal may move another entry into this slot. */
         const struct index_slot *slot = &registry.slots[i];
-        if (slot->value != 0 && slot->key.first == index_key(BY_HANDLE, 0, 0).first)
+        while (slot->value != 0 && slot->key.first == handle_key(0).first)
             comms_forget(slot->key.second);
     }
     comms_set_world_group(0);
@@ -234,34 +288,58 @@ void comms_rename(word handle, const char *name)
     }
 }
 
-static COLD struct comm_view *renew_view(struct thread *thread, struct comm_view *view, word handle,
-                                         bool is_valid_comm)
+static struct index_key view_key(word handle)
 {
-    struct comm_view fresh;
-    if (!look_up(handle, &fresh)) {
-        /* One that was made inside another MPI call, or by a call that is not intercepted. */
-        if (!is_valid_comm || world_group == 0)
-            return NULL;
-        comms_add(handle, 0, 0);
-        if (!look_up(handle, &fresh))
-            return NULL;
-    }
-    if (view == NULL && (view = malloc(sizeof *view)) != NULL &&
-        !index_put(&thread->index, index_key(INDEX_COMM_VIEW, 0, handle), (word)view)) {
-        free(view);
+    return index_key(INDEX_COMM_VIEW, 0, handle);
+}
+
+/* Handles that are addresses need never repeat, so the oldest view makes way. */
+static struct comm_view *add_view(struct thread *thread, word handle)
+{
+    if (thread->views == NULL &&
+        (thread->views = calloc(MOST_VIEWS, sizeof *thread->views)) == NULL)
         return NULL;
-    }
-    if (view != NULL)
-        *view = fresh;
+    struct comm_view *view = &thread->views[thread->views_made % MOST_VIEWS];
+    index_remove(&thread->index, view_key(view->handle));
+    if (!index_put(&thread->index, view_key(handle), (word)view))
+        return NULL;
+    thread->views_made++;
     return view;
 }
 
-struct comm_view *comm_view_find(struct thread *thread, word handle, bool is_valid_comm)
+static COLD struct comm_view *store_view(struct thread *thread, const struct comm_view *fresh)
 {
-    struct comm_view *view =
-        (struct comm_view *)index_get(&thread->index, index_key(INDEX_COMM_VIEW, 0, handle));
+    struct comm_view *view = (struct comm_view *)index_get(&thread->index, view_key(fresh->handle));
+    if (view != NULL || (view = add_view(thread, fresh->handle)) != NULL)
+        *view = *fresh;
+    return thread->last_view = view;
+}
+
+static COLD struct comm_view *renew_view(struct thread *thread, word handle)
+{
+    struct comm_view fresh;
+    return look_up(handle, &fresh) ? store_view(thread, &fresh) : NULL;
+}
+
+struct comm_view *comm_view_find(struct thread *thread, word handle)
+{
+    struct comm_view *view = (struct comm_view *)index_get(&thread->index, view_key(handle));
     if (UNLIKELY(view == NULL || !comm_view_is_live(view)))
-        view = renew_view(thread, view, handle, is_valid_comm);
-    thread->last_view = view;
-    return view;
+        return renew_view(thread, handle);
+    return thread->last_view = view;
+}
+
+COLD struct comm_view *comm_view_after_call(struct thread *thread, word handle, uint64_t call_start)
+{
+    static const uint32_t never_live = 1;
+    pthread_mutex_lock(&lock);
+    const struct freed_handle *gone =
+        call_start != 0 ? freed_since(&freed, handle, call_start) : NULL;
+    struct comm_view view = {handle, &never_live, 0, gone != NULL ? gone->meaning : NULL, NULL};
+    pthread_mutex_unlock(&lock);
+    if (view.comm != NULL)
+        return store_view(thread, &view);
+    if (PEEK(world_group) != 0)
+        comms_add(handle, NO_ORIGIN);
+    return renew_view(thread, handle);
 }

@@ -38,9 +38,15 @@ void comms_set_world_group(word group);
 /* Gives back all groups, as MPI is about to end. */
 void comms_forget_all(void);
 
-/* Remembers a communicator. `model`, unless 0, is one with the same members, which is asked
- * instead: a handle from MPI_Comm_idup may not be used yet. */
-void comms_add(word handle, word model, uint32_t made_by);
+struct comm_origin {
+    uint32_t call;
+    word parent;  /* the communicator that all members made it from, or 0 */
+    bool is_copy; /* then the parent is asked: a handle from MPI_Comm_idup may not be used yet */
+};
+
+#define NO_ORIGIN ((struct comm_origin){0})
+
+void comms_add(word handle, struct comm_origin origin);
 
 /* Lets a window's handle stand for its communicator. */
 void comms_add_window(word window, word comm);
@@ -52,21 +58,26 @@ void comms_rename(word handle, const char *name);
 void comm_hold(struct comm *comm);
 void comm_release(struct comm *comm);
 
-/* NULL for a handle that is not known. With `is_valid_comm` it is asked about first. */
-struct comm_view *comm_view_find(struct thread *thread, word handle, bool is_valid_comm);
+/* NULL for a handle that is not known. */
+struct comm_view *comm_view_find(struct thread *thread, word handle);
+
+/* For an unknown communicator that a call has just accepted: one that was made inside another call
+ * or by a call that is not intercepted, or that another thread freed meanwhile. `call_start` is 0
+ * if the call was not timed. NULL if nothing can be learnt. */
+struct comm_view *comm_view_after_call(struct thread *thread, word handle, uint64_t call_start);
 
 static inline bool comm_view_is_live(const struct comm_view *view)
 {
     return PEEK(*view->live_generation) == view->generation;
 }
 
-static inline struct comm_view *comm_view(struct thread *thread, word argument, bool is_valid_comm)
+static inline struct comm_view *comm_view(struct thread *thread, word argument)
 {
     struct comm_view *view = thread->last_view;
     word handle = handle_of(argument);
     if (LIKELY(view != NULL && view->handle == handle && comm_view_is_live(view)))
         return view;
-    return comm_view_find(thread, handle, is_valid_comm);
+    return comm_view_find(thread, handle);
 }
 
 #define WORLD_RANK_OFFSET 5
@@ -91,7 +102,7 @@ static inline int32_t comm_peer_before_call(struct thread *thread, word comm, in
 {
     if (handle_of(comm) == abi.comm_world)
         return peer >= 0 ? peer : abi_special_peer(peer);
-    struct comm_view *view = comm_view(thread, comm, false);
+    struct comm_view *view = comm_view(thread, comm);
     return comm_world_rank(view != NULL ? view->comm : NULL, peer);
 }
 

@@ -148,10 +148,8 @@ static COLD void drop_freed(const struct batch *batch)
         word handle = handle_at(batch->copy, i);
         struct request *request =
             handle_at(batch->requests, i) == handle ? NULL : request_find(handle, batch->moment);
-        if (request != NULL) {
-            arena_flag(RANK_REQUESTS_FULL);
-            request_remove(request);
-        }
+        if (request != NULL)
+            request_drop(request);
     }
 }
 
@@ -300,14 +298,27 @@ INLINING word decode_Testsome(word count, word requests, word done, word indices
     return finish(&call, &batch, count, result);
 }
 
-void on_cancel(struct call *call, word requests)
+/* Before the call, after which another thread's MPI_Wait may end the request. */
+void before_cancel(struct call *call, word requests)
 {
-    call_part(call, TRACE_CANCEL_ASKED, handle_at(requests, 0));
+    struct request *request = call_note_handle(call, requests);
+    if (request != NULL)
+        request->is_cancelled = true;
+}
+
+void on_cancel(struct call *call)
+{
+    call_part(call, TRACE_CANCEL_ASKED, call->earlier_handle);
+}
+
+void before_request_is_freed(struct call *call, word requests)
+{
+    struct request *request = call_note_handle(call, requests);
+    if (request != NULL)
+        request_drop(request);
 }
 
 void on_request_freed(struct call *call)
 {
     call_part(call, TRACE_COMPLETED, call->earlier_handle);
-    if (call->earlier != NULL)
-        request_remove(call->earlier);
 }

@@ -8,7 +8,9 @@
 /* Counts what `status` says that the request moved, and removes it unless it is persistent. */
 void request_complete(struct call *call, struct request *request, word handle, word status);
 
-void on_cancel(struct call *call, word requests);
+void before_cancel(struct call *call, word requests);
+void on_cancel(struct call *call);
+void before_request_is_freed(struct call *call, word requests);
 void on_request_freed(struct call *call);
 
 word decode_Wait(word request, word status);

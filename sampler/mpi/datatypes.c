@@ -1,11 +1,18 @@
 #include "sampler/mpi/datatypes.h"
 
+#include <pthread.h>
+
+#include "sampler/mpi/freed.h"
 #include "sampler/preload/arena.h"
 #include "sampler/preload/process.h"
 
 #define MOST_DATATYPE_ROWS 4096
 
 uint32_t datatype_epoch;
+
+/* With concurrent threads: keeps a datatype from being freed while MPI is asked about it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct freed_handles freed;
 
 static row_ref row_for(struct thread *thread, word handle, uint64_t size)
 {
@@ -26,7 +33,7 @@ static row_ref row_for(struct thread *thread, word handle, uint64_t size)
     return row_ref_of(row);
 }
 
-void datatype_learn(struct thread *thread, struct cached_type *cached, word handle)
+static void ask(struct thread *thread, struct cached_type *cached, word handle)
 {
     *cached = (struct cached_type){.handle = handle, .epoch = PEEK(datatype_epoch)};
     int64_t size = 0;
@@ -34,4 +41,31 @@ void datatype_learn(struct thread *thread, struct cached_type *cached, word hand
         cached->size = (uint64_t)size;
     if (process.plan.trace)
         cached->row = row_for(thread, handle, cached->size);
+}
+
+void datatype_learn(struct thread *thread, struct cached_type *cached, word handle,
+                    uint64_t call_start)
+{
+    if (!process.concurrent) {
+        ask(thread, cached, handle);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    if (freed_since(&freed, handle, call_start) == NULL) {
+        ask(thread, cached, handle);
+    } else {
+        *cached = (struct cached_type){0};
+        arena_flag(RANK_REQUESTS_FULL);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void datatypes_forget(word handle)
+{
+    if (process.concurrent) {
+        pthread_mutex_lock(&lock);
+        freed_add(&freed, handle, NULL);
+        pthread_mutex_unlock(&lock);
+    }
+    __atomic_fetch_add(&datatype_epoch, 1, __ATOMIC_RELAXED);
 }

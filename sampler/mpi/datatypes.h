@@ -7,23 +7,22 @@
 
 extern INTERNAL uint32_t datatype_epoch;
 
-void datatype_learn(struct thread *thread, struct cached_type *cached, word handle);
+void datatype_learn(struct thread *thread, struct cached_type *cached, word handle,
+                    uint64_t call_start);
 
 /* Only for a datatype that MPI has just accepted as significant: another may be anything. */
-static inline const struct cached_type *datatype_of(struct thread *thread, word argument)
+static inline const struct cached_type *datatype_of(struct thread *thread, word argument,
+                                                    uint64_t call_start)
 {
     word handle = handle_of(argument);
     struct cached_type *cached =
         &thread->types[((handle * HASH_MULTIPLIER) >> 32) % TYPE_CACHE_SIZE];
     if (UNLIKELY(cached->handle != handle || cached->epoch != PEEK(datatype_epoch)))
-        datatype_learn(thread, cached, handle);
+        datatype_learn(thread, cached, handle, call_start);
     return cached;
 }
 
 /* Call it before a datatype is freed: its handle may come back with another size. */
-static inline void datatypes_forget(void)
-{
-    __atomic_fetch_add(&datatype_epoch, 1, __ATOMIC_RELAXED);
-}
+void datatypes_forget(word handle);
 
 #endif

@@ -5,6 +5,7 @@
 #include "sampler/mpi/completion.h"
 #include "sampler/mpi/file_io.h"
 #include "sampler/mpi/one_sided.h"
+#include "sampler/mpi/persistent.h"
 #include "sampler/mpi/point_to_point.h"
 
 #define DECODER static word

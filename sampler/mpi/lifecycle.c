@@ -92,6 +92,7 @@ static void choose_tier(struct thread *thread, word world_group)
 static void note_concurrency(void)
 {
     process.concurrent = true;
+    requests_distrust();
     arena_flag(RANK_THREADED);
 }
 
@@ -100,12 +101,12 @@ static void meet_world_model(void)
     int level;
     if (ASK(Query_thread, (word)&level) && level == abi.thread_multiple)
         note_concurrency();
-    comms_add(abi.comm_world, 0, 0);
-    comms_add(abi.comm_self, 0, 0);
+    comms_add(abi.comm_world, NO_ORIGIN);
+    comms_add(abi.comm_self, NO_ORIGIN);
     word parent = 0;
     if (ASK(Comm_get_parent, (word)&parent) && parent != abi.comm_null) {
         arena_flag(RANK_SPAWNED);
-        comms_add(parent, 0, 0);
+        comms_add(parent, NO_ORIGIN);
     }
 }
 

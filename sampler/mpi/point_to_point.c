@@ -33,14 +33,22 @@ void on_claim(struct call *call, word message, word status)
                       status_tag(status), 0);
 }
 
-/* Takes the peer and the communicator from the probe that claimed the message. */
-static bool take_over_claim(struct call *call, word count, word type)
+/* Takes the peer and the communicator from the probe that claimed the message. The claim ends
+ * here, because MPI frees its handle even if the receive fails. */
+void before_claim_ends(struct call *call, word message)
 {
-    if (call->earlier == NULL)
+    struct request *claim = call_note_handle(call, message);
+    if (claim == NULL)
+        return;
+    call->peer = claim->peer;
+    call->use = comm_use_for(call->thread, claim->comm);
+    request_remove(claim);
+}
+
+static bool show_claim(struct call *call, word count, word type)
+{
+    if (call->use == NULL)
         return false;
-    call->peer = call->earlier->peer;
-    call->use = comm_use_for(call->thread, call->earlier->comm);
-    request_remove(call->earlier);
     call_shows_buffer(call, count, type);
     event_set_message(call->event, call->use->comm, call->peer, 0, 0);
     return true;
@@ -48,7 +56,7 @@ static bool take_over_claim(struct call *call, word count, word type)
 
 void on_claimed_receive(struct call *call, word count, word type, word status)
 {
-    if (!take_over_claim(call, count, type))
+    if (!show_claim(call, count, type))
         return;
     uint64_t bytes = status_bytes(status);
     count_received(call->site, call->use, call->peer, bytes);
@@ -58,42 +66,8 @@ void on_claimed_receive(struct call *call, word count, word type, word status)
 
 void on_claimed_post(struct call *call, word count, word type)
 {
-    struct request *request = take_over_claim(call, count, type)
-                                  ? call_remember(call, call->request, REQUEST_RECEIVE)
-                                  : NULL;
+    struct request *request =
+        show_claim(call, count, type) ? call_remember(call, call->request, REQUEST_RECEIVE) : NULL;
     if (request != NULL)
         request->message = call->earlier_handle;
-}
-
-static void start(struct call *call, word handle, struct request *request)
-{
-    if (request->site->owner != call->thread)
-        request->use = comm_use_for(call->thread, request->comm);
-    request->site = call->site;
-    request->is_active = true;
-    if (request->kind == REQUEST_SEND) {
-        count_sent(call->site, request->use, request->peer, request->bytes_sent);
-        event_set_message(call_part(call, TRACE_SENT, handle), request->comm, request->peer,
-                          request->tag, request->bytes_sent);
-    } else if (request->kind == REQUEST_COLLECTIVE) {
-        count_transfer(call->site, request->use, request->bytes_sent, request->bytes_received);
-        event_set_message(call_part(call, TRACE_STARTED, handle), request->comm, request->peer, 0,
-                          request->bytes_sent);
-    } else {
-        event_set_message(call_part(call, TRACE_POSTED, handle), request->comm, request->peer,
-                          request->tag, 0);
-    }
-}
-
-void on_start(struct call *call, word count, word requests)
-{
-    uint64_t now = requests_now();
-    for (size_t i = 0; i < count; i++) {
-        word handle = handle_at(requests, i);
-        struct request *request = request_find(handle, now);
-        if (request != NULL && request->is_persistent)
-            start(call, handle, request);
-        else
-            call_part(call, TRACE_STARTED, handle);
-    }
 }

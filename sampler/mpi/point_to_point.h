@@ -105,9 +105,8 @@ void on_exchange_posted(struct call *call, word count, word type, word dest, wor
                         word receive_tag);
 
 void on_claim(struct call *call, word message, word status);
+void before_claim_ends(struct call *call, word message);
 void on_claimed_receive(struct call *call, word count, word type, word status);
 void on_claimed_post(struct call *call, word count, word type);
-
-void on_start(struct call *call, word count, word requests);
 
 #endif

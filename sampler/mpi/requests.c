@@ -82,13 +82,39 @@ INLINING struct request *request_find_anywhere(word handle, uint64_t moment)
     return handle == 0 ? NULL : find(handle, moment, &life);
 }
 
+void request_drop(struct request *request)
+{
+    if (request->is_active && !request->is_cancelled && request->kind < REQUEST_MESSAGE)
+        arena_flag(RANK_REQUESTS_FULL);
+    request_remove(request);
+}
+
 INLINING void request_supersede(word handle)
 {
     uint64_t life = 0;
     struct request *stale = handle == 0 ? NULL : find(handle, SUPERSEDED - 1, &life);
-    if (stale != NULL)
+    if (stale == NULL)
+        return;
+    if (process.concurrent)
         __atomic_compare_exchange_n(&stale->life, &life, SUPERSEDED + tick(), false,
                                     __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+    else
+        request_drop(stale);
+}
+
+struct request *request_move(struct request *request, word handle)
+{
+    request_supersede(handle);
+    struct request *moved = request_add(handle);
+    if (moved != NULL) {
+        size_t from = offsetof(struct request, site);
+        word *key = moved->key;
+        memcpy((char *)moved + from, (const char *)request + from, sizeof *moved - from);
+        moved->key = key;
+        request->wildcard_comm = NULL;
+    }
+    request_remove(request);
+    return moved;
 }
 
 struct request *request_add_anywhere(word handle)

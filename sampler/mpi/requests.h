@@ -34,6 +34,7 @@ struct request {
     int32_t peer, tag;
     uint8_t kind;
     bool is_persistent, is_active;
+    bool is_cancelled; /* or asked to be */
 };
 
 /* A handle has one bucket in each level. A level is eight times the last, and is made when a
@@ -49,7 +50,8 @@ struct request_bucket {
 
 struct request_table {
     uint64_t clock;
-    uint64_t live; /* only "none" or "some" is reliable when threads are concurrent */
+    uint64_t live;     /* only "none" or "some" is reliable when threads are concurrent */
+    bool may_be_stale; /* MPI may give out a handle that still has an entry */
     _Alignas(64) struct request_bucket first_level[1 << REQUEST_FIRST_LEVEL_BITS];
 };
 
@@ -59,8 +61,22 @@ extern INTERNAL struct request_table request_table;
 struct request *request_add_anywhere(word handle);
 struct request *request_find_anywhere(word handle, uint64_t moment);
 
-/* Tells the table that MPI gave out `handle` anew. Needed only when threads are concurrent. */
+/* Tells the table that MPI gave out `handle` anew. Needed only with `may_be_stale`. */
 void request_supersede(word handle);
+
+/* Removes an entry whose status will never be seen. The report says so if it was a receive. */
+void request_drop(struct request *request);
+
+/* Gives an entry another handle. Returns its new place, or NULL if there is no room. */
+struct request *request_move(struct request *request, word handle);
+
+/* From now on, requests may end before their entries do: threads are concurrent, or a call that
+ * completes requests was nested in another or left by a jump. */
+static inline void requests_distrust(void)
+{
+    if (!request_table.may_be_stale)
+        request_table.may_be_stale = true;
+}
 
 static inline bool requests_exist(void)
 {

@@ -6,6 +6,7 @@
 #include "sampler/mpi/bookkeeping.h"
 #include "sampler/mpi/comms.h"
 #include "sampler/mpi/decoders.h"
+#include "sampler/mpi/requests.h"
 #include "sampler/preload/arena.h"
 #include "sampler/preload/binding.h"
 #include "sampler/preload/process.h"
@@ -62,12 +63,24 @@ void entry_reroute(void)
     }
 }
 
+/* An interpreter may load a Fortran module, and with it a binding, after MPI started. */
+static void notice_binding_at(word caller)
+{
+    struct dl_phdr_info module;
+    if (process.recording && LOAD(arena->state) != RANK_STARTED && !range_holds(bindings, caller) &&
+        module_find(caller, &module) && module_is_binding(module.dlpi_name)) {
+        bindings = modules_binding_range();
+        entry_update();
+    }
+}
+
 static COLD mpi_function bind(uint32_t id, enum via via, word caller)
 {
     int saved_errno = errno;
     char name[sizeof call_info(id)->name + 1];
     snprintf(name, sizeof name, "P%s", call_info(id)->name);
     mpi_function next = binding_next(via == VIA_PMPI ? name : name + 1, caller);
+    notice_binding_at(caller);
     STORE(routes[id][via].next, next);
     errno = saved_errno;
     return next;
@@ -82,13 +95,27 @@ static inline word invoke(mpi_function function, const word *a, uint32_t id)
 }
 
 /* A call that was left by a longjmp or an exception is still open, but its frame is gone. */
-static inline bool is_nested(const struct lane_row *lane, const word *record)
+static bool open_call_is_above(const struct lane_row *lane, const word *record)
 {
     const word *open_record = (const word *)lane->frame;
-    if (lane->open == 0 || record >= open_record)
+    if (record >= open_record)
         return false;
     word returns_to = address_without_signature(open_record[1]);
     return returns_to == lane->site || returns_to == local.binding_return;
+}
+
+static COLD bool nests_in_open_call(const struct lane_row *lane, const word *record, uint32_t id)
+{
+    bool nested = open_call_is_above(lane, record);
+    uint32_t unseen = nested ? id : lane_open_call(lane->open);
+    if (call_info(unseen)->family == FAMILY_COMPLETION)
+        requests_distrust();
+    return nested;
+}
+
+static inline bool is_nested(const struct lane_row *lane, const word *record, uint32_t id)
+{
+    return UNLIKELY(lane->open != 0) && nests_in_open_call(lane, record, id);
 }
 
 struct passage {
@@ -119,9 +146,11 @@ static inline word pass(const struct passage *call, struct thread *thread)
                                    : comm_peer_before_call(thread, arguments[shape->comm],
                                                            (int)arguments[shape->peer]);
     struct route *route = call->route;
-    if (UNLIKELY(LOAD(route->target) == NULL))
-        STORE(route->target, process.sampled ? decoder_for(call->id) : route->next);
-    mpi_function target = UNLIKELY(thread->other == NULL) ? route->next : route->target;
+    mpi_function target = LOAD(route->target);
+    if (UNLIKELY(target == NULL))
+        STORE(route->target, target = process.sampled ? decoder_for(call->id) : route->next);
+    if (UNLIKELY(thread->other == NULL))
+        target = route->next;
 
     entry_open(thread->lane, call->record, call->id, call->via, peer, frame.address);
     word result = invoke(target, arguments, call->id);
@@ -168,7 +197,7 @@ static COLD word pass_unusually(const struct passage *call)
         return is_ours ? 0 : forward(call);
     }
 
-    bool nested = is_nested(thread->lane, call->record);
+    bool nested = is_nested(thread->lane, call->record, id);
     if (shapes[id].keeps)
         bookkeeping_before(thread, id, arguments, nested);
     if (nested)
@@ -196,7 +225,7 @@ INLINING word entry_slowly(uint32_t which, const word arguments[MOST_ARGUMENTS],
     struct thread *thread = local.own;
     if (LIKELY(thread != NULL && thread->lane == local.ready_lane && !shapes[id].keeps &&
                process.recording)) {
-        if (is_nested(thread->lane, record))
+        if (is_nested(thread->lane, record, id))
             return forward(&call);
         if (LIKELY(PEEK(arena->paused_since) == 0 && local.recorder == thread))
             return pass(&call, thread);

@@ -16,8 +16,10 @@ static inline int32_t peer_in_world(word peer, word comm)
         return (int)peer;
     const struct comm_view *view = local.own->last_view;
     if (view == NULL || view->handle != handle_of(comm) || !comm_view_is_live(view) ||
-        (int)peer >= view->comm->peers || view->comm->is_in_world_order)
+        (int)peer >= view->comm->peers)
         return NEEDS_TRANSLATION;
+    if (view->comm->is_in_world_order)
+        return (int)peer;
     uint32_t known = PEEK(view->comm->world_ranks[(int)peer]);
     return known != 0 ? (int32_t)(known - WORLD_RANK_OFFSET) : NEEDS_TRANSLATION;
 }

@@ -40,3 +40,20 @@ bool index_put(struct index *index, struct index_key key, word value)
     *index_slot(index, key) = (struct index_slot){key, value};
     return true;
 }
+
+void index_remove(struct index *index, struct index_key key)
+{
+    struct index_slot *slots = index->slots;
+    size_t mask = index->mask, hole = (size_t)(index_slot(index, key) - slots);
+    if (slots[hole].value == 0)
+        return;
+    /* A search stops at the first empty slot, so entries that passed this one move back. */
+    for (size_t at = (hole + 1) & mask; slots[at].value != 0; at = (at + 1) & mask) {
+        if (((at - index_home(index, slots[at].key)) & mask) >= ((at - hole) & mask)) {
+            slots[hole] = slots[at];
+            hole = at;
+        }
+    }
+    slots[hole] = (struct index_slot){0};
+    index->count--;
+}

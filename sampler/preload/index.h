@@ -1,4 +1,4 @@
-/* One thread's private hash map from a two-word key to a word. Entries are never removed. */
+/* One thread's private hash map from a two-word key to a word. */
 #ifndef MPIPROF_INDEX_H
 #define MPIPROF_INDEX_H
 
@@ -42,12 +42,15 @@ static inline struct index_key index_key(uint32_t kind, uint64_t first, uint64_t
 /* Returns false if there is no memory. */
 bool index_init(struct index *index);
 
+static inline size_t index_home(const struct index *index, struct index_key key)
+{
+    return ((key.first + (key.second << 20 | key.second >> 44)) * HASH_MULTIPLIER) >> index->shift;
+}
+
 /* The slot that holds `key`, or else the empty one where it would go. */
 static inline struct index_slot *index_slot(const struct index *index, struct index_key key)
 {
-    size_t at =
-        ((key.first + (key.second << 20 | key.second >> 44)) * HASH_MULTIPLIER) >> index->shift;
-    for (;; at = (at + 1) & index->mask) {
+    for (size_t at = index_home(index, key);; at = (at + 1) & index->mask) {
         struct index_slot *slot = &index->slots[at];
         if (LIKELY(slot->key.first == key.first && slot->key.second == key.second) ||
             slot->value == 0)
@@ -63,5 +66,8 @@ static inline word index_get(const struct index *index, struct index_key key)
 
 /* `value` is not 0. Returns false, and stores nothing, if the map is at its limit. */
 bool index_put(struct index *index, struct index_key key, word value);
+
+/* Does nothing if the key is absent. */
+void index_remove(struct index *index, struct index_key key);
 
 #endif

@@ -121,9 +121,13 @@ static void register_process(bool is_last_chance)
 
 bool process_register(void)
 {
+    /* Several threads may each start a session. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     if (!process.recording && !registration_tried)
         register_process(true);
     registration_tried = true;
+    pthread_mutex_unlock(&lock);
     return process.recording;
 }
 

@@ -43,6 +43,8 @@ struct thread {
     bool has_no_ring;
     bool in_trace_window; /* as of the last call that was timed */
 
+    struct comm_view *views;
+    uint32_t views_made;
     struct address_range stack;
     uint32_t sites, pairs, stacks, regions, datatypes; /* rows made */
     uint32_t regions_unrecorded;                       /* open regions that got no row */

@@ -17,6 +17,7 @@ all_exact() {
     exact 3 point_to_point.c
     exact 3 collectives.c "$BATS_TEST_TMPDIR/file"
     holds ".runs[0] | .mpi.abi == \"$2\" and any(.communicators[]; .name == \"line\" and .size == 3 and .calls == 9)"
+    holds '[.runs[0].communicators[] | select(.name == "copy") | .bytes_sent] == [84]'
     holds '.runs[0] | call("MPI_Bcast").sizes | any(.min_bytes == 2147483648 and .count == 3)'
 }
 
@@ -38,7 +39,7 @@ all_exact() {
     for mpi in openmpi mpich; do
         use_mpi $mpi
         exact 1 threads.c
-        holds '.runs[0] | call("MPI_Ssend").count == 200000'
+        holds '.runs[0] | call("MPI_Ssend").count == 200001'
     done
 }
 
@@ -84,6 +85,14 @@ fortran() {
     same same.cpp "$(compile same.cpp)"
     holds 'any(.runs[0].sites[]; .function | startswith("solver::exchange"))'
     same same.py /usr/bin/python3 "$SAMPLER_PROGRAMS/same.py"
+}
+
+@test "Fortran that is loaded after MPI_Init is charged to the user's lines" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        launch 1 full "$(compile hazards.c)" plugin "$(compile plugin.f90 -shared -fPIC)"
+        holds '[.runs[0].sites[] | select(.call == "MPI_Barrier") | [.count, (.file | endswith("plugin.f90"))]] == [[10, true]]'
+    done
 }
 
 @test "a program that uses only sessions is profiled" {

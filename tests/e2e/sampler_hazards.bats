@@ -52,6 +52,21 @@ plain() {
         (.not_measured | length > 0)'
 }
 
+@test "a thread forgets old communicators, and finds them again" {
+    use_mpi openmpi
+    launch 1 full "$(compile hazards.c)" churn
+    holds '.runs[0] | call("MPI_Bcast").bytes_sent == 40000'
+}
+
+@test "a receive that is freed unseen is reported as not counted, unless it was cancelled" {
+    use_mpi openmpi
+    uncounted='any(.runs[0].not_measured[]; .what | test("bytes"))'
+    launch 1 full "$(compile hazards.c)" abandon
+    holds "$uncounted"
+    launch 1 full "$(compile hazards.c)" abandon cancelled
+    holds "$uncounted | not"
+}
+
 @test "a full scratch disk raises no SIGBUS, and counts stay exact" {
     unshare -m true || skip "needs a mount namespace"
     use_mpi openmpi

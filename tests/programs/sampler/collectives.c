@@ -92,6 +92,24 @@ static void between_groups(void)
     CALL(MPI_Comm_free, &side);
 }
 
+/* Ranks may copy two communicators in either order, and must still agree on which is which. */
+static void copies_in_either_order(void)
+{
+    MPI_Comm parents[2], copies[2];
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; i++)
+        CALL(MPI_Comm_dup, WORLD, &parents[i]);
+    for (int i = 0; i < 2; i++)
+        CALL(MPI_Comm_idup, parents[(i + rank) % 2], &copies[(i + rank) % 2], &requests[i]);
+    CALL(MPI_Waitall, 2, requests, MPI_STATUSES_IGNORE);
+    CALL(MPI_Comm_set_name, copies[1], "copy");
+    MOVE(28, 28, MPI_Allreduce, out, in, 7, MPI_INT, MPI_SUM, copies[1]);
+    for (int i = 0; i < 2; i++) {
+        CALL(MPI_Comm_free, &copies[i]);
+        CALL(MPI_Comm_free, &parents[i]);
+    }
+}
+
 /* Room for `count` ints that ends where an unreadable page begins. */
 static int *before_guard_page(int count)
 {
@@ -187,6 +205,7 @@ int main(int argc, char **argv)
     unrooted();
     later();
     between_groups();
+    copies_in_either_order();
     neighbourhoods();
     huge_type();
     one_sided();

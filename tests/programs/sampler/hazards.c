@@ -182,6 +182,43 @@ static void deadlock(void)
     }
 }
 
+/* Frees a receive without waiting for it, after a cancel if there is an argument. */
+static void abandon(void)
+{
+    static int value;
+    MPI_Request request;
+    MPI_Irecv(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+    if (argument != NULL)
+        MPI_Cancel(&request);
+    else
+        MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Request_free(&request);
+    barriers(10);
+}
+
+/* More handles than a thread remembers. */
+static void churn(void)
+{
+    enum {
+        COMMS = 5000
+    };
+    static MPI_Comm comms[COMMS];
+    for (int i = 0; i < COMMS; i++)
+        MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
+    for (int i = 0; i < 2 * COMMS; i++)
+        MPI_Bcast(&size, 1, MPI_INT, 0, comms[i % COMMS]);
+    for (int i = 0; i < COMMS; i++)
+        MPI_Comm_free(&comms[i]);
+    barriers(10);
+}
+
+static void plugin(void)
+{
+    void *module = dlopen(argument, RTLD_NOW);
+    REQUIRE(module != NULL);
+    ((void (*)(void))dlsym(module, "barriers"))();
+}
+
 static void plain(void)
 {
     barriers(10);
@@ -198,7 +235,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } hazards[] = {HAZARD(state),     HAZARD(interruptions), HAZARD(children), HAZARD(descriptors),
                    HAZARD(long_jump), HAZARD(overflow),      HAZARD(spawn),    HAZARD(deadlock),
-                   HAZARD(plain),     {"forked", plain}};
+                   HAZARD(plugin),    HAZARD(abandon),       HAZARD(churn),    HAZARD(plain),
+                   {"forked", plain}};
     /* The process that the launcher started only waits, and its child is the rank. */
     int status;
     if (strcmp(argv[1], "forked") == 0 && fork() != 0)

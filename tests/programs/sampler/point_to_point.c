@@ -140,6 +140,32 @@ static void persistent_requests(void)
     CALL(MPI_Request_free, &requests[1]);
 }
 
+/* Open MPI swaps the handle of a buffered send that is started again before it was delivered. */
+static void restarted_before_delivery(void)
+{
+    enum {
+        LARGE = 100000,
+        STARTS = 4
+    };
+    static char large[LARGE], attached[STARTS * (LARGE + MPI_BSEND_OVERHEAD)];
+    void *detached;
+    int detached_size;
+    MPI_Request request;
+    MPI_Buffer_attach(attached, sizeof attached);
+    CALL(MPI_Bsend_init, large, LARGE, MPI_BYTE, next, 0, WORLD, &request);
+    for (int i = 0; i < STARTS; i++) {
+        if (i % 2 == 0)
+            SEND(next, LARGE, MPI_Start, &request);
+        else
+            SEND(next, LARGE, MPI_Startall, 1, &request);
+        CALL(MPI_Wait, &request, IGNORE);
+    }
+    CALL(MPI_Request_free, &request);
+    for (int i = 0; i < STARTS; i++)
+        MOVE(0, LARGE, MPI_Recv, large, LARGE, MPI_BYTE, previous, 0, WORLD, IGNORE);
+    CALL(MPI_Buffer_detach, &detached, &detached_size);
+}
+
 static void cancellation(void)
 {
     MPI_Request request;
@@ -191,6 +217,54 @@ static void freed_in_callback(void)
     }
 }
 
+static int wait_for(MPI_Comm comm, int key, void *request, void *state)
+{
+    (void)comm, (void)key, (void)state;
+    return MPI_Wait(request, IGNORE);
+}
+
+/* Whichever requests get the handles that ended, they bring no message of their own. */
+static void reuse_request_handles(void)
+{
+    MPI_Request requests[8];
+    for (int i = 0; i < 4; i++)
+        SEND(rank, 2, MPI_Issend, out, 2, MPI_BYTE, 0, 0, MPI_COMM_SELF, &requests[i]);
+    for (int i = 0; i < 4; i++)
+        requests[4 + i] = post(2, MPI_COMM_SELF);
+    CALL(MPI_Waitall, 8, requests, MPI_STATUSES_IGNORE);
+}
+
+/* A receive that fails still uses up its message. */
+static void truncated_claim(void)
+{
+    MPI_Request send;
+    MPI_Message message;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    SEND(rank, 50, MPI_Isend, out, 50, MPI_BYTE, rank, 0, WORLD, &send);
+    CALL(MPI_Mprobe, rank, 0, WORLD, &message, IGNORE);
+    REQUIRE(CALL(MPI_Mrecv, in, 10, MPI_BYTE, &message, IGNORE) != MPI_SUCCESS);
+    CALL(MPI_Wait, &send, IGNORE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    reuse_request_handles();
+}
+
+/* The sampler does not see this request end. */
+static void completed_in_callback(void)
+{
+    int key;
+    MPI_Comm comm;
+    MPI_Request request;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, wait_for, &key, NULL);
+    CALL(MPI_Comm_dup, MPI_COMM_SELF, &comm);
+    CALL(MPI_Irecv, in, 100, MPI_BYTE, previous, 4242, WORLD, &request);
+    CALL(MPI_Cancel, &request);
+    MPI_Comm_set_attr(comm, key, &request);
+    CALL(MPI_Comm_free, &comm);
+    reuse_request_handles();
+}
+
 static void intercommunicator(void)
 {
     MPI_Comm side, inter;
@@ -232,10 +306,20 @@ int main(int argc, char **argv)
     expect_call("MPI_Init", 0, 0);
     next = (rank + 1) % size;
     previous = (rank + size - 1) % size;
-    void (*const parts[])(void) = {send_modes,        null_peers,     completions,
-                                   many_requests,     probes,         persistent_requests,
-                                   cancellation,      reused_handles, freed_in_callback,
-                                   intercommunicator, newer_calls};
+    void (*const parts[])(void) = {send_modes,
+                                   null_peers,
+                                   completions,
+                                   many_requests,
+                                   probes,
+                                   persistent_requests,
+                                   cancellation,
+                                   reused_handles,
+                                   freed_in_callback,
+                                   intercommunicator,
+                                   newer_calls,
+                                   restarted_before_delivery,
+                                   truncated_claim,
+                                   completed_in_callback};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         parts[i]();
         CALL(MPI_Barrier, WORLD);

@@ -61,6 +61,34 @@ static void *complete(void *argument)
     return NULL;
 }
 
+static MPI_Comm doomed_comm;
+static MPI_Datatype doomed_type;
+
+static void *send_with_doomed_handles(void *unused)
+{
+    /* The size of a datatype that is gone cannot be asked for, so this one has none. */
+    SEND(0, 0, MPI_Ssend, NULL, 1, doomed_type, 0, 0, doomed_comm);
+    return unused;
+}
+
+/* MPI lets a call that is under way finish after its handles were freed. */
+static void free_during_a_call(void)
+{
+    pthread_t sender;
+    MPI_Message message;
+    CALL(MPI_Comm_dup, MPI_COMM_WORLD, &doomed_comm);
+    CALL(MPI_Type_contiguous, 0, MPI_INT, &doomed_type);
+    CALL(MPI_Type_commit, &doomed_type);
+    MPI_Comm comm = doomed_comm;
+    MPI_Datatype type = doomed_type;
+    pthread_create(&sender, NULL, send_with_doomed_handles, NULL);
+    CALL(MPI_Mprobe, 0, 0, comm, &message, MPI_STATUS_IGNORE);
+    CALL(MPI_Type_free, &type);
+    CALL(MPI_Comm_free, &comm);
+    CALL(MPI_Mrecv, NULL, 0, MPI_INT, &message, MPI_STATUS_IGNORE);
+    pthread_join(sender, NULL);
+}
+
 static void join(pthread_t *threads, int count)
 {
     for (int i = 0; i < count; i++)
@@ -91,6 +119,7 @@ int main(int argc, char **argv)
     join(threads, 2 * WORKERS);
     finished = 1;
     join(&poller, 1);
+    free_during_a_call();
     expect_call("MPI_Finalize", 0, 0);
     MPI_Finalize();
     return 0;

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "sampler/preload/index.h"
 #include "tests/unit/sampler/suites.h"
 
@@ -22,7 +24,35 @@ START_TEST(it_holds_what_was_put_and_stops_at_its_limit)
 }
 END_TEST
 
+START_TEST(it_agrees_with_an_array_through_random_removals)
+{
+    enum {
+        KEYS = 5000
+    };
+    static word values[KEYS];
+    struct index index;
+    ck_assert(index_init(&index));
+    unsigned seed = 3, wrong = 0, count = 0;
+    for (word step = 1; step < 200000; step++) {
+        size_t n = rand_r(&seed) % KEYS;
+        /* Scattered, so that keys collide. */
+        struct index_key key = index_key(1, 0, hash_number(hash_number(0, n), n));
+        wrong += index_get(&index, key) != values[n];
+        count -= values[n] != 0;
+        values[n] = rand_r(&seed) % 2 == 0 ? step : 0;
+        count += values[n] != 0;
+        if (values[n] != 0)
+            index_put(&index, key, step);
+        else
+            index_remove(&index, key);
+    }
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert_uint_eq(index.count, count);
+}
+END_TEST
+
 void add_index_tests(TCase *tests)
 {
+    tcase_add_test(tests, it_agrees_with_an_array_through_random_removals);
     tcase_add_test(tests, it_holds_what_was_put_and_stops_at_its_limit);
 }
