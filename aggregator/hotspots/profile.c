@@ -1,29 +1,31 @@
 #include "aggregator/hotspots/profile.h"
 
-#include <math.h>
+#include "aggregator/statistics/estimate.h"
+#include "aggregator/timings.h"
 
-#define Z_95 1.96
+static bool was_drawn(const struct rank *rank)
+{
+    return rank->timings != NULL && rank->timings->draw != NOT_DRAWN;
+}
 
-/* Ranks that were sampled on top of the plan are no random choice, so they stand for themselves. */
+/* Ranks that were no random choice stand only for themselves. */
 void members_of_executable(struct job_samples *samples, const struct executable *executable,
                            GArray *members)
 {
-    guint first = members->len, on_top = 0;
+    guint first = members->len, drawn = 0;
     for (guint i = 0; i < executable->ranks->len; i++) {
         const struct rank *rank = executable->ranks->pdata[i];
         struct member member = {job_samples_find(samples, rank), 1};
         if (rank_samples_are_measured(member.samples)) {
             g_array_append_val(members, member);
-            on_top += (rank->flags & RANK_ON_TOP) != 0;
+            drawn += was_drawn(rank);
         }
     }
-    guint count = members->len - first;
-    if (on_top == count)
-        on_top = 0;
+    double without_samples = executable->ranks->len - (members->len - first);
     for (guint i = first; i < members->len; i++) {
         struct member *member = &g_array_index(members, struct member, i);
-        if (on_top == 0 || (member->samples->rank->flags & RANK_ON_TOP) == 0)
-            member->stands_for = (double)(executable->ranks->len - on_top) / (count - on_top);
+        if (was_drawn(member->samples->rank))
+            member->stands_for += without_samples / drawn;
     }
 }
 
@@ -96,10 +98,10 @@ static void close_executable(struct function_row *row, struct row_scatter *scatt
 /* Wilson's interval for the samples, widened by the choice of ranks. */
 static void set_interval(struct estimate *share, double samples, double rank_variance)
 {
-    double p = share->value, z2 = Z_95 * Z_95;
+    double p = share->value, z2 = Z95 * Z95;
     double centre = (p + z2 / (2 * samples)) / (1 + z2 / samples);
     double noise = sqrt(p * (1 - p) / samples + z2 / (4 * samples * samples)) / (1 + z2 / samples);
-    double half = Z_95 * sqrt(noise * noise + rank_variance);
+    double half = Z95 * sqrt(noise * noise + rank_variance);
     share->low = CLAMP(centre - half, 0, p);
     share->high = CLAMP(centre + half, p, 1);
 }
@@ -141,7 +143,7 @@ static void compare_members(struct profile *profile, struct job_samples *samples
         for (guint i = 0; i < count; i++)
             close_executable(&rows[i], &scatters[i]);
     }
-    double half = Z_95 * sqrt(whole.variance), squared = seconds * seconds;
+    double half = Z95 * sqrt(whole.variance), squared = seconds * seconds;
     profile->seconds = (struct estimate){seconds, MAX(0, seconds - half), seconds + half};
     double effective_samples = squares > 0 ? squared / squares : 1;
     for (guint i = 0; i < count; i++) {

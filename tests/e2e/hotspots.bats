@@ -129,7 +129,8 @@ forget_report() {
     profile mpich 2 full,hz=0 none "$(build_program mpich hot_shares.c)" 1
     hot_holds none '.cpu_profile == null and any(.not_measured[]; .because | contains("hz=0"))'
     profile mpich 2 ranks=1 one "$(build_program mpich hot_shares.c)" 2
-    hot_holds one '.cpu_profile.ranks == 1 and ([row("only_on_first_rank")] | length == 0)'
+    hot_holds one '.cpu_profile.ranks == 1 and .cpu_profile.covered_ranks == 1
+        and ([row("only_on_first_rank")] | length == 0)'
 }
 
 @test "a rank that turns out to be sampled only at MPI_Init is sampled from there" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # An installed tree: moved, cut down for compute nodes, and with its module, completion and pages.
+# shellcheck disable=SC2030,SC2031 # a test's PREFIX is meant to be its own
 
 load common
 load cluster

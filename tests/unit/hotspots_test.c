@@ -12,6 +12,7 @@
 #include "aggregator/record_walk.h"
 #include "aggregator/runs.h"
 #include "aggregator/section.h"
+#include "aggregator/timings.h"
 #include "sampler/collector/hotspots/records.h"
 #include "sampler/collector/hotspots/sample_ring.h"
 
@@ -132,7 +133,15 @@ static void describe_results(const char *folder)
     state = hotspots_section.create(job);
     walk_records(job, &(struct record_visitor){visit_frame, visit_record}, &(struct visit){0});
     run_json = json_pack("{s:[]}", "not_measured");
-    hotspots_section.describe(state, job->runs->pdata[0], run_json, NULL);
+    struct run *run = job->runs->pdata[0];
+    struct timings drawn = {.draw = 0};
+    for (guint i = 0; i < run->ranks->len; i++) {
+        struct rank *rank = run->ranks->pdata[i];
+        rank->timings = (rank->flags & RANK_ON_TOP) == 0 ? &drawn : NULL;
+    }
+    hotspots_section.describe(state, run, run_json, NULL);
+    for (guint i = 0; i < run->ranks->len; i++)
+        ((struct rank *)run->ranks->pdata[i])->timings = NULL;
 }
 
 static void describe_written(void)
