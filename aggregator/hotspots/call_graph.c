@@ -71,6 +71,7 @@ struct call_graph *call_graph_create(struct symbols *symbols)
     graph->lines = g_ptr_array_new_with_free_func(g_free);
     graph->calls = g_ptr_array_new_with_free_func(g_free);
     graph->paths = g_ptr_array_new_with_free_func(g_free);
+    graph->links = g_array_new(FALSE, FALSE, sizeof(struct path_links));
     graph->symbols = symbols;
     graph->known = g_hash_table_new_full(hash_known, same_known, g_free, NULL);
     graph->binaries = g_hash_table_new_full(NULL, NULL, NULL, free_binary);
@@ -86,6 +87,7 @@ void call_graph_destroy(struct call_graph *graph)
     g_ptr_array_unref(graph->lines);
     g_ptr_array_unref(graph->calls);
     g_ptr_array_unref(graph->paths);
+    g_array_unref(graph->links);
     g_hash_table_unref(graph->known);
     g_hash_table_unref(graph->binaries);
     g_string_chunk_free(graph->names);
@@ -137,6 +139,25 @@ static bool is_named_like_mpi(const char *name)
     return false;
 }
 
+static struct path *keep_path(struct call_graph *graph, const struct path *path)
+{
+    struct path_links links = {
+        .parent = path->parent != NULL ? path->parent->index : NO_INDEX,
+        .line = path->line != NULL ? path->line->index : NO_INDEX,
+        .function = path->parent != NULL ? path->function->index : NO_INDEX,
+        .call = path->call != NULL ? path->call->index : NO_INDEX,
+    };
+    for (const struct path *outer = path->parent; path->line == NULL && outer != NULL;
+         outer = outer->parent) {
+        if (outer->function == path->function)
+            links.function = NO_INDEX;
+        if (outer->call == path->call)
+            links.call = NO_INDEX;
+    }
+    g_array_append_val(graph->links, links);
+    return keep(graph->paths, path, sizeof *path);
+}
+
 static struct path *path_to_function(struct call_graph *graph, const struct path *parent,
                                      const struct function *function)
 {
@@ -147,14 +168,9 @@ static struct path *path_to_function(struct call_graph *graph, const struct path
     if (parent != NULL) {
         made.call = parent->parent != NULL ? call_of(graph, parent->function, function) : NULL;
         made.depth = parent->depth + 1;
-        made.truncated = parent->truncated;
         made.in_static_mpi = parent->in_static_mpi || is_named_like_mpi(function->name);
     }
-    for (const struct path *outer = parent; outer != NULL && outer->parent; outer = outer->parent) {
-        made.function_recurs |= outer->function == function;
-        made.call_recurs |= outer->call == made.call;
-    }
-    return known->value = keep(graph->paths, &made, sizeof made);
+    return known->value = keep_path(graph, &made);
 }
 
 static struct path *path_to_line(struct call_graph *graph, const struct path *parent,
@@ -167,16 +183,12 @@ static struct path *path_to_line(struct call_graph *graph, const struct path *pa
     if (known->value == NULL)
         known->value = keep(graph->lines, &line, sizeof line);
 
-    const struct path made = {graph->paths->len,
-                              parent,
-                              parent->function,
-                              known->value,
-                              .depth = parent->depth + 1,
-                              .truncated = parent->truncated,
-                              .in_static_mpi = parent->in_static_mpi};
+    const struct path made = {graph->paths->len,          parent,
+                              parent->function,           known->value,
+                              .depth = parent->depth + 1, .in_static_mpi = parent->in_static_mpi};
     known = look_up(graph, (struct known){KIND_PATH, parent, .second = made.line});
     if (known->value == NULL)
-        known->value = keep(graph->paths, &made, sizeof made);
+        known->value = keep_path(graph, &made);
     return known->value;
 }
 
@@ -187,9 +199,8 @@ const struct path *call_graph_root(struct call_graph *graph, const char *executa
 
 const struct path *call_graph_truncated(struct call_graph *graph, const struct path *root)
 {
-    struct path *path = path_to_function(graph, root, function_named(graph, "[truncated]", NULL));
-    path->truncated = true;
-    return path;
+    graph->truncated = function_named(graph, "[truncated]", NULL);
+    return path_to_function(graph, root, graph->truncated);
 }
 
 static struct binary *binary_of(struct call_graph *graph, const struct bundle_module *stored,

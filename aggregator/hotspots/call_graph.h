@@ -44,16 +44,25 @@ struct path {
     guint index;
     const struct path *parent;
     const struct function *function;
-    const struct source_line *line;    /* NULL unless the path ends in a line */
-    const struct call *call;           /* from the parent; NULL for lines and outermost functions */
-    unsigned depth;                    /* 0 for a root */
-    bool function_recurs, call_recurs; /* it is further out on the path as well */
-    bool truncated;
-    bool in_static_mpi; /* some function on it is named like MPI's own */
+    const struct source_line *line; /* NULL unless the path ends in a line */
+    const struct call *call;        /* from the parent; NULL for lines and outermost functions */
+    unsigned depth;                 /* 0 for a root */
+    bool in_static_mpi;             /* some function on it is named like MPI's own */
+};
+
+#define NO_INDEX G_MAXUINT
+
+/* Where a path's time counts, by index. A tally reads millions, so they lie close together. */
+struct path_links {
+    guint parent;
+    guint line; /* with a line, the time is `function`'s own; else it is part of its total */
+    guint function, call; /* NO_INDEX where it is further out on the path too, and counts there */
 };
 
 struct call_graph {
     GPtrArray *functions, *lines, *calls, *paths; /* by index */
+    GArray *links;                                /* struct path_links, by the path's index */
+    const struct function *truncated; /* stands for the unknown outer frames of a stack */
 
     struct symbols *symbols; /* the rest is private */
     GHashTable *known, *binaries;

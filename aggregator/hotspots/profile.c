@@ -180,15 +180,16 @@ static gint compare_rows(gconstpointer left, gconstpointer right)
 
 static void find_hottest_lines(struct profile *profile)
 {
-    g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+    g_autofree struct function_row **rows =
+        g_new0(struct function_row *, profile->graph->functions->len);
     for (guint i = 0; i < profile->rows->len; i++) {
         struct function_row *row = &g_array_index(profile->rows, struct function_row, i);
-        g_hash_table_insert(rows, (gpointer)row->function, row);
+        rows[row->function->index] = row;
     }
     const struct sums *lines = &profile->tally->lines;
     for (guint i = 0; i < lines->count; i++) {
         const struct source_line *line = profile->graph->lines->pdata[lines->touched[i]];
-        struct function_row *row = g_hash_table_lookup(rows, line->function);
+        struct function_row *row = rows[line->function->index];
         if (row != NULL && (row->hottest == NULL ||
                             lines->values[line->index] > lines->values[row->hottest->index]))
             row->hottest = line;

@@ -85,35 +85,42 @@ static json_t *function_json(const struct profile *profile, const struct functio
     return json;
 }
 
-static void add_neighbour(json_t *row, const char *key, const struct function *other, double share,
-                          guint limit)
+/* Gives each row its largest calls in one direction. `rows` holds them by function index. */
+static void add_neighbours(const struct profile *profile, json_t *const *rows, bool callers,
+                           guint limit)
 {
-    json_t *list = row != NULL ? json_object_get(row, key) : NULL;
-    if (list != NULL && json_array_size(list) < limit)
-        json_array_append_new(list, json_pack("{s:o, s:o}", "function", json_text(other->name),
-                                              "share", json_figure(share)));
+    const struct sums *all = &profile->tally->calls;
+    gpointer *calls = profile->graph->calls->pdata;
+    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint i = 0; i < all->count; i++) {
+        const struct call *call = calls[all->touched[i]];
+        if (rows[(callers ? call->callee : call->caller)->index] != NULL)
+            g_array_append_val(listed, call->index);
+    }
+    sums_sort(all, listed);
+    for (guint i = 0; i < listed->len; i++) {
+        const struct call *call = calls[g_array_index(listed, guint, i)];
+        const struct function *own = callers ? call->callee : call->caller;
+        const struct function *other = callers ? call->caller : call->callee;
+        json_t *list = json_object_get(rows[own->index], callers ? "callers" : "callees");
+        if (json_array_size(list) < limit)
+            json_array_append_new(
+                list, json_pack("{s:o, s:o}", "function", json_text(other->name), "share",
+                                json_figure(share_of(profile, all->values[call->index]))));
+    }
 }
 
 static json_t *functions_json(const struct profile *profile, const struct profile_limits *limits)
 {
     json_t *list = json_array();
-    g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+    g_autofree json_t **rows = g_new0(json_t *, profile->graph->functions->len);
     for (guint i = 0; i < profile->rows->len; i++) {
         const struct function_row *row = &g_array_index(profile->rows, struct function_row, i);
-        json_t *json = function_json(profile, row, limits->one_rank);
-        g_hash_table_insert(rows, (gpointer)row->function, json);
-        json_array_append_new(list, json);
+        rows[row->function->index] = function_json(profile, row, limits->one_rank);
+        json_array_append_new(list, rows[row->function->index]);
     }
-    const struct sums *calls = &profile->tally->calls;
-    g_autoptr(GArray) largest = sums_largest(calls, calls->count);
-    for (guint i = 0; i < largest->len; i++) {
-        const struct call *call = profile->graph->calls->pdata[g_array_index(largest, guint, i)];
-        double share = share_of(profile, calls->values[call->index]);
-        add_neighbour(g_hash_table_lookup(rows, call->callee), "callers", call->caller, share,
-                      limits->neighbours);
-        add_neighbour(g_hash_table_lookup(rows, call->caller), "callees", call->callee, share,
-                      limits->neighbours);
-    }
+    add_neighbours(profile, rows, true, limits->neighbours);
+    add_neighbours(profile, rows, false, limits->neighbours);
     return list;
 }
 

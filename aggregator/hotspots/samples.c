@@ -152,5 +152,5 @@ void rank_samples_tally(const struct rank_samples *rank, const struct call_graph
                         double times, struct cpu_tally *tally)
 {
     for (const struct hit *hit = rank->hits; hit < rank->hits + rank->hit_count; hit++)
-        cpu_tally_add(tally, graph->paths->pdata[hit->path], times * hit->seconds);
+        cpu_tally_add(tally, graph, hit->path, times * hit->seconds);
 }

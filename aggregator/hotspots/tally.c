@@ -3,20 +3,13 @@
 #include <float.h>
 #include <string.h>
 
-void sums_add(struct sums *sums, guint index, double value)
+void sums_grow(struct sums *sums, guint index)
 {
-    if (!(value > 0))
-        return;
-    if (index >= sums->room) {
-        guint room = 2 * index + 64;
-        sums->values = g_renew(double, sums->values, room);
-        sums->touched = g_renew(guint, sums->touched, room);
-        memset(sums->values + sums->room, 0, (room - sums->room) * sizeof(double));
-        sums->room = room;
-    }
-    if (sums->values[index] == 0)
-        sums->touched[sums->count++] = index;
-    sums->values[index] += value;
+    guint room = 2 * index + 64;
+    sums->values = g_renew(double, sums->values, room);
+    sums->touched = g_renew(guint, sums->touched, room);
+    memset(sums->values + sums->room, 0, (room - sums->room) * sizeof(double));
+    sums->room = room;
 }
 
 void sums_reset(struct sums *sums)
@@ -40,6 +33,11 @@ static gint compare_sums(gconstpointer left, gconstpointer right, gpointer data)
     return (a > b) - (a < b);
 }
 
+void sums_sort(const struct sums *sums, GArray *indexes)
+{
+    g_array_sort_with_data(indexes, compare_sums, sums->values);
+}
+
 GArray *sums_largest(const struct sums *sums, guint limit)
 {
     GArray *best = g_array_new(FALSE, FALSE, sizeof(guint));
@@ -50,7 +48,7 @@ GArray *sums_largest(const struct sums *sums, guint limit)
             g_array_append_val(best, sums->touched[i]);
         if (best->len <= 2 * limit && i + 1 < sums->count)
             continue;
-        g_array_sort_with_data(best, compare_sums, sums->values);
+        sums_sort(sums, best);
         if (best->len > limit) {
             bar = sums->values[g_array_index(best, guint, limit)];
             g_array_set_size(best, limit);
@@ -70,40 +68,44 @@ void cpu_tally_reset(struct cpu_tally *tally)
 }
 
 /* Lists a path after its callers, with a sum too small to change any that is added to it. */
-static void touch(struct sums *paths, const struct path *path)
+static void touch(struct sums *paths, const struct path_links *links, guint path)
 {
-    if (path == NULL || sums_get(paths, path->index) > 0)
+    if (path == NO_INDEX || sums_get(paths, path) > 0)
         return;
-    touch(paths, path->parent);
-    sums_add(paths, path->index, DBL_MIN);
+    touch(paths, links, links[path].parent);
+    sums_add(paths, path, DBL_MIN);
 }
 
-void cpu_tally_add(struct cpu_tally *tally, const struct path *path, double seconds)
+void cpu_tally_add(struct cpu_tally *tally, const struct call_graph *graph, guint path,
+                   double seconds)
 {
-    touch(&tally->paths, path->parent);
-    sums_add(&tally->paths, path->index, seconds);
+    const struct path_links *links = (const void *)graph->links->data;
+    if (seconds > 0)
+        touch(&tally->paths, links, links[path].parent);
+    sums_add(&tally->paths, path, seconds);
 }
 
 void cpu_tally_finish(struct cpu_tally *tally, const struct call_graph *graph)
 {
     for (guint i = tally->paths.count; i-- > 0;) {
-        const struct path *path = graph->paths->pdata[tally->paths.touched[i]];
-        double seconds = tally->paths.values[path->index];
-        if (path->parent == NULL) {
+        guint path = tally->paths.touched[i];
+        struct path_links links = g_array_index(graph->links, struct path_links, path);
+        double seconds = tally->paths.values[path];
+        if (links.parent == NO_INDEX) {
             tally->seconds += seconds;
             continue;
         }
-        tally->paths.values[path->parent->index] += seconds;
-        if (path->line != NULL) {
-            sums_add(&tally->lines, path->line->index, seconds);
-            sums_add(&tally->self, path->function->index, seconds);
-        } else if (path->truncated && !path->parent->truncated) {
+        tally->paths.values[links.parent] += seconds;
+        if (links.line != NO_INDEX) {
+            sums_add(&tally->lines, links.line, seconds);
+            sums_add(&tally->self, links.function, seconds);
+        } else if (links.function == graph->truncated->index) {
             tally->truncated_seconds += seconds;
-        } else if (!path->function_recurs) {
-            sums_add(&tally->total, path->function->index, seconds);
+        } else if (links.function != NO_INDEX) {
+            sums_add(&tally->total, links.function, seconds);
         }
-        if (path->call != NULL && !path->call_recurs)
-            sums_add(&tally->calls, path->call->index, seconds);
+        if (links.call != NO_INDEX)
+            sums_add(&tally->calls, links.call, seconds);
     }
 }
 

@@ -13,16 +13,30 @@ struct sums {
     guint count;
 };
 
-void sums_add(struct sums *sums, guint index, double value);
+void sums_grow(struct sums *sums, guint index);
 void sums_reset(struct sums *sums);
 void sums_free(struct sums *sums);
+
+static inline void sums_add(struct sums *sums, guint index, double value)
+{
+    if (!(value > 0))
+        return;
+    if (index >= sums->room)
+        sums_grow(sums, index);
+    if (sums->values[index] == 0)
+        sums->touched[sums->count++] = index;
+    sums->values[index] += value;
+}
 
 static inline double sums_get(const struct sums *sums, guint index)
 {
     return index < sums->room ? sums->values[index] : 0;
 }
 
-/* At most `limit` indexes (guint), of the largest sums first, and of equal ones the lowest. */
+/* Puts indexes (guint) in order: of the largest sums first, and of equal ones the lowest. */
+void sums_sort(const struct sums *sums, GArray *indexes);
+
+/* The first `limit` indexes in that order. */
 GArray *sums_largest(const struct sums *sums, guint limit);
 
 /* Start from zeros. */
@@ -35,7 +49,8 @@ struct cpu_tally {
 
 /* Begins anew. Then add paths that end in a line, and finish before reading. */
 void cpu_tally_reset(struct cpu_tally *tally);
-void cpu_tally_add(struct cpu_tally *tally, const struct path *path, double seconds);
+void cpu_tally_add(struct cpu_tally *tally, const struct call_graph *graph, guint path,
+                   double seconds);
 void cpu_tally_finish(struct cpu_tally *tally, const struct call_graph *graph);
 void cpu_tally_free(struct cpu_tally *tally);
 

@@ -71,20 +71,20 @@ static void write_rank(int rank, int size, const char *executable, uint32_t flag
     bundle_write(writer, &bundle_rank_type, &record);
 }
 
-struct stack {
+struct made_stack {
     const char *letters; /* one for each function, the outermost first */
     unsigned samples;
 };
 
 /* `stacks` end with an empty one. The processor runs at `gigahertz`, or has no PMU if that is 0. */
-static void write_samples(const struct stack *stacks, unsigned gigahertz)
+static void write_samples(const struct made_stack *stacks, unsigned gigahertz)
 {
     uint64_t weight = (uint64_t)SAMPLE_NS * MAX(gigahertz, 1);
     struct sample_summary summary = {.totals = {gigahertz > 0, .threads = 1}};
     struct sample_tree_batch batch = {0};
     struct bundle_module modules[TREE_BATCH];
     char paths[TREE_BATCH][16];
-    for (const struct stack *stack = stacks; stack->letters != NULL; stack++) {
+    for (const struct made_stack *stack = stacks; stack->letters != NULL; stack++) {
         for (const char *letter = stack->letters; *letter != '\0'; letter++) {
             uint32_t i = batch.length++;
             g_snprintf(paths[i], sizeof paths[i], "/absent/%c", *letter);
@@ -167,7 +167,7 @@ static json_t *row(const char *function)
 START_TEST(recursion_counts_once)
 {
     write_rank(0, 1, "/bin/app", RANK_SAMPLED);
-    write_samples((struct stack[]){{"mrrrx", 60}, {"mrr", 30}, {"m", 10}, {0}}, 0);
+    write_samples((struct made_stack[]){{"mrrrx", 60}, {"mrr", 30}, {"m", 10}, {0}}, 0);
     describe_written();
     ASSERT_FIGURE(row("r"), "self_share", 0.3);
     ASSERT_FIGURE(row("r"), "total_share", 0.9);
@@ -182,7 +182,7 @@ START_TEST(cycles_become_seconds_by_each_ranks_own_clock)
 {
     for (int rank = 0; rank < 2; rank++) {
         write_rank(rank, 2, "/bin/app", RANK_SAMPLED);
-        write_samples((struct stack[]){{rank == 0 ? "a" : "b", 100}, {0}}, 2 + rank);
+        write_samples((struct made_stack[]){{rank == 0 ? "a" : "b", 100}, {0}}, 2 + rank);
     }
     describe_written();
     ASSERT_FIGURE(row("a"), "self_seconds", 1);
@@ -200,7 +200,7 @@ START_TEST(sampled_ranks_stand_for_their_own_executable)
             (work[rank] != NULL ? RANK_SAMPLED : 0) | (rank % 9 == 0 ? RANK_ON_TOP : 0);
         write_rank(rank, 10, rank == 9 ? "/bin/coupler" : "/bin/solver", flags);
         if (work[rank] != NULL)
-            write_samples((struct stack[]){{work[rank], 100}, {0}}, 0);
+            write_samples((struct made_stack[]){{work[rank], 100}, {0}}, 0);
     }
     describe_written();
     ASSERT_FIGURE(row("s"), "self_share", 0.8);
@@ -237,7 +237,7 @@ START_TEST(intervals_cover_the_truth)
             truth += share / ranks;
             write_rank(rank, ranks, "/bin/app", rank % step == 0 ? RANK_SAMPLED : 0);
             if (rank % step == 0)
-                write_samples((struct stack[]){{"a", hits}, {"b", SAMPLES - hits}, {0}}, 0);
+                write_samples((struct made_stack[]){{"a", hits}, {"b", SAMPLES - hits}, {0}}, 0);
         }
         describe_written();
         struct estimate share = json_get_estimate(row("a"), "self_share");
@@ -252,7 +252,8 @@ START_TEST(slow_ranks_differ_in_a_function_only_beyond_noise)
     unsigned extra = _i == 0 ? 150 : 10;
     for (int rank = 0; rank < 4; rank++) {
         write_rank(rank, 4, "/bin/app", RANK_SAMPLED);
-        write_samples((struct stack[]){{"ma", 500}, {"mb", 100 + (rank == 2 ? extra : 0)}, {0}}, 0);
+        write_samples(
+            (struct made_stack[]){{"ma", 500}, {"mb", 100 + (rank == 2 ? extra : 0)}, {0}}, 0);
     }
     describe_written();
     struct hotspot_difference difference;
@@ -270,7 +271,7 @@ START_TEST(a_tree_that_is_none_costs_only_its_rank)
 {
     for (int rank = 0; rank < 2; rank++) {
         write_rank(rank, 2, "/bin/app", RANK_SAMPLED);
-        write_samples((struct stack[]){{rank == 0 ? "a" : "b", 100}, {0}}, 0);
+        write_samples((struct made_stack[]){{rank == 0 ? "a" : "b", 100}, {0}}, 0);
     }
     bundle_write(writer, &sample_tree_type,
                  &(struct sample_tree_batch){1, {{.parent_distance = 99}}});
@@ -296,7 +297,7 @@ static char *folded(json_t *run)
 START_TEST(names_stay_names_in_folded_stacks)
 {
     write_rank(0, 1, "/bin/app", RANK_SAMPLED);
-    write_samples((struct stack[]){{"m;", 3}, {"m\n", 2}, {"m", 1}, {0}}, 0);
+    write_samples((struct made_stack[]){{"m;", 3}, {"m\n", 2}, {"m", 1}, {0}}, 0);
     describe_written();
     g_autofree char *text = folded(run_json);
     ck_assert_str_eq(text, "app;m 10000\napp;m;: 30000\napp;m;? 20000\n");
@@ -310,10 +311,10 @@ START_TEST(a_wide_tree_is_cut_and_still_adds_up)
     };
     for (int rank = 0; rank < LETTERS; rank++) {
         char letters[LETTERS][3];
-        struct stack stacks[LETTERS + 1] = {{0}};
+        struct made_stack stacks[LETTERS + 1] = {{0}};
         for (int i = 0; i < LETTERS; i++) {
             g_snprintf(letters[i], sizeof letters[i], "%c%c", '0' + rank, '0' + i);
-            stacks[i] = (struct stack){letters[i], 1};
+            stacks[i] = (struct made_stack){letters[i], 1};
         }
         write_rank(rank, LETTERS, "/bin/app", RANK_SAMPLED);
         write_samples(stacks, 0);
