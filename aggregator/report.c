@@ -219,6 +219,11 @@ json_t *report_load(const char *path, size_t max_rows, struct error *error)
     return report_load_parts(path, report_first_rows(&budget), error);
 }
 
+bool run_is_abridged(const json_t *run)
+{
+    return json_is_true(json_object_get(run, "abridged"));
+}
+
 static int write_text(void *out, const char *text, size_t size, struct error *error)
 {
     return fwrite(text, 1, size, out) == size ? 0 : error_set(error, "%m");

@@ -22,6 +22,8 @@
  * rows and larger tables, such as sites, but never calls, executables, findings or gaps. */
 json_t *report_load(const char *path, size_t max_rows, struct error *error);
 
+bool run_is_abridged(const json_t *run);
+
 /* A row of a long array. `run` is an index into `runs`. `text` is its JSON, which lasts for the
  * call. Returns whether the loaded document keeps the row. */
 typedef int (*report_row_filter)(void *data, size_t run, const char *array, const char *text,

@@ -9,11 +9,12 @@
 
 extern const struct command diff_command;
 
-static json_t *load(const char *job, struct error *error)
+static json_t *load(const char *job, int run, struct error *error)
 {
     g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
     g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
-    return path != NULL ? report_load(path, 0, error) : NULL;
+    return path != NULL ? report_load_parts(path, (struct report_parts){.whole_run = run}, error)
+                        : NULL;
 }
 
 static void print(json_t *diff, const char *format, bool all)
@@ -54,8 +55,8 @@ static int run(int argc, char **argv)
         return command_usage_error(&diff_command, "runs are numbered from 1");
 
     struct error error;
-    g_autoptr(json_t) report_a = a.report = load(argv[0], &error);
-    g_autoptr(json_t) report_b = b.report = report_a != NULL ? load(argv[1], &error) : NULL;
+    g_autoptr(json_t) report_a = a.report = load(argv[0], a.run, &error);
+    g_autoptr(json_t) report_b = b.report = report_a != NULL ? load(argv[1], b.run, &error) : NULL;
     g_autoptr(json_t) diff = report_b != NULL ? diff_jobs(a, b, &error) : NULL;
     if (diff == NULL)
         return command_fail(&error);

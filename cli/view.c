@@ -24,7 +24,8 @@ static char *make_page(struct viewer_request request, const char *job, struct er
 {
     g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
     g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
-    g_autoptr(json_t) report = path != NULL ? report_load(path, 0, error) : NULL;
+    g_autoptr(json_t) report =
+        path != NULL ? report_load_parts(path, (struct report_parts){.key = "trace"}, error) : NULL;
     request.trace = report != NULL ? trace_options_open(resolved, error) : NULL;
     if (request.trace == NULL)
         return NULL;

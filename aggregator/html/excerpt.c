@@ -6,6 +6,7 @@
 #include "aggregator/html/html.h"
 #include "aggregator/html/page.h"
 #include "aggregator/json.h"
+#include "aggregator/report.h"
 
 /* With the outlines, the summary, the style and the script, a page stays under 2 MB. */
 #define RUNS_BYTE_LIMIT 1400000
@@ -117,7 +118,8 @@ char *report_excerpt(json_t *report)
     g_autoptr(GPtrArray) runs = runs_by_cost(report);
     g_autoptr(GString) detailed = g_string_new(NULL);
     for (size_t next = 0, level = 0; next < runs->len && level < G_N_ELEMENTS(details);) {
-        if (append_run(detailed, runs->pdata[next], details[level]))
+        if (run_is_abridged(runs->pdata[next]) ||
+            append_run(detailed, runs->pdata[next], details[level]))
             next++;
         else if (next == 0)
             level++;

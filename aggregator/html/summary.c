@@ -87,18 +87,6 @@ static void append_heading(GString *page, json_t *report)
     g_string_append(page, "</p>\n");
 }
 
-struct cost_unit {
-    const char *name;
-    double per_hour;
-};
-
-/* A short test would otherwise cost 0.000417 core-hours. */
-static struct cost_unit cost_unit_of(json_t *run)
-{
-    return json_get_number(run, "core_hours") < 0.1 ? (struct cost_unit){"seconds", 3600}
-                                                    : (struct cost_unit){"hours", 1};
-}
-
 static void append_figure(GString *page, const char *label, double value,
                           struct figure_text (*format)(double), const char *remark)
 {
@@ -124,7 +112,7 @@ static void append_figures(GString *page, json_t *run)
     struct estimate parallel = json_get_estimate(json_object_get(run, "efficiency"), "parallel");
     double ranks = json_get_number(run, "ranks"), nodes = json_get_number(run, "nodes");
     double cores = json_get_number(run, "cores");
-    struct cost_unit unit = cost_unit_of(run);
+    struct cost_unit unit = cost_unit_for(json_get_number(run, "core_hours"));
     double cost = json_get_number(run, "core_hours") * unit.per_hour;
     g_autofree char *used_label = g_strdup_printf("Core-%s used", unit.name);
     g_autofree char *lost_label = g_strdup_printf("Core-%s lost", unit.name);
@@ -306,7 +294,8 @@ static void append_findings(GString *page, json_t *report, const char *job)
     for (guint i = 0; i < MIN(list->len, MOST_FINDINGS); i++) {
         const struct listed_finding *entry = &g_array_index(list, struct listed_finding, i);
         g_string_append(page, "<div class=\"finding\">\n");
-        append_stake(page, entry->finding, cost_unit_of(entry->run));
+        append_stake(page, entry->finding,
+                     cost_unit_for(json_get_number(entry->run, "core_hours")));
         html_append(page, "<h3>%u. %s</h3>\n<p>%s</p>\n", i + 1,
                     text_of(entry->finding, "title").text, text_of(entry->finding, "text").text);
         append_whereabouts(page, entry, several_runs);

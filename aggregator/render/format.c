@@ -93,6 +93,11 @@ struct figure_text format_estimate(struct estimate estimate, struct figure_text 
     return figure("%s (%s to %s)", format(estimate.value).text, low.text, high.text);
 }
 
+struct cost_unit cost_unit_for(double core_hours)
+{
+    return core_hours < 0.1 ? (struct cost_unit){"seconds", 3600} : (struct cost_unit){"hours", 1};
+}
+
 char *format_place(const json_t *place)
 {
     const char *function = json_get_text(place, "function");

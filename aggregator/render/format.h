@@ -22,6 +22,14 @@ struct figure_text format_amount(double amount);   /* three digits: "0.0123", "4
 /* "63% (61% to 65%)", or "63%" if the interval is too narrow to show. "not measured" for NAN. */
 struct figure_text format_estimate(struct estimate estimate, struct figure_text (*format)(double));
 
+/* The unit for the costs of a run that used so many core-hours: a short test would otherwise cost
+ * 0.000417 of them. */
+struct cost_unit {
+    const char *name; /* "seconds" or "hours" */
+    double per_hour;
+};
+struct cost_unit cost_unit_for(double core_hours);
+
 /* "solve (grid.c:42)", "solve (libgrid.so+0x1a2b)" or the function alone, from an object with the
  * keys of a place. It is still users' text. Free it with g_free(). */
 char *format_place(const json_t *place);

@@ -94,12 +94,11 @@ static void print_verdict(json_t *run, GString *out)
     g_autoptr(GString) text = g_string_new(text_or(verdict, "text", ""));
     double used = json_get_number(run, "core_hours"),
            lost = json_get_number(run, "core_hours_lost");
-    /* A test run is easier to grasp in core-seconds. */
-    double unit = used < 0.1 ? 3600 : 1;
+    struct cost_unit unit = cost_unit_for(used);
     if (!isnan(lost) && g_strcmp0(json_get_text(verdict, "grade"), "unknown") != 0)
         g_string_append_printf(text, " That cost %s of its %s core-%s.",
-                               format_amount(lost * unit).text, format_amount(used * unit).text,
-                               unit > 1 ? "seconds" : "hours");
+                               format_amount(lost * unit.per_hour).text,
+                               format_amount(used * unit.per_hour).text, unit.name);
     g_string_append_c(out, '\n');
     text_paragraph(out, lead, "%s", text->str);
 }
@@ -256,11 +255,6 @@ static void print_loaded_ranks(const struct text_view *view, GString *out)
                   json_get_number(view->rank, "rank"));
 }
 
-static bool is_abridged(const json_t *run)
-{
-    return json_is_true(json_object_get(run, "abridged"));
-}
-
 static void print_run(json_t *job, json_t *run, const struct selection *selection, bool is_numbered,
                       GString *out)
 {
@@ -280,10 +274,10 @@ static void print_run(json_t *job, json_t *run, const struct selection *selectio
         print_loaded_ranks(&view, out);
     else
         print_whole_run(&view, out);
-    if (!is_abridged(run))
+    if (!run_is_abridged(run))
         print_sections(&view, false, out);
     print_gaps(run, view.all, out);
-    if (is_abridged(run))
+    if (run_is_abridged(run))
         text_line(out, "For all of this run: --run %.0f", json_get_number(run, "number"));
 }
 
@@ -293,7 +287,7 @@ static json_t *largest_run(json_t *report, bool with_findings)
     for (size_t i = 0; i < json_array_size(runs); i++) {
         json_t *run = json_array_get(runs, i);
         if (with_findings &&
-            (json_array_size(json_object_get(run, "findings")) == 0 || is_abridged(run)))
+            (json_array_size(json_object_get(run, "findings")) == 0 || run_is_abridged(run)))
             continue;
         if (largest == NULL ||
             json_get_number(run, "core_hours") > json_get_number(largest, "core_hours"))

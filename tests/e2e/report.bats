@@ -90,6 +90,14 @@ teardown() {
     report_holds "$MANY" '.runs[4].calls[0] | .seconds_ci95[0] < .seconds and .seconds < .seconds_ci95[1]'
 }
 
+@test "the least of many runs is whole in every command that is asked for it" {
+    "$BUILD_DIR/generate-job" --ranks 2 --runs 20 steps
+    [[ $(mpiprof report steps --run 20) == *'Call sites'* ]]
+    mpiprof report steps --format csv --table sites | grep -c '^20,MPI_Allreduce,'
+    [[ $(mpiprof report steps --rank 1 --format json | jq '.runs[19].sites | length > 50') == true ]]
+    [[ $(mpiprof diff steps steps --run-a 19 --run-b 20 --format json | jq '.sites | length > 50') == true ]]
+}
+
 @test "what matches nothing is an error, and no file is lost or half written" {
     for options in '--rank 3' '--node elsewhere' '--exe other' '--run 2' '--format csv --table x'; do
         read -ra words <<<"$options"

@@ -1,128 +1,12 @@
 /* From bundles to the report's figures, on small bundles whose truth is plain to see. */
-#include <fcntl.h>
 #include <math.h>
-#include <unistd.h>
 
 #include "aggregator/aggregate.h"
 #include "aggregator/render/render.h"
 #include "aggregator/report.h"
-#include "tests/unit/report_fixture.h"
+#include "tests/unit/report_records.h"
 
 Suite *aggregate_suite(void);
-
-#define NS(seconds) ((uint64_t)((seconds)*1e9))
-
-static struct bundle_writer *writer;
-static const struct bundle_module program = {"/nowhere/app", "", 0};
-
-/* A finished rank that starts at `start` and runs for 10 seconds. */
-static struct bundle_rank rank_record(int32_t rank, int32_t size, double start, uint32_t flags)
-{
-    static int32_t pid;
-    return (struct bundle_rank){
-        .world_key = 7,
-        .rank = rank,
-        .size = size,
-        .launcher_rank = rank,
-        .launcher_size = size,
-        .pid = ++pid,
-        .step_id = UINT32_MAX,
-        .state = RANK_FINALIZED,
-        .flags = flags,
-        .abi = ABI_MPICH,
-        .lanes = 1,
-        .watch = WATCH_WHOLE,
-        .end = END_EXITED,
-        .executable = program.path,
-        .library = "MPICH",
-        .plan = "full",
-        .started_realtime_ns = NS(start),
-        .started_at = NS(start),
-        .init_entered_at = NS(start),
-        .init_returned_at = NS(start + 1),
-        .finalize_entered_at = NS(start + 11),
-        .finalize_returned_at = NS(start + 12),
-        .ended_at = NS(start + 12),
-    };
-}
-
-static struct bundle_rank without_mpi(struct bundle_rank record, const char *executable,
-                                      double seconds)
-{
-    record.state = RANK_STARTED;
-    record.executable = executable;
-    record.init_entered_at = record.init_returned_at = 0;
-    record.finalize_entered_at = record.finalize_returned_at = 0;
-    record.ended_at = record.started_at + NS(seconds);
-    return record;
-}
-
-static void add(const struct bundle_type *type, const void *record)
-{
-    if (writer == NULL)
-        writer = bundle_writer_create("n1");
-    bundle_write(writer, type, record);
-}
-
-static void add_rank(struct bundle_rank record)
-{
-    add(&bundle_rank_type, &record);
-}
-
-static const struct call_info *call(const char *name)
-{
-    return call_info(call_id_of(name));
-}
-
-/* The rank made this one call 100 times. Of `looks` looks over 10 s, `share` found it there. */
-static void add_call(const char *name, uint64_t looks, double share)
-{
-    static struct bundle_calls calls = {.length = 1};
-    calls.calls[0] = (struct bundle_call_count){call(name), 100, NS(10 * share)};
-    add(&bundle_calls_type, &calls);
-    if (looks > 0)
-        add(&bundle_looks_type, &(struct bundle_looks){.looks = looks,
-                                                       .effective_looks = looks,
-                                                       .looked_ns = NS(10),
-                                                       .inside_ns = NS(10 * share)});
-}
-
-static struct bundle_site site_record(const char *name, double seconds)
-{
-    return (struct bundle_site){.call = call(name),
-                                .where = {&program, 0x1001},
-                                .count = 100,
-                                .ns = NS(seconds),
-                                .bytes_sent = 800};
-}
-
-static void add_site(struct bundle_site site)
-{
-    add(&bundle_site_type, &site);
-}
-
-static char *bundle_path(const char *node)
-{
-    return g_strconcat(fixture_results, "/" BUNDLE_FOLDER "/", node, BUNDLE_SUFFIX, NULL);
-}
-
-static json_t *report_of_records(void)
-{
-    g_autofree char *path = bundle_path("n1"), *folder = g_path_get_dirname(path);
-    g_mkdir_with_parents(folder, 0700);
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
-    ck_assert_int_eq(bundle_writer_flush(writer, fd, NULL), 0);
-    close(fd);
-    g_clear_pointer(&writer, bundle_writer_destroy);
-    return fixture_aggregate();
-}
-
-static json_t *run_of_records(void)
-{
-    json_t *runs = json_at(report_of_records(), "runs");
-    ck_assert_uint_eq(json_array_size(runs), 1);
-    return json_array_get(runs, 0);
-}
 
 START_TEST(every_rank_sampled_gives_measured_figures)
 {
@@ -131,10 +15,10 @@ START_TEST(every_rank_sampled_gives_measured_figures)
         add_call("MPI_Send", 0, 0);
         add_site(site_record("MPI_Send", rank == 0 ? 2 : 6));
         for (int thread = 0; thread < 2; thread++)
-            add(&bundle_pair_type, &(struct bundle_pair){1 - rank, 50, 400, 50, 400});
-        add(&bundle_sizes_type, &(struct bundle_sizes){call("MPI_Send"), {[4] = 100}});
-        add(&bundle_comm_type,
-            &(struct bundle_comm){.id = 9, .size = 2, .name = "halo", .calls = 100});
+            add_record(&bundle_pair_type, &(struct bundle_pair){1 - rank, 50, 400, 50, 400});
+        add_record(&bundle_sizes_type, &(struct bundle_sizes){call_named("MPI_Send"), {[4] = 100}});
+        add_record(&bundle_comm_type,
+                   &(struct bundle_comm){.id = 9, .size = 2, .name = "halo", .calls = 100});
     }
     json_t *run = run_of_records();
     assert_json_at(run, "efficiency", "{'parallel':0.6,'load_balance':0.75,'communication':0.8}");
@@ -152,76 +36,6 @@ START_TEST(every_rank_sampled_gives_measured_figures)
     assert_json_at(run, "most_loaded/0", "{'rank':0,'host':'n1','compute_seconds':8.0}");
     assert_json_at(run, "rank_details/1/sites/0/seconds", "6");
     ck_assert_double_eq_tol(number_at(run, "core_hours_lost"), 8.0 / 3600, 1e-8);
-}
-END_TEST
-
-START_TEST(a_repeated_rank_starts_a_new_run)
-{
-    /* Rank 1's clock is so far ahead that its first start follows rank 0's second. */
-    for (int run = 0; run < 2; run++) {
-        add_rank(rank_record(0, 2, 100 + 20 * run, 0));
-        add_rank(rank_record(1, 2, 130 + 20 * run, 0));
-    }
-    add_rank(rank_record(0, 1, 200, 0));
-    json_t *report = report_of_records();
-    ck_assert_uint_eq(json_array_size(json_at(report, "runs")), 3);
-    assert_json_at(report, "job/complete", "true");
-    assert_json_at(report, "runs/2/ranks", "1");
-}
-END_TEST
-
-START_TEST(a_lost_rank_does_not_shift_later_runs)
-{
-    add_rank(rank_record(0, 2, 100, 0));
-    add_rank(rank_record(0, 2, 200, 0));
-    add_rank(rank_record(1, 2, 200.1, 0));
-    json_t *report = report_of_records();
-    assert_json_at(report, "runs/0/missing_ranks", "{'rank_count':1,'rank_list':'1'}");
-    assert_json_at(report, "runs/0/complete", "false");
-    assert_json_at(report, "runs/1/complete", "true");
-}
-END_TEST
-
-START_TEST(a_lost_rank_in_a_later_run_is_named_there)
-{
-    add_rank(rank_record(0, 3, 100, 0));
-    add_rank(rank_record(1, 3, 100.1, 0));
-    add_rank(rank_record(1, 3, 200.1, 0));
-    add_rank(rank_record(2, 3, 200, 0));
-    json_t *report = report_of_records();
-    assert_json_at(report, "runs/0/missing_ranks/rank_list", "'2'");
-    assert_json_at(report, "runs/1/missing_ranks/rank_list", "'0'");
-}
-END_TEST
-
-START_TEST(wrappers_launchers_and_copies_are_no_ranks)
-{
-    struct bundle_rank launcher = without_mpi(rank_record(-1, -1, 90, 0), "/bin/mpirun", 50);
-    launcher.world_key = 8;
-    add_rank(launcher);
-    add_rank(without_mpi(rank_record(0, 1, 99, 0), "/bin/sh", 40));
-    struct bundle_rank rank = rank_record(0, 1, 100, 0);
-    for (int copy = 0; copy < 2; copy++) {
-        add_rank(rank);
-        add_call("MPI_Send", 0, 0);
-    }
-    json_t *run = run_of_records();
-    assert_json_at(run, "per_rank/0/executable", "'app'");
-    assert_json_at(run, "calls/0/count", "100");
-}
-END_TEST
-
-START_TEST(a_program_without_mpi_says_so)
-{
-    add_rank(without_mpi(rank_record(0, 1, 100, 0), "/bin/date", 0.1));
-    add_rank(without_mpi(rank_record(0, 1, 101, 0), "/nowhere/static", 5));
-    json_t *run = run_of_records();
-    assert_json_at(run, "per_rank/0/executable", "'static'");
-    assert_json_at(run, "per_rank/0/mpi_seconds", "null");
-    assert_json_at(run, "mpi_share", "null");
-    assert_json_at(run, "efficiency/parallel", "null");
-    assert_json_at(run, "complete", "true");
-    assert_mentions(json_at(run, "not_measured/what=MPI"), "linked statically");
 }
 END_TEST
 
@@ -338,12 +152,13 @@ START_TEST(regions_and_stacks_add_up_over_ranks)
     for (int rank = 0; rank < 2; rank++) {
         add_rank(rank_record(rank, 2, 100, rank == 0 ? RANK_SAMPLED : 0));
         add_call("MPI_Send", rank * 1000, 0.2);
-        add(&bundle_region_type, &(struct bundle_region){"step", 0, 5, NS(1), NS(1), 0});
-        add(&bundle_region_type, &(struct bundle_region){"halo", 1, 50, NS(4), NS(4), NS(2)});
+        add_record(&bundle_region_type, &(struct bundle_region){"step", 0, 5, NS(1), NS(1), 0});
+        add_record(&bundle_region_type,
+                   &(struct bundle_region){"halo", 1, 50, NS(4), NS(4), NS(2)});
         if (rank > 0)
             continue;
-        add(&bundle_stack_type,
-            &(struct bundle_stack){2, {{&program, 0x1001}, {&program, 0x2001}}});
+        add_record(&bundle_stack_type,
+                   &(struct bundle_stack){2, {{&made_program, 0x1001}, {&made_program, 0x2001}}});
         struct bundle_site site = site_record("MPI_Send", 3);
         site.region = 2;
         site.stack = 1;
@@ -363,8 +178,8 @@ START_TEST(a_full_table_keeps_totals_and_says_so)
     add_rank(rank_record(0, 1, 100, RANK_SAMPLED | RANK_SITES_FULL));
     add_call("MPI_Send", 0, 0);
     add_site(site_record("MPI_Send", 1));
-    add_site((struct bundle_site){.call = call("MPI_Send"), .kind = SITE_OTHER, .ns = NS(2)});
-    add(&bundle_note_type, &(struct bundle_note){"a rank file was damaged"});
+    add_site((struct bundle_site){.call = call_named("MPI_Send"), .kind = SITE_OTHER, .ns = NS(2)});
+    add_record(&bundle_note_type, &(struct bundle_note){"a rank file was damaged"});
     json_t *run = run_of_records();
     assert_json_at(run, "calls/0/seconds", "3.0");
     assert_json_at(run, "sites/0/function", "'(other)'");
@@ -426,7 +241,7 @@ START_TEST(a_damaged_bundle_gives_a_partial_report)
     job.ranks = 12;
     job.ranks_per_node = 4;
     ck_assert_int_eq(synthetic_job_write(&job, fixture_results, NULL, NULL), 0);
-    g_autofree char *path = bundle_path("node1"), *bytes = NULL;
+    g_autofree char *path = fixture_bundle_path("node1"), *bytes = NULL;
     gsize size;
     g_file_get_contents(path, &bytes, &size, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed((guint32)_i);
@@ -449,28 +264,12 @@ START_TEST(a_newer_record_gives_a_partial_report)
     struct bundle_site site = site_record("MPI_Send", 1);
     add_rank(rank_record(0, 1, 100, RANK_SAMPLED));
     add_call("MPI_Send", 0, 0);
-    add(&newer, &site);
+    add_record(&newer, &site);
     json_t *report = report_of_records();
     assert_json_at(report, "job/complete", "false");
     assert_mentions(json_at(report, "job/problems"), "newer");
     assert_json_at(report, "runs/0/complete", "false");
     assert_json_at(report, "runs/0/mpi_seconds", "null");
-}
-END_TEST
-
-START_TEST(a_thousand_runs_stay_apart)
-{
-    for (int run = 0; run < 1000; run++) {
-        for (int rank = 0; rank < 2; rank++) {
-            add_rank(rank_record(rank, 2, 100 + 20 * run, RANK_SAMPLED));
-            add_call("MPI_Send", 0, 0);
-            add_site(site_record("MPI_Send", run / 1000.0));
-        }
-    }
-    json_t *report = report_of_records();
-    assert_json_at(report, "runs/999/number", "1000");
-    assert_json_at(report, "runs/999/mpi_seconds", "1.998");
-    assert_json_at(report, "job/complete", "true");
 }
 END_TEST
 
@@ -505,24 +304,24 @@ static void add_wild_rank(GRand *random)
                                  .bin_ns = wild(random),
                                  .bins = BUNDLE_SERIES_BINS};
     looks.inside_ns = MIN(looks.inside_ns, looks.looked_ns);
-    add(&bundle_looks_type, &looks);
+    add_record(&bundle_looks_type, &looks);
     for (int i = g_rand_int_range(random, 0, 4); i > 0; i--) {
-        add(&bundle_region_type, &(struct bundle_region){"r", 0, wild(random), wild(random),
-                                                         wild(random), wild(random)});
-        add(&bundle_stack_type, &(struct bundle_stack){0});
-        add_site((struct bundle_site){.call = call(i > 1 ? "MPI_Test" : "MPI_Send"),
+        add_record(&bundle_region_type, &(struct bundle_region){"r", 0, wild(random), wild(random),
+                                                                wild(random), wild(random)});
+        add_record(&bundle_stack_type, &(struct bundle_stack){0});
+        add_site((struct bundle_site){.call = call_named(i > 1 ? "MPI_Test" : "MPI_Send"),
                                       .region = (uint32_t)wild(random),
                                       .stack = (uint32_t)wild(random),
                                       .count = wild(random),
                                       .ns = wild(random),
                                       .bytes_sent = wild(random),
                                       .ns_variance = (double)wild(random)});
-        add(&bundle_pair_type,
-            &(struct bundle_pair){(int32_t)(wild(random) >> 1 & INT32_MAX), wild(random),
-                                  wild(random), wild(random), wild(random)});
-        add(&bundle_open_call_type,
-            &(struct bundle_open_call){.call = call("MPI_Recv"),
-                                       .peer = (int32_t)(wild(random) & INT32_MAX)});
+        add_record(&bundle_pair_type,
+                   &(struct bundle_pair){(int32_t)(wild(random) >> 1 & INT32_MAX), wild(random),
+                                         wild(random), wild(random), wild(random)});
+        add_record(&bundle_open_call_type,
+                   &(struct bundle_open_call){.call = call_named("MPI_Recv"),
+                                              .peer = (int32_t)(wild(random) & INT32_MAX)});
     }
 }
 
@@ -550,11 +349,6 @@ Suite *aggregate_suite(void)
     TCase *tests;
     Suite *suite = fixture_suite("aggregate", &tests);
     tcase_add_test(tests, every_rank_sampled_gives_measured_figures);
-    tcase_add_test(tests, a_repeated_rank_starts_a_new_run);
-    tcase_add_test(tests, a_lost_rank_does_not_shift_later_runs);
-    tcase_add_test(tests, a_lost_rank_in_a_later_run_is_named_there);
-    tcase_add_test(tests, wrappers_launchers_and_copies_are_no_ranks);
-    tcase_add_test(tests, a_program_without_mpi_says_so);
     tcase_add_test(tests, an_unknown_abi_has_counts_and_looks_only);
     tcase_add_test(tests, a_call_of_unsampled_ranks_is_never_zero);
     tcase_add_test(tests, a_run_too_short_for_looks_rests_on_its_sample);
@@ -569,7 +363,6 @@ Suite *aggregate_suite(void)
     tcase_add_test(tests, missing_nodes_are_named);
     tcase_add_loop_test(tests, a_damaged_bundle_gives_a_partial_report, 0, 10);
     tcase_add_test(tests, a_newer_record_gives_a_partial_report);
-    tcase_add_test(tests, a_thousand_runs_stay_apart);
     tcase_add_loop_test(tests, senseless_records_give_a_readable_report, 0, 10);
     return suite;
 }
