@@ -2,7 +2,9 @@
 
 # Programs find one another by these relative paths, so an installed tree can be moved.
 relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+# GLib warns of calls that RHEL 8 lacks.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) \
+	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56 \
 	-DBIN_TO_LIB='"$(call relative,$(bindir),$(pkglibdir))"' \
 	-DLIB_TO_BIN='"$(call relative,$(pkglibdir),$(bindir))"' \
 	-DLIB_TO_DATA='"$(call relative,$(pkglibdir),$(pkgdatadir))"' \
@@ -31,7 +33,7 @@ libpolicy_a_SOURCES =
 libcollector_a_SOURCES =
 libaggregator_a_SOURCES =
 collector_libs = libcollector.a libpolicy.a libcommon.a \
-	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) $(PAPI_LIBS) $(PFM_LIBS) -lm
+	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) $(PAPI_LIBS) -lm
 all_libs = libaggregator.a $(collector_libs) \
 	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -ldl -lpthread
 all_archives = libcommon.a libpolicy.a libcollector.a libaggregator.a

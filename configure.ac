@@ -30,17 +30,16 @@ MPIPROF_NEED([DW], [libdw libelf], [libdw-dev])
 MPIPROF_NEED([SQLITE], [sqlite3], [libsqlite3-dev])
 MPIPROF_NEED([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
 MPIPROF_NEED([PAPI], [papi], [libpapi-dev])
-AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])],
-    [missing="$missing libpfm4-dev"])
 AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
     [missing="$missing libiberty-dev"])
 AS_IF([test -n "$missing"],
     [AC_MSG_ERROR([libraries are missing. On Debian: apt-get install$missing])])
 
-otf2="no (needs libopen-trace-format2-dev)"
+otf2="no (needs libopen-trace-format2-dev, version 3)"
 AC_CHECK_HEADER([otf2/otf2.h],
     [for name in open-trace-format2 otf2; do
-        AC_CHECK_LIB([$name], [OTF2_Archive_Open], [OTF2_LIBS="-l$name"; otf2=yes; break])
+        AC_CHECK_LIB([$name], [OTF2_EvtWriter_NonBlockingCollectiveRequest],
+            [OTF2_LIBS="-l$name"; otf2=yes; break])
     done])
 AC_SUBST([OTF2_LIBS])
 AS_IF([test "$otf2" = yes], [AC_DEFINE([HAVE_OTF2], [1], [Traces can be exported as OTF2.])])

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Fetches what the portability tests need beyond the system's packages, into the user's cache:
-# newer MPIs and RHEL 8's glibc from conda-forge (with micromamba), and Debian's Check and MPICH
+# newer MPIs and RHEL 8's glibc from conda-forge (with micromamba), and Debian's Check, MPICH and libpfm
 # for aarch64.
 # What cannot be had is left out, and the tests that need it skip.
 set -uo pipefail
@@ -31,7 +31,7 @@ unpack_arm64() (
         -o "Dir::State::status=$PWD/status" -o "Dir::Cache=$PWD/cache" -o "Dir::Cache::archives=$PWD/cache/archives"
         -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
     apt-get "${options[@]}" update &&
-        apt-get "${options[@]}" install -y --download-only --no-install-recommends check libmpich12 &&
+        apt-get "${options[@]}" install -y --download-only --no-install-recommends check libmpich12 libpfm4 &&
         for package in cache/archives/*.deb; do dpkg-deb -x "$package" . || exit; done &&
         rm -r cache lists
 )

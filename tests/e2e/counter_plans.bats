@@ -2,6 +2,7 @@
 # `mpiprof counters`: the plan for each processor, and its events against libpfm.
 
 load common
+load mpis
 
 # machine FILE NAME=VALUE...: writes the topology of a two-socket machine with those attributes.
 machine() {
@@ -114,8 +115,8 @@ EOF
 }
 
 @test "libpfm encodes the Arm events as the files do, under qemu" {
-    library=${ARM64_LIBPFM:-/usr/lib/aarch64-linux-gnu/libpfm.so.4}
-    [[ -e $library ]] || skip "there is no arm64 libpfm; set ARM64_LIBPFM"
+    need_extra arm64
+    library=$EXTRAS/arm64/usr/lib/aarch64-linux-gnu/libpfm.so.4
     command -v qemu-aarch64 aarch64-linux-gnu-gcc >/dev/null || skip "needs qemu-user and a cross compiler"
     aarch64-linux-gnu-gcc -idirafter /usr/include -o "$BATS_TEST_TMPDIR/encode" \
         "$SOURCE_DIR/tests/programs/encode_events.c" "$library" -Wl,-rpath,"${library%/*}"
