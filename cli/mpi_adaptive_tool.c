@@ -154,7 +154,7 @@ static struct trace *open_input(const char *output, struct error *error)
     }
     struct trace *trace = trace_open(given['i'], 0, error);
     if (trace != NULL && trace_summary(trace)->runs > 1)
-        log_warning("this is the first of %zu runs; `mpiprof events --run` shows the others",
+        log_warning("this is the first of %zu traced runs; `mpiprof events --run` shows the others",
                     trace_summary(trace)->runs);
     return trace;
 }

@@ -58,8 +58,8 @@ void trace_options_parse(const struct command *command, const GOptionEntry *opti
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "From this time in the run: 1.5, 200ms",
          "TIME"},
         {"to", 0, 0, G_OPTION_ARG_FILENAME, &to, "Up to this time", "TIME"},
-        {"run", 0, 0, G_OPTION_ARG_FILENAME, &run, "Which of the job's traced runs (default: 1)",
-         "N"},
+        {"run", 0, 0, G_OPTION_ARG_FILENAME, &run,
+         "The run's number in the report (default: the first that was traced)", "N"},
     };
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     for (const GOptionEntry *entry = options; entry != NULL && entry->long_name != NULL; entry++)
@@ -101,13 +101,13 @@ struct trace *trace_options_open(const char *job, struct error *error)
     g_autofree char *folder = g_file_test(resolved, G_FILE_TEST_IS_DIR)
                                   ? g_strdup(resolved)
                                   : g_path_get_dirname(resolved);
-    struct trace *trace = trace_open(folder, MAX(chosen_run, 1) - 1, error);
+    struct trace *trace = trace_open(folder, chosen_run, error);
     if (trace == NULL)
         return NULL;
     const struct trace_summary *summary = trace_summary(trace);
     if (chosen_run == 0 && summary->runs > 1)
-        log_info("the job has %zu traced runs, and this is the first; --run chooses another",
-                 summary->runs);
+        log_info("this is run %zu, the first of %zu that were traced; --run chooses another",
+                 summary->run, summary->runs);
     if (selects_a_traced_rank(summary))
         return trace;
     error_set(error, "none of those ranks was traced: %zu of %d were, and the first is rank %d",

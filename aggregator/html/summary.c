@@ -262,7 +262,7 @@ static void append_whereabouts(GString *page, const struct listed_finding *entry
 
 static void append_moment(GString *page, const struct listed_finding *entry, const char *job)
 {
-    double traced_run = json_get_number(json_object_get(entry->run, "trace"), "run") + 1;
+    double number = json_get_number(entry->run, "number");
     json_t *moment = json_object_get(entry->finding, "moment");
     if (!json_is_object(moment))
         return;
@@ -270,8 +270,8 @@ static void append_moment(GString *page, const struct listed_finding *entry, con
                 "<p class=\"note\">See it on rank %.0f, %s into the trace: <code>mpiprof view %s",
                 json_get_number(moment, "rank"),
                 format_seconds(json_get_number(moment, "start")).text, job);
-    if (traced_run > 1)
-        html_append(page, " --run %.0f", traced_run);
+    if (number > 1)
+        html_append(page, " --run %.0f", number);
     html_append(page, " --finding %zu -o timeline.html</code></p>\n", entry->number);
 }
 

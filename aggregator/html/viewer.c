@@ -15,8 +15,7 @@ static json_t *traced_run(const struct viewer_request *request)
     json_t *run;
     json_array_foreach(json_object_get(request->report, "runs"), i, run)
     {
-        double index = json_get_number(json_object_get(run, "trace"), "run");
-        if (index == (double)trace_summary(request->trace)->run)
+        if (json_get_number(run, "number") == (double)trace_summary(request->trace)->run)
             return run;
     }
     return NULL;
@@ -47,7 +46,7 @@ static char *window_command(const struct viewer_request *request)
     GString *command = g_string_new(NULL);
     g_string_printf(command, "mpiprof view %s -o window.html", job);
     if (summary->runs > 1)
-        g_string_append_printf(command, " --run %zu", summary->run + 1);
+        g_string_append_printf(command, " --run %zu", summary->run);
     for (size_t i = 0; i < selection->rank_ranges; i++)
         g_string_append_printf(command, "%s%d-%d", i == 0 ? " --rank " : ",",
                                selection->ranks[2 * i], selection->ranks[2 * i + 1]);

@@ -15,6 +15,13 @@ static void process_free(void *data)
     g_free(process);
 }
 
+static void run_free(void *data)
+{
+    struct indexed_run *run = data;
+    g_ptr_array_unref(run->processes);
+    g_free(run);
+}
+
 static struct indexed_process *find_process(struct trace_index *index, GHashTable *by_name,
                                             const struct trace_process_record *record)
 {
@@ -152,13 +159,14 @@ static GPtrArray *run_of(struct trace_index *index, GHashTable *repeats, GHashTa
 
     char *run_name =
         g_strdup_printf("%" G_GUINT64_FORMAT " %d %u", record->world_key, record->size, repeat);
-    GPtrArray *run = g_hash_table_lookup(runs, run_name);
+    struct indexed_run *run = g_hash_table_lookup(runs, run_name);
     if (run == NULL) {
-        run = g_ptr_array_new();
+        run = g_new0(struct indexed_run, 1);
+        run->processes = g_ptr_array_new();
         g_ptr_array_add(index->runs, run);
     }
     g_hash_table_insert(runs, run_name, run);
-    return run;
+    return run->processes;
 }
 
 static void form_runs(struct trace_index *index)
@@ -175,7 +183,7 @@ static void form_runs(struct trace_index *index)
             g_ptr_array_add(run_of(index, repeats, runs, &process->record), process);
     }
     for (guint i = 0; i < index->runs->len; i++)
-        g_ptr_array_sort(index->runs->pdata[i], compare_ranks);
+        g_ptr_array_sort(((struct indexed_run *)index->runs->pdata[i])->processes, compare_ranks);
 }
 
 struct trace_index *trace_index_load(const char *results_folder)
@@ -184,7 +192,7 @@ struct trace_index *trace_index_load(const char *results_folder)
     index->reader = bundle_reader_create();
     index->paths = g_ptr_array_new_with_free_func(g_free);
     index->processes = g_ptr_array_new_with_free_func(process_free);
-    index->runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    index->runs = g_ptr_array_new_with_free_func(run_free);
     index->problems = g_ptr_array_new_with_free_func(g_free);
 
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -211,6 +219,42 @@ void trace_index_destroy(struct trace_index *index)
     g_ptr_array_unref(index->paths);
     bundle_reader_destroy(index->reader);
     g_free(index);
+}
+
+static bool is_same_run(const GPtrArray *processes, const struct run *run)
+{
+    for (guint i = 0; i < processes->len; i++) {
+        const struct indexed_process *process = processes->pdata[i];
+        if (process->record.world_key != run->world_key)
+            return false;
+        const struct rank *rank = run_find_rank(run, process->record.rank);
+        if (rank != NULL)
+            return rank->pid == process->record.pid && g_str_equal(rank->node->host, process->host);
+    }
+    return false;
+}
+
+void trace_index_number_runs(struct trace_index *index, const struct job *job)
+{
+    const guint known = job != NULL ? job->runs->len : 0;
+    guint last = known;
+    for (guint i = 0; i < index->runs->len; i++) {
+        struct indexed_run *run = index->runs->pdata[i];
+        guint at = 0;
+        while (at < known && !is_same_run(run->processes, job->runs->pdata[at]))
+            at++;
+        run->number = at < known ? ((const struct run *)job->runs->pdata[at])->number : ++last;
+    }
+}
+
+const struct indexed_run *trace_index_find_run(const struct trace_index *index, size_t number)
+{
+    for (guint i = 0; i < index->runs->len; i++) {
+        const struct indexed_run *run = index->runs->pdata[i];
+        if (run->number == number)
+            return run;
+    }
+    return NULL;
 }
 
 int trace_index_seek(struct trace_index *index, const struct frame_place *place,

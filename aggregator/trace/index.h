@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "aggregator/model.h"
 #include "common/trace_records.h"
 
 struct frame_place {
@@ -27,18 +28,30 @@ struct indexed_process {
     uint64_t last_busy_tick;            /* ... without a final gap or hang */
 };
 
+struct indexed_run {
+    guint number;         /* as in the report; 0 until trace_index_number_runs() */
+    GPtrArray *processes; /* by rank */
+};
+
 struct trace_index {
     struct bundle_reader *reader;
     const char *open_path;
     GPtrArray *paths;
     GPtrArray *processes;
-    GPtrArray *runs;     /* each a GPtrArray of processes by rank; in order of start */
+    GPtrArray *runs;     /* struct indexed_run, in order of start */
     GPtrArray *problems; /* text: what could not be read */
 };
 
 /* A folder without trace files gives an index without runs. */
 struct trace_index *trace_index_load(const char *results_folder);
 void trace_index_destroy(struct trace_index *index);
+
+/* Gives each run its number in `job`, which may be NULL. Runs that no bundle tells of yet get the
+ * numbers that follow. */
+void trace_index_number_runs(struct trace_index *index, const struct job *job);
+
+/* NULL if that run was not traced. */
+const struct indexed_run *trace_index_find_run(const struct trace_index *index, size_t number);
 
 /* Leaves index->reader so that bundle_next() gives that frame's first record. */
 int trace_index_seek(struct trace_index *index, const struct frame_place *place,

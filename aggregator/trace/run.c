@@ -1,9 +1,12 @@
 /* Opens one run of a job's trace. */
 #include "aggregator/trace/run.h"
 
+#include "aggregator/runs.h"
 #include "aggregator/trace/align.h"
 #include "aggregator/trace/definitions.h"
 #include "common/log.h"
+
+#define MOST_RUNS_NAMED 20
 
 static uint32_t node_of(struct trace *trace, const struct indexed_process *process)
 {
@@ -110,17 +113,17 @@ static void set_origin(struct trace *trace)
     trace->summary.to = span.to - trace->origin;
 }
 
-struct trace *trace_open_indexed(struct trace_index *index, struct symbols *symbols, size_t run,
-                                 struct error *error)
+struct trace *trace_open_indexed(struct trace_index *index, struct symbols *symbols,
+                                 const struct indexed_run *run, struct error *error)
 {
     struct trace *trace = g_new0(struct trace, 1);
     trace->index = index;
     trace->symbols = symbols;
-    trace->summary.run = run;
+    trace->summary.run = run->number;
     trace->summary.runs = index->runs->len;
     trace->process_of_rank = g_hash_table_new(NULL, NULL);
     trace->clocks = g_ptr_array_new_with_free_func((GDestroyNotify)node_clock_destroy);
-    add_processes(trace, index->runs->pdata[run]);
+    add_processes(trace, run->processes);
     definitions_create(trace);
     if (survey(trace, error) != 0 || trace_align(trace, error) != 0) {
         trace_close(trace);
@@ -130,8 +133,8 @@ struct trace *trace_open_indexed(struct trace_index *index, struct symbols *symb
     return trace;
 }
 
-static int check_run(const struct trace_index *index, const char *results_folder, size_t run,
-                     struct error *error)
+static int explain_absence(const struct trace_index *index, const char *results_folder,
+                           size_t number, struct error *error)
 {
     if (index->runs->len == 0 && index->paths->len > 0)
         return error_set(error, "no events can be read from the trace files in %s", results_folder);
@@ -140,10 +143,25 @@ static int check_run(const struct trace_index *index, const char *results_folder
                          "%s holds no trace. To record one, add `trace` to the SPEC: "
                          "--mpiprof=adaptive,trace",
                          results_folder);
-    if (run >= index->runs->len)
-        return error_set(error, "there is no traced run %zu: the job has %u", run + 1,
-                         index->runs->len);
-    return 0;
+    g_autoptr(GString) traced = g_string_new(NULL);
+    for (guint i = 0; i < MIN(index->runs->len, MOST_RUNS_NAMED); i++)
+        g_string_append_printf(traced, "%s%u", i > 0 ? ", " : "",
+                               ((const struct indexed_run *)index->runs->pdata[i])->number);
+    return error_set(error, "the job has no trace of run %zu. Traced runs: %s%s", number,
+                     traced->str, index->runs->len > MOST_RUNS_NAMED ? ", ..." : "");
+}
+
+static const struct indexed_run *choose_run(struct trace_index *index, const char *results_folder,
+                                            size_t number)
+{
+    if (index->runs->len == 0)
+        return NULL;
+    struct error no_bundles;
+    struct job *job = job_read_runs(results_folder, &no_bundles);
+    trace_index_number_runs(index, job);
+    if (job != NULL)
+        job_destroy(job);
+    return number == 0 ? index->runs->pdata[0] : trace_index_find_run(index, number);
 }
 
 static void warn_of_cut_ranks(const struct trace_summary *summary)
@@ -161,15 +179,18 @@ static void warn_of_cut_ranks(const struct trace_summary *summary)
                     cut, summary->rank_count, example->rank);
 }
 
-struct trace *trace_open(const char *results_folder, size_t run, struct error *error)
+struct trace *trace_open(const char *results_folder, size_t number, struct error *error)
 {
     struct trace_index *index = trace_index_load(results_folder);
     struct symbols *symbols = symbols_create();
     for (guint i = 0; i < index->problems->len; i++)
         log_warning("%s", (const char *)index->problems->pdata[i]);
     struct trace *trace = NULL;
-    if (check_run(index, results_folder, run, error) == 0)
+    const struct indexed_run *run = choose_run(index, results_folder, number);
+    if (run != NULL)
         trace = trace_open_indexed(index, symbols, run, error);
+    else
+        explain_absence(index, results_folder, number, error);
     if (trace == NULL) {
         symbols_destroy(symbols);
         trace_index_destroy(index);

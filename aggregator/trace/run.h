@@ -39,8 +39,8 @@ struct trace {
 };
 
 /* Like trace_open(), for one who has the index and the symbols. Both must outlast the trace. */
-struct trace *trace_open_indexed(struct trace_index *index, struct symbols *symbols, size_t run,
-                                 struct error *error);
+struct trace *trace_open_indexed(struct trace_index *index, struct symbols *symbols,
+                                 const struct indexed_run *run, struct error *error);
 
 /* NULL if that rank was not traced. */
 static inline struct traced_process *trace_process(const struct trace *trace, int32_t rank)

@@ -15,25 +15,14 @@
 
 static void *create(struct job *job)
 {
-    return trace_index_load(job->results);
+    struct trace_index *index = trace_index_load(job->results);
+    trace_index_number_runs(index, job);
+    return index;
 }
 
 static void destroy(void *state)
 {
     trace_index_destroy(state);
-}
-
-static bool is_same_run(const GPtrArray *processes, const struct run *run)
-{
-    for (guint i = 0; i < processes->len; i++) {
-        const struct indexed_process *process = processes->pdata[i];
-        if (process->record.world_key != run->world_key)
-            return false;
-        const struct rank *rank = run_find_rank(run, process->record.rank);
-        if (rank != NULL)
-            return rank->pid == process->record.pid && g_str_equal(rank->node->host, process->host);
-    }
-    return false;
 }
 
 static bool was_to_be_traced(const struct run *run)
@@ -66,10 +55,8 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
     json_object_set_new(json, "trace", json_null());
     if (!was_to_be_traced(run))
         return;
-    guint number = 0;
-    while (number < index->runs->len && !is_same_run(index->runs->pdata[number], run))
-        number++;
-    if (number == index->runs->len) {
+    const struct indexed_run *traced = trace_index_find_run(index, run->number);
+    if (traced == NULL) {
         run_not_measured(json, "Wait states", "%s",
                          index->problems->len > 0
                              ? (const char *)index->problems->pdata[0]
@@ -78,7 +65,7 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
         return;
     }
     struct error error;
-    struct trace *trace = trace_open_indexed(index, run->job->symbols, number, &error);
+    struct trace *trace = trace_open_indexed(index, run->job->symbols, traced, &error);
     if (trace == NULL || waits_describe(trace, json, &error) != 0)
         run_not_measured(json, "Wait states", "%s", error.text);
     else

@@ -138,7 +138,7 @@ struct trace_visitor {
 };
 
 struct trace_summary {
-    size_t run;      /* the one that was opened, from 0 */
+    size_t run;      /* the one that was opened: its number in the report */
     size_t runs;     /* traced runs in the job */
     int32_t size;    /* of the world */
     uint64_t events; /* before selection */
@@ -152,9 +152,9 @@ struct trace_summary {
 
 struct trace;
 
-/* Opens traced run number `run` (from 0, in order of start) of a results folder, and aligns its
- * clocks. Fails, with advice, if nothing was traced. Damage is logged and becomes gaps. */
-struct trace *trace_open(const char *results_folder, size_t run, struct error *error);
+/* Opens the run with that number in the report, or for 0 the first that was traced, and aligns its
+ * clocks. Fails, with advice, if it has no trace. Damage is logged and becomes gaps. */
+struct trace *trace_open(const char *results_folder, size_t number, struct error *error);
 void trace_close(struct trace *trace);
 
 const struct trace_summary *trace_summary(const struct trace *trace);

@@ -168,7 +168,6 @@ static json_t *tally_as_json(const struct tally *tally, int64_t waited)
         const char *key;
         int64_t value;
     } counts[] = {
-        {"run", (int64_t)summary->run},
         {"ranks", (int64_t)summary->rank_count},
         {"cut_ranks", cut_ranks},
         {"events", tally->events},

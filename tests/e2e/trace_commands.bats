@@ -60,6 +60,24 @@ queried_ids() {
     mpiprof query mpich.db -c Isend -d --format csv | grep -E 'send_pair \(.*trace_forms.c:[0-9]+\) < main'
 }
 
+@test "--run takes the report's numbers, also where some runs were not traced" {
+    local ring
+    ring=$(build_program openmpi trace_ring.c)
+    profile openmpi 1 full,hz=0 mixed "$ring" 1
+    for steps in 2 3; do
+        profile openmpi 1 full,trace,hz=0 "mixed$steps" "$ring" "$steps"
+        for file in "mixed$steps"/nodes/*; do cat "$file" >>"mixed/nodes/${file##*/}"; done
+    done
+    report_holds mixed '[.runs[].trace.messages] == [null, 2, 3]'
+    run -0 mpiprof events mixed --call Send
+    [[ $output == *"this is run 2"* && $(grep -c MPI_Send <<<"$output") == 2 ]]
+    [[ $(mpiprof events mixed --run 3 --call Send | grep -c MPI_Send) == 3 ]]
+    mpiprof view mixed --run 3 -o mixed.html
+    grep -q -e '--run 3' mixed.html
+    run -1 mpiprof export mixed --run 1 --format chrome
+    [[ $output == *"no trace of run 1. Traced runs: 2, 3" ]]
+}
+
 @test "a communicator's name stays text" {
     run ! grep -q $'\033' <(mpiprof events mpich && mpiprof query mpich.db -c Bcast)
     mpiprof query mpich.db -c Bcast --format csv | grep -F ",\"'=1+1,\"\"'"
@@ -79,7 +97,7 @@ queried_ids() {
     run -2 mpiprof query mpich.db --page 0
     run -2 mpiprof events mpich --from 2s --to 1s
     run -1 mpiprof events mpich --run 2
-    [[ $output == *"no traced run 2"* ]]
+    [[ $output == *"no trace of run 2"* ]]
     run -2 mpiprof export mpich --format folded --rank 1
     run -1 bash -c 'mpiprof events mpich >/dev/full'
 }

@@ -12,7 +12,7 @@ static const char report_text[] =
     " {'title':'Repeated','text':'t','advice':'a','core_hours':0.1,'share':0.1}]},"
     "{'number':2,'ranks':64,'nodes':1,'cores':64,'seconds':3600,'core_hours':64,'complete':true,"
     " 'rank_seconds':1000,'verdict':{'grade':'poor','text':'Half was lost.'},"
-    " 'efficiency':{'parallel':0.5,'parallel_ci95':[0.25,0.75]},'trace':{'run':1},"
+    " 'efficiency':{'parallel':0.5,'parallel_ci95':[0.25,0.75]},'trace':{},"
     " 'calls':[{'name':'MPI_Init','family':'startup','seconds':900},"
     "  {'name':'MPI_Recv','seconds':400,'seconds_ci95':[300,500]}],"
     " 'hotspots':[{'function':'f<int>','file':'/src/a.cpp','line':3,'self_share':0.9}],"
