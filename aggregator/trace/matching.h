@@ -29,7 +29,7 @@ struct replay_rank {
     struct traced_process *process;
     uint32_t live_threads;
     bool had_gap;
-    int64_t resumed;      /* the end of its last gap */
+    int64_t resumed;      /* when it was first seen after its last gap */
     GHashTable *requests; /* from a handle to the oldest open request with it */
     GHashTable *channels; /* of messages to this rank */
     GQueue uncertain;     /* open receives of which it is not known what they take */
@@ -51,7 +51,7 @@ struct replay_thread {
     GQueue arrived;        /* the receives that this call ends */
     GQueue ended;          /* the requests that it ends */
 
-    bool inside;
+    bool inside, after_gap;
     struct channel *held_by;
     bool out_of_patience; /* its next step is the deadline of a hold */
     int64_t next_step;

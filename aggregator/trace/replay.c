@@ -194,6 +194,10 @@ static void enter(struct replay_thread *thread)
     struct replay *replay = thread->replay;
     struct timeline_event *event = &thread->event;
     event->id = ++replay->last_event;
+    /* A call that began before the window is not recorded, however long it goes on receiving. */
+    if (thread->after_gap)
+        thread->rank->resumed = MAX(thread->rank->resumed, event->start);
+    thread->after_gap = event->kind == TIMELINE_GAP;
     if (event->kind == TIMELINE_GAP) {
         thread->rank->had_gap = true;
         thread->rank->resumed = MAX(thread->rank->resumed, event->end);

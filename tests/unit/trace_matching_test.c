@@ -164,16 +164,19 @@ START_TEST(the_count_holds_when_too_many_messages_are_in_flight)
 }
 END_TEST
 
-/* Equal messages in step, of which rank _i misses the first five. */
+/* Equal messages in step, of which one rank misses the first five. A call that began before a
+ * window is not recorded, so the gap may say that it ended earlier. */
 START_TEST(matching_recovers_after_a_gap)
 {
     g_autoptr(TraceFixture) fixture = trace_fixture_create(2, 2);
-    trace_fixture_call(fixture, _i, NULL, 0, 49 * US, (struct trace_event){.count = 5});
+    const int late = _i % 2;
+    trace_fixture_call(fixture, late, NULL, 0, (_i < 2 ? 49 : 39) * US,
+                       (struct trace_event){.count = 5});
     for (int64_t i = 0; i < 20; i++) {
-        if (_i != 0 || i >= 5)
-            trace_fixture_send(fixture, 0, 1, 0, 8, 10 * i * US, (10 * i + 1) * US);
-        if (_i != 1 || i >= 5)
-            trace_fixture_receive(fixture, 1, 0, 0, 8, 10 * i * US, (10 * i + 2) * US);
+        if (late != 0 || i >= 5)
+            trace_fixture_send(fixture, 0, 1, 0, 8, (10 * i + 1) * US, (10 * i + 2) * US);
+        if (late != 1 || i >= 5)
+            trace_fixture_receive(fixture, 1, 0, 0, 8, 10 * i * US, (10 * i + 3) * US);
     }
     trace_fixture_replay(fixture);
     guint matched = 0;
@@ -310,7 +313,7 @@ Suite *trace_matching_suite(void)
     tcase_add_test(tests, a_cancelled_receive_takes_no_message);
     tcase_add_test(tests, requests_that_share_a_handle_end_oldest_first);
     tcase_add_test(tests, the_count_holds_when_too_many_messages_are_in_flight);
-    tcase_add_loop_test(tests, matching_recovers_after_a_gap, 0, 2);
+    tcase_add_loop_test(tests, matching_recovers_after_a_gap, 0, 4);
     tcase_add_test(tests, a_waitall_waits_for_its_latest_sender_and_then_for_a_receiver);
     tcase_add_test(tests, a_send_that_returned_did_not_wait_and_a_probe_did);
     tcase_add_loop_test(tests, collectives_wait_by_their_pattern, 0,
