@@ -80,7 +80,7 @@ static void move_to_next_core(struct pace *pace)
     do
         pace->core = (pace->core + 1) % MOST_CORES;
     while (!CPU_ISSET_S(pace->core, CORES_SIZE, pace->cores));
-    g_autofree cpu_set_t *one = g_malloc0(CORES_SIZE);
+    cpu_set_t one[MOST_CORES / CPU_SETSIZE] = {0};
     CPU_SET_S(pace->core, CORES_SIZE, one);
     sched_setaffinity(0, CORES_SIZE, one);
     sched_setaffinity(0, CORES_SIZE, pace->cores);

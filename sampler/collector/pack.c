@@ -11,6 +11,7 @@
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/shipment.h"
 
+#define DRAFT_FILE_PREFIX ("." RANK_FILE_PREFIX)
 #define PACK_LOCK_NAME "pack-lock"
 #define POLL_US 1000
 #define LONGEST_POLL_US 100000
@@ -118,7 +119,7 @@ static void remove_if_unused(const char *folder)
 /* Once a packer has been there, its lock is the last file to go. */
 static bool was_used_by_ranks(const char *folder)
 {
-    static const char *const signs[] = {RANK_FILE_PREFIX, "." RANK_FILE_PREFIX, ENDED_FILE_PREFIX,
+    static const char *const signs[] = {RANK_FILE_PREFIX, DRAFT_FILE_PREFIX, ENDED_FILE_PREFIX,
                                         COLLECTOR_LOCK_NAME, PACK_LOCK_NAME};
     g_autoptr(GPtrArray) names = node_folder_list(folder, "");
     for (unsigned i = 0; i < names->len; i++) {
