@@ -94,6 +94,7 @@ struct bundle_calls {
 /* What the collector saw between init_returned_at and finalize_entered_at, outside pauses. Absent
  * if there was no look. Looks get rarer as a run gets long, so each is weighted by the time it
  * stands for: the MPI share p is inside_ns / looked_ns, with variance p(1-p) / effective_looks.
+ * A rank that communicates very often gets few, heavy looks (sampler/collector/vantage.h).
  * Multiply shares by the run's length: looked_ns is only close to it. */
 struct bundle_looks {
     uint64_t looks, looks_inside;

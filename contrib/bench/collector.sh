@@ -7,7 +7,7 @@
 # shellcheck source=contrib/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
-seconds=${1:-20}
+seconds=${1:-30}
 repeats=${2:-5}
 ranks=$(nproc)
 for mpi in openmpi mpich; do
@@ -61,12 +61,14 @@ for spec in ratio=0 full; do
 done
 
 echo "MPI share of watched ranks, in points, over $seconds s (target: within 3)"
-printf '  %-18s %8s %5s %7s %7s %7s\n' MPI work/us rank timed looks error
+printf '  %-18s %8s %5s %7s %7s %7s %15s\n' MPI work/us rank timed looked error 'standard error'
 for kind in openmpi-spinning openmpi-yielding mpich-spinning; do
-    for work in 1 100 10000; do
+    for work in 2 100 10000; do
         launch "$kind" "$seconds" "$work" profiled ratio=0 -- | sort -n >timed
-        mpiprof report results --format json | jq '.runs[0].per_rank[] | .mpi_seconds / .seconds' |
+        mpiprof report results --format json |
+            jq -r '.runs[0].per_rank[] | "\(.mpi_seconds / .seconds) \(.looks)"' |
             paste -d' ' timed - | awk -v kind="$kind" -v work="$work" 'NR <= 2 {
-                printf "  %-18s %8d %5d %7.1f %7.1f %+7.1f\n", kind, work, $1, 100 * $2, 100 * $4, 100 * ($4 - $2) }'
+                printf "  %-18s %8d %5d %7.1f %7.1f %+7.1f %15.1f\n", kind, work, $1, 100 * $2,
+                    100 * $4, 100 * ($4 - $2), 100 * sqrt($2 * (1 - $2) / $5) }'
     done
 done

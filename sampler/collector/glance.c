@@ -3,7 +3,6 @@
 #include <glob.h>
 
 #include "sampler/collector/node_folder.h"
-#include "sampler/collector/pace.h"
 #include "sampler/collector/watch_state.h"
 
 /* A line is a GVariant in its text form, which escapes any bytes. */
@@ -12,13 +11,13 @@
 #define LAST_LINE "mpiprof-collector: done"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
-#define LOOKS_HZ 100
-#define SURVEY_NS (NS_PER_SECOND / 4)
+#define SURVEYS 4
+#define STALE_NS (5 * NS_PER_SECOND) /* the collector has been killed */
 
 struct subject {
+    char *folder;
     struct rank_view *view;
-    struct watch_state *seen; /* a copy */
-    struct looks looks;       /* our own */
+    struct progress progress; /* the collector's, carried on */
     uint64_t first_surveyed_at;
 };
 
@@ -26,8 +25,13 @@ static void free_subject(void *pointer)
 {
     struct subject *subject = pointer;
     rank_view_close(subject->view);
-    g_free(subject->seen);
+    g_free(subject->folder);
     g_free(subject);
+}
+
+static struct watch_state *copy_state(const struct subject *subject)
+{
+    return watch_state_copy(&(struct probe_node){.folder = subject->folder}, subject->view);
 }
 
 static void add_subjects(GPtrArray *subjects, const char *job_scratch)
@@ -41,42 +45,30 @@ static void add_subjects(GPtrArray *subjects, const char *job_scratch)
             continue;
         struct subject *subject = g_new0(struct subject, 1);
         subject->view = view;
-        subject->seen = watch_state_copy(&(struct probe_node){.folder = folder}, view);
+        subject->folder = g_strdup(folder);
+        g_autofree struct watch_state *seen = copy_state(subject);
+        subject->progress = seen->progress;
         subject->first_surveyed_at = clock_monotonic_ns();
-        progress_survey(&subject->seen->progress, view, subject->first_surveyed_at);
+        progress_survey(&subject->progress, view, subject->first_surveyed_at);
         g_ptr_array_add(subjects, subject);
     }
 }
 
 static void observe(const GPtrArray *subjects)
 {
-    struct pace pace;
-    pace_start(&pace, "");
-    uint64_t now = clock_monotonic_ns(), surveyed_at = now;
-    uint64_t until = now + GLANCE_SECONDS * NS_PER_SECOND;
-    pace_refresh(&pace, LOOKS_HZ, now);
-    while (now < until) {
-        g_usleep((pace.look_at - MIN(now, pace.look_at)) / 1000 + 1);
-        now = clock_monotonic_ns();
-        struct look look = pace_take_look(&pace, now);
-        bool survey = now >= until || now - surveyed_at >= SURVEY_NS;
+    for (int survey = 0; survey < SURVEYS; survey++) {
+        g_usleep(GLANCE_SECONDS * G_USEC_PER_SEC / SURVEYS);
         for (unsigned i = 0; i < subjects->len; i++) {
             struct subject *subject = subjects->pdata[i];
             rank_view_refresh(subject->view);
-            looks_take(&subject->looks, subject->view, &look);
-            if (survey)
-                progress_survey(&subject->seen->progress, subject->view, now);
+            progress_survey(&subject->progress, subject->view, clock_monotonic_ns());
         }
-        surveyed_at = survey ? now : surveyed_at;
     }
-    pace_stop(&pace);
 }
 
-static double share_of(const struct looks *looks)
+static double fraction(struct share share)
 {
-    return looks->all.looked_ns == 0
-               ? -1
-               : MIN(1, (double)looks->all.inside_ns / (double)looks->all.looked_ns);
+    return share.looked_ns == 0 ? -1 : MIN(1, (double)share.inside_ns / (double)share.looked_ns);
 }
 
 static struct bundle_open_call longest_open_call(const struct subject *subject)
@@ -84,7 +76,7 @@ static struct bundle_open_call longest_open_call(const struct subject *subject)
     struct bundle_open_call longest = {.peer = PEER_NONE}, open;
     bool found = false;
     for (uint32_t lane = 0; lane < PROGRESS_LANES; lane++) {
-        if (!progress_describe(&subject->seen->progress, subject->view, lane, &open))
+        if (!progress_describe(&subject->progress, subject->view, lane, &open))
             continue;
         if (!found || (open.call != NULL && (longest.call == NULL || open.for_ns > longest.for_ns)))
             longest = open;
@@ -106,18 +98,23 @@ static struct bundle_open_call commonest_call(const struct looks *looks)
 static void print_subject(const struct subject *subject, FILE *out)
 {
     const struct rank_header *header = subject->view->header;
-    const struct progress *progress = &subject->seen->progress;
+    const struct progress *progress = &subject->progress;
     if (header->state == RANK_STARTED || rank_view_has_ended(subject->view))
         return;
     bool moved = progress->moved_at > subject->first_surveyed_at;
+    g_autofree struct watch_state *seen = copy_state(subject);
     struct bundle_open_call open =
-        moved ? commonest_call(&subject->looks) : longest_open_call(subject);
+        moved ? commonest_call(&seen->looks) : longest_open_call(subject);
+    bool is_watched = seen->alive_at + STALE_NS > progress->surveyed_at;
+    double lately = is_watched ? fraction(looks_lately(&seen->looks)) : -1;
+    if (!moved && !open.polling && header->paused_since == 0)
+        lately = open.call != NULL;
     const struct bundle_module *module = open.where.module;
     g_autofree char *executable = g_strndup(header->executable, sizeof header->executable);
     g_autoptr(GVariant) line = g_variant_ref_sink(g_variant_new(
         LINE_FORMAT, g_get_host_name(), header->pid, header->world_key, header->rank, header->size,
-        executable, header->state != RANK_RUNNING, header->paused_since != 0, open.polling,
-        share_of(&subject->looks), share_of(&subject->seen->looks),
+        executable, header->state != RANK_RUNNING, header->paused_since != 0, open.polling, lately,
+        is_watched ? fraction(seen->looks.all) : -1,
         moved ? 0 : (double)(progress->surveyed_at - progress->moved_at) / (double)NS_PER_SECOND,
         open.call != NULL ? open.call->name : "", open.peer, module != NULL ? module->path : "",
         module != NULL ? module->build_id : "", open.where.offset));

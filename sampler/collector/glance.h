@@ -1,5 +1,5 @@
 /* `mpiprof-collector glance PATTERN`: what the ranks of this node are doing now, a line each.
- * It only reads, and needs no running collector, though it then knows no history. */
+ * It only reads, and needs no running collector, though it then knows no shares and no history. */
 #ifndef MPIPROF_GLANCE_H
 #define MPIPROF_GLANCE_H
 
@@ -9,7 +9,7 @@
 #define GLANCE_SECONDS 1
 
 /* A rank between MPI_Init and its end. The call is that of the thread that has been in one for
- * longest; a rank that moves on gives the call that it was most often seen in. */
+ * longest; a rank that moves on gives the call that it has most often been seen in. */
 struct glance {
     char *host;
     gint32 pid;

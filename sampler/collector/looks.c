@@ -5,6 +5,8 @@
 
 #define FIRST_BIN_NS UINT64_C(50000000)
 #define MOST_DOUBLINGS 32
+#define LATELY_NS UINT64_C(1000000000)
+#define LATELY_LOOKS 30
 
 uint32_t timed_call_of(uint64_t open)
 {
@@ -50,6 +52,17 @@ struct share looks_in_region(const struct looks *looks, row_ref region)
 static uint64_t bin_width(const struct looks *looks)
 {
     return FIRST_BIN_NS << MIN(looks->doublings, MOST_DOUBLINGS);
+}
+
+struct share looks_lately(const struct looks *looks)
+{
+    uint64_t wanted_ns = MAX(LATELY_NS, looks->all.looked_ns / MAX(looks->count, 1) * LATELY_LOOKS);
+    struct share sum = {0};
+    for (int bin = BUNDLE_SERIES_BINS - 1; bin >= 0 && sum.looked_ns < wanted_ns; bin--) {
+        sum.looked_ns += looks->series[looks->doublings % 2][bin].looked_ns;
+        sum.inside_ns += looks->series[looks->doublings % 2][bin].inside_ns;
+    }
+    return sum;
 }
 
 static void double_bins(struct looks *looks)

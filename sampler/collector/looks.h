@@ -43,6 +43,9 @@ void looks_take(struct looks *looks, const struct rank_view *rank, const struct 
 /* The figures for a bundle. Returns false if there was no look. */
 bool looks_summarise(const struct looks *looks, struct bundle_looks *summary);
 
+/* The latest second, or more if that is what it takes to get a fair number of looks. */
+struct share looks_lately(const struct looks *looks);
+
 /* Zeros for a region that no look met. */
 struct share looks_in_region(const struct looks *looks, row_ref region);
 

@@ -14,6 +14,9 @@
 #define FULL_RATE_NS (30 * NS_PER_SECOND)
 #define LONGEST_INTERVAL_NS (NS_PER_SECOND / 2)
 #define SLICE_NS 100000
+#define REMEMBERED_LOOKS 50 /* the first few are dear, and must not set the pace */
+#define FIRST_STANDSTILL_NS 20000
+#define LONGEST_STANDSTILL_NS 100000
 
 /* Together under 0.5% of a core. Moving from core to core spreads the load, but a job whose ranks
  * wait for one another still feels the sum, so only the first few cores raise the budget. */
@@ -95,7 +98,8 @@ uint64_t pace_cpu_ns(void)
 
 void pace_start(struct pace *pace, const char *cores)
 {
-    *pace = (struct pace){.look_at = UINT64_MAX, .looks_hz = 1, .core = -1};
+    *pace = (struct pace){
+        .look_at = UINT64_MAX, .looks_hz = 1, .standstill_ns = FIRST_STANDSTILL_NS, .core = -1};
     choose_cores(pace, cores);
     ask_for_prompt_wakeups();
     pace->reviewed_cpu_ns = pace_cpu_ns();
@@ -110,6 +114,7 @@ uint64_t pace_interval_ns(const struct pace *pace, uint64_t now)
 {
     double full_rate = (double)NS_PER_SECOND / pace->looks_hz;
     double by_age = full_rate * (double)(now - pace->fresh_at) / (double)FULL_RATE_NS;
+    by_age /= pace->is_touring ? pace->core_count : 1;
     double by_cost =
         pace->look_cost_ns / (LOOKS_BUDGET * CLAMP(pace->core_count, 1, LOOKS_BUDGET_CORES));
     return (uint64_t)MAX(MAX(full_rate, by_cost), MIN(by_age, (double)LONGEST_INTERVAL_NS));
@@ -134,20 +139,35 @@ struct look pace_take_look(struct pace *pace, uint64_t now)
 {
     struct look look = {now, pace->weight_ns, now - pace->look_at};
     pace->looks++;
+    /* A longer wait was spent behind a rank that went on running. */
+    if (look.lateness_ns < LONGEST_STANDSTILL_NS)
+        pace->standstill_ns += ((double)look.lateness_ns - pace->standstill_ns) / 8;
     draw_look(pace, now);
     return look;
+}
+
+void pace_tour(struct pace *pace, bool is_touring)
+{
+    pace->is_touring = is_touring;
+    if (is_touring)
+        move_to_next_core(pace);
+}
+
+bool pace_visits(const struct pace *pace, int core)
+{
+    return core >= 0 && CPU_ISSET_S(core, CORES_SIZE, pace->cores);
 }
 
 void pace_review(struct pace *pace, uint64_t other_cpu_ns)
 {
     uint64_t cpu_ns = pace_cpu_ns(), used = cpu_ns - pace->reviewed_cpu_ns;
-    if (pace->looks > 0) {
-        double cost = (double)(used - MIN(other_cpu_ns, used)) / (double)pace->looks;
-        pace->look_cost_ns = pace->look_cost_ns == 0 ? cost : (3 * pace->look_cost_ns + cost) / 4;
-    }
+    pace->look_cost_ns =
+        (REMEMBERED_LOOKS * pace->look_cost_ns + (double)(used - MIN(other_cpu_ns, used))) /
+        (double)(REMEMBERED_LOOKS + pace->looks);
     pace->reviewed_cpu_ns = cpu_ns;
     pace->looks = 0;
-    move_to_next_core(pace);
+    if (!pace->is_touring)
+        move_to_next_core(pace);
 }
 
 double pace_probe_budget(const struct pace *pace)

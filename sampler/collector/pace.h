@@ -13,6 +13,9 @@ struct pace {
     uint32_t looks_hz;
     uint64_t fresh_at; /* looks get rarer from here on */
 
+    double standstill_ns; /* from the timer's interrupt to the look, smoothed */
+    bool is_touring;      /* each look is for the ranks of one core only */
+
     double look_cost_ns; /* CPU time, smoothed */
     uint64_t looks;      /* since the last review */
     uint64_t reviewed_cpu_ns;
@@ -35,6 +38,13 @@ uint64_t pace_interval_ns(const struct pace *pace, uint64_t now);
 
 /* Describes the look that is due, and draws the next. */
 struct look pace_take_look(struct pace *pace, uint64_t now);
+
+/* Call it after each look: whether that one was only good for the ranks of its own core. The
+ * collector then goes on to the next core at once, and keeps up its rate for longer. */
+void pace_tour(struct pace *pace, bool is_touring);
+
+/* Whether the collector ever runs on that core. */
+bool pace_visits(const struct pace *pace, int core);
 
 /* Call a few times a second: learns what a look costs, and moves on to the next core.
  * `other_cpu_ns` is the CPU time since the last review that was not spent on looks. */

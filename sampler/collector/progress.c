@@ -11,36 +11,41 @@ static bool is_poll(uint64_t id)
     return call != NULL && (call->traits & TRAIT_POLL);
 }
 
-/* The ids of the polls, ended by 0. */
-static const uint32_t *poll_ids(void)
+enum call_role {
+    ROLE_LOCAL,
+    ROLE_WAITS,
+    ROLE_POLLS,
+};
+
+static enum call_role role_of(const struct call_info *call)
 {
-    static uint32_t ids[CALL_ID_LIMIT];
-    for (uint32_t id = ids[0] == 0 ? 1 : CALL_ID_LIMIT, count = 0; id < CALL_ID_LIMIT; id++) {
-        if (is_poll(id))
-            ids[count++] = id;
-    }
-    return ids;
+    if (call != NULL && (call->traits & TRAIT_POLL))
+        return ROLE_POLLS;
+    if (call == NULL || call->traits != 0 || call->family == FAMILY_DATATYPE ||
+        call->family == FAMILY_OTHER)
+        return ROLE_LOCAL;
+    return ROLE_WAITS;
 }
 
 static struct lane_progress read_lane(const struct lane_row *lane)
 {
     struct lane_progress now = {.open = __atomic_load_n(&lane->open, __ATOMIC_RELAXED),
                                 .site = __atomic_load_n(&lane->site, __ATOMIC_RELAXED)};
-    const uint32_t *poll = poll_ids();
     uint64_t most = 0;
     for (uint32_t id = 1; id < CALL_ID_LIMIT; id++) {
         uint64_t count = __atomic_load_n(&lane->counts[id], __ATOMIC_RELAXED);
-        if (id != *poll) {
-            now.calls += count;
+        if (count == 0)
             continue;
-        }
-        poll++;
-        now.polls += count;
-        if (count > most) {
+        enum call_role role = role_of(call_info(id));
+        *(role == ROLE_POLLS ? &now.polls : &now.calls) += count;
+        now.waits += role == ROLE_WAITS ? count : 0;
+        if (role == ROLE_POLLS && count > most) {
             most = count;
             now.poll = id;
         }
     }
+    /* A program that polls may wait that way for each transfer that it starts. */
+    now.waits += MIN(now.polls, now.calls - now.waits);
     return now;
 }
 
@@ -67,10 +72,11 @@ void progress_survey(struct progress *progress, const struct rank_view *rank, ui
 {
     unsigned count;
     const struct lane_row *const *lanes = rank_view_lanes(rank, &count);
-    uint64_t calls = 0;
+    uint64_t calls = 0, waits = 0;
     for (unsigned i = 0; i < count; i++) {
         struct lane_progress lane = read_lane(lanes[i]);
         calls += lane.calls;
+        waits += lane.waits;
         if (i < PROGRESS_LANES) {
             survey_lane(&progress->lanes[i], lane, now);
             progress->moved_at = MAX(progress->moved_at, progress->lanes[i].moved_at);
@@ -79,6 +85,7 @@ void progress_survey(struct progress *progress, const struct rank_view *rank, ui
     if (calls != progress->calls || progress->surveyed_at == 0)
         progress->moved_at = now;
     progress->calls = calls;
+    progress->waits = waits;
     progress->lane_count = MIN(count, PROGRESS_LANES);
     progress->surveyed_at = now;
 }

@@ -11,7 +11,7 @@
 
 struct lane_progress {
     uint64_t open, site; /* as in struct lane_row */
-    uint64_t calls, polls;
+    uint64_t calls, polls, waits;
     uint64_t moved_at;  /* the first survey that saw it as it is now */
     uint64_t polled_at; /* the last that saw more polls */
     uint64_t poll;      /* the call that it polls with */
@@ -21,6 +21,7 @@ struct progress {
     uint64_t surveyed_at; /* 0: never */
     uint64_t moved_at;
     uint64_t calls;
+    uint64_t waits; /* calls that may have had to wait for another rank */
     uint64_t lane_count;
     struct lane_progress lanes[PROGRESS_LANES];
 };

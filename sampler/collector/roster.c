@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "sampler/collector/node_folder.h"
+#include "sampler/collector/vantage.h"
 #include "sampler/collector/watch_state.h"
 
 /* The kernel reports that a file was closed just before it lets go of the lock, so a suspect is
@@ -10,9 +11,13 @@
 #define LAST_RECHECK_NS UINT64_C(500000000)
 #define RECHECK_GROWTH 8
 
+/* Ranks on a full node seldom change cores. */
+#define LOCATED_PER_SURVEY 4
+
 struct entry {
     struct rank_view *view;
     struct watch_state *seen; /* NULL if scratch had no room for it */
+    struct vantage vantage;
     void **probe_states;
     uint32_t state, flags;
     uint64_t check_at; /* UINT64_MAX unless it is suspected */
@@ -183,19 +188,49 @@ static void notice_change(struct roster *roster, struct entry *entry, uint64_t n
     probe_list_rank_changed(roster->probes, entry->view, entry->probe_states);
 }
 
+/* Our own core if a rank runs there, else -1. */
+static int interrupted_core(const struct roster *roster)
+{
+    int core = sched_getcpu();
+    for (unsigned i = 0; i < roster->ranks->len; i++) {
+        const struct entry *entry = roster->ranks->pdata[i];
+        if (entry->vantage.is_located && entry->vantage.core == core)
+            return core;
+    }
+    return -1;
+}
+
 void roster_look(struct roster *roster, const struct look *look)
 {
+    int core = interrupted_core(roster);
+    bool passed_over = false;
     for (unsigned i = 0; i < roster->ranks->len; i++) {
         struct entry *entry = roster->ranks->pdata[i];
+        struct look own = *look;
         rank_view_refresh(entry->view);
-        if (entry->seen != NULL) {
-            entry->seen->alive_at = look->at;
-            looks_take(&entry->seen->looks, entry->view, look);
-        }
+        if (entry->seen == NULL)
+            continue;
+        entry->seen->alive_at = look->at;
+        if (vantage_admits(&entry->vantage, roster->pace, core, &own))
+            looks_take(&entry->seen->looks, entry->view, &own);
+        else
+            passed_over = true;
     }
+    pace_tour(roster->pace, passed_over);
     /* Only now: probes may take long, and the rank on this core stands still meanwhile. */
     for (unsigned i = 0; i < roster->ranks->len; i++)
         notice_change(roster, roster->ranks->pdata[i], look->at);
+}
+
+static void locate_ranks(struct roster *roster)
+{
+    unsigned count = roster->ranks->len, first = roster->next_to_locate % count;
+    for (unsigned step = 0; step < count; step++) {
+        struct entry *entry = roster->ranks->pdata[(first + step) % count];
+        if (step < LOCATED_PER_SURVEY || !entry->vantage.is_located)
+            vantage_locate(&entry->vantage, entry->view->header->pid);
+    }
+    roster->next_to_locate = first + LOCATED_PER_SURVEY;
 }
 
 void roster_survey(struct roster *roster, uint64_t now)
@@ -204,10 +239,16 @@ void roster_survey(struct roster *roster, uint64_t now)
         [CLOCK_KIND_MONOTONIC] = clock_anchor_take(CLOCK_KIND_MONOTONIC),
         [CLOCK_KIND_CYCLES] = clock_anchor_take(CLOCK_KIND_CYCLES),
     };
+    bool any_sensitive = false;
     for (unsigned i = 0; i < roster->ranks->len; i++) {
         struct entry *entry = roster->ranks->pdata[i];
         rank_view_calibrate(entry->view, anchors[entry->view->header->clock == CLOCK_KIND_CYCLES]);
-        if (entry->seen != NULL)
-            progress_survey(&entry->seen->progress, entry->view, now);
+        if (entry->seen == NULL)
+            continue;
+        progress_survey(&entry->seen->progress, entry->view, now);
+        vantage_survey(&entry->vantage, &entry->seen->progress, roster->pace->standstill_ns);
+        any_sensitive |= entry->vantage.is_sensitive;
     }
+    if (any_sensitive)
+        locate_ranks(roster);
 }

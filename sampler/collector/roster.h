@@ -12,7 +12,8 @@ struct roster {
     GPtrArray *ranks;
     GHashTable *known;      /* id -> its entry in `ranks`, or NULL for a file that cannot be read */
     uint64_t next_check_at; /* for roster_check() */
-    unsigned unpacked;      /* counts ended ranks; the caller may reset it */
+    unsigned next_to_locate;
+    unsigned unpacked; /* counts ended ranks; the caller may reset it */
 };
 
 /* The strings and the pace must outlast the roster, which must not move. */

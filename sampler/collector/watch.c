@@ -156,7 +156,8 @@ static void watch_ranks(struct watch *watch)
         if (now >= watch->pace.look_at) {
             struct look look = pace_take_look(&watch->pace, now);
             roster_look(&watch->roster, &look);
-            if (now - watch->surveyed_at >= SURVEY_NS)
+            /* Sooner while ranks are new, to learn how they may be looked at. */
+            if (now - watch->surveyed_at >= MIN(now - watch->pace.fresh_at, 2 * SURVEY_NS) / 2)
                 survey(watch, now);
         }
         watch->probes_cpu_ns += probe_list_tick(watch->roster.probes, now);

@@ -79,9 +79,9 @@ deadlock_and_kill() {
 
 @test "a job that moves is not stuck, and its counts outlive a killed collector" {
     start_stages openmpi 2 move
-    wait_until 120 collectors
-    collectors | xargs kill -KILL
     wait_until 120 live_holds '.verdict == "moving" and .groups[0].call == "MPI_Barrier"'
+    collectors | xargs kill -KILL
+    wait_until 120 live_holds '.verdict == "moving"'
     kill_ranks
     report_holds out '.runs[0] | all(.per_rank[]; .counts.MPI_Barrier > 100) and all(.findings[]; .kind != "hang")'
     [[ -z $(ls -A scratch) ]]

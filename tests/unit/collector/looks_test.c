@@ -1,6 +1,7 @@
 
-#include "sampler/collector/pace.h"
-#include "sampler/collector/progress.h"
+#include <unistd.h>
+
+#include "sampler/collector/vantage.h"
 #include "tests/unit/collector/fake_node.h"
 
 Suite *looks_suite(void);
@@ -173,6 +174,40 @@ START_TEST(polling_is_no_movement)
 }
 END_TEST
 
+static void wait_often(struct vantage *vantage, uint64_t second, uint64_t barriers)
+{
+    rank.lane->counts[call_id_of("MPI_Barrier")] += barriers;
+    rank.lane->counts[call_id_of("MPI_Isend")] += 1000000;
+    survey(second * SECOND);
+    vantage_survey(vantage, &progress, 10000);
+}
+
+START_TEST(a_rank_that_waits_often_is_only_looked_at_from_its_own_core_or_a_free_one)
+{
+    struct pace pace;
+    struct vantage vantage = {0};
+    pace_start(&pace, "");
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    int core = sched_getcpu();
+    CPU_SET(core, &one);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    vantage_locate(&vantage, getpid());
+    ck_assert(vantage.is_located && vantage.core == core);
+
+    struct look due = {.weight_ns = MS};
+    wait_often(&vantage, 0, 0);
+    wait_often(&vantage, 1, 100);
+    ck_assert(vantage_admits(&vantage, &pace, core + 1, &due));
+    wait_often(&vantage, 2, 100000);
+    ck_assert(vantage_admits(&vantage, &pace, -1, &due) && due.weight_ns == MS);
+    ck_assert(!vantage_admits(&vantage, &pace, core + 1, &due));
+    ck_assert(!vantage_admits(&vantage, &pace, core + 2, &due));
+    ck_assert(vantage_admits(&vantage, &pace, core, &due) && due.weight_ns == 3 * MS);
+    pace_stop(&pace);
+}
+END_TEST
+
 Suite *looks_suite(void)
 {
     TCase *tests = tcase_create("looks");
@@ -185,6 +220,8 @@ Suite *looks_suite(void)
     tcase_add_test(tests, looks_and_probes_keep_to_half_a_percent_of_each_core);
     tcase_add_test(tests, the_same_call_again_is_movement_and_staying_in_it_is_not);
     tcase_add_test(tests, polling_is_no_movement);
+    tcase_add_test(tests,
+                   a_rank_that_waits_often_is_only_looked_at_from_its_own_core_or_a_free_one);
     Suite *suite = suite_create("looks");
     suite_add_tcase(suite, tests);
     return suite;
