@@ -17,7 +17,7 @@ all_exact() {
     exact 3 point_to_point.c
     exact 3 collectives.c "$BATS_TEST_TMPDIR/file"
     holds ".runs[0] | .mpi.abi == \"$2\" and any(.communicators[]; .name == \"line\" and .size == 3 and .calls == 9)"
-    holds '[.runs[0].communicators[] | select(.name == "copy") | .bytes_sent] == [84]'
+    holds '[.runs[0].communicators[] | select(.name == "copy") | .instances, .bytes_sent] == [1, 84]'
     holds '.runs[0] | call("MPI_Bcast").sizes | any(.min_bytes == 2147483648 and .count == 3)'
 }
 
@@ -41,6 +41,12 @@ all_exact() {
         exact 1 threads.c
         holds '.runs[0] | call("MPI_Ssend").count == 200001'
     done
+}
+
+@test "threads beyond the last lane are still counted" {
+    use_mpi openmpi
+    launch 1 full "$(compile threads.c)" "$BATS_TEST_TMPDIR/expected" crowd
+    holds '.runs[0] | call("MPI_Rsend").count == 520 and any(.not_measured[]; .what | test("threads"))'
 }
 
 # same SOURCE COMMAND...: the profile of same.c, with each call charged to its line of SOURCE.

@@ -1,5 +1,6 @@
 /* 200 short threads make 1,000 calls each while one thread polls. Then some threads complete
- * receives that others posted, as fast as MPI can reuse the handles. */
+ * receives that others posted, as fast as MPI can reuse the handles. With a second argument, a
+ * crowd of threads follows. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 
 #define WORKERS 4
 #define HANDOVERS 2000
+#define CROWD 520
 
 static atomic_int finished;
 
@@ -95,6 +97,25 @@ static void join(pthread_t *threads, int count)
         pthread_join(threads[i], NULL);
 }
 
+static pthread_barrier_t all_alive;
+
+static void *call_and_stay(void *unused)
+{
+    CALL(MPI_Rsend, NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+    pthread_barrier_wait(&all_alive);
+    return unused;
+}
+
+/* More threads at once than there are lanes. */
+static void crowd(void)
+{
+    static pthread_t threads[CROWD];
+    pthread_barrier_init(&all_alive, NULL, CROWD);
+    for (int i = 0; i < CROWD; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, call_and_stay, NULL) == 0);
+    join(threads, CROWD);
+}
+
 int main(int argc, char **argv)
 {
     int level;
@@ -120,6 +141,8 @@ int main(int argc, char **argv)
     finished = 1;
     join(&poller, 1);
     free_during_a_call();
+    if (argc > 2)
+        crowd();
     expect_call("MPI_Finalize", 0, 0);
     MPI_Finalize();
     return 0;

@@ -21,6 +21,7 @@ START_TEST(it_holds_what_was_put_and_stops_at_its_limit)
     ck_assert_uint_eq(wrong, 0);
     ck_assert(index_put(&index, nth_key(7), 99));
     ck_assert_uint_eq(index_get(&index, nth_key(7)), 99);
+    free(index.slots);
 }
 END_TEST
 
@@ -48,6 +49,7 @@ START_TEST(it_agrees_with_an_array_through_random_removals)
     }
     ck_assert_uint_eq(wrong, 0);
     ck_assert_uint_eq(index.count, count);
+    free(index.slots);
 }
 END_TEST
 

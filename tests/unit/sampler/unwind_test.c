@@ -17,12 +17,15 @@ static volatile int sink = 48;
 KEEP static void compare_with_glibc(void)
 {
     word ours[DEPTH];
-    void *theirs[DEPTH + 1];
+    void *theirs[DEPTH + 2];
     struct frame frame = frame_above(__builtin_frame_address(0), CALLER_SP());
     size_t depth = unwind_collect(&rules, unwind_stack_range(), frame, ours, DEPTH);
-    mismatches += (size_t)backtrace(theirs, DEPTH + 1) != depth + 1;
+    size_t their_depth = (size_t)backtrace(theirs, DEPTH + 2);
+    /* It starts in this function, or in a sanitizer's wrapper. */
+    size_t skip = (word)theirs[1] == ours[0] ? 1 : 2;
+    mismatches += depth < DEPTH ? their_depth != depth + skip : their_depth < depth + skip;
     for (size_t i = 0; i < depth && mismatches == 0; i++)
-        mismatches += ours[i] != (word)theirs[i + 1];
+        mismatches += ours[i] != (word)theirs[i + skip];
     comparisons++;
 }
 
