@@ -30,7 +30,8 @@ static int write_folded(const struct request *request, FILE *out, struct error *
 {
     g_autofree char *resolved = store_resolve(request->job, command_policy_path(), error);
     g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
-    g_autoptr(json_t) report = path != NULL ? report_load(path, 0, error) : NULL;
+    const struct report_parts parts = {.key = "cpu_profile"};
+    g_autoptr(json_t) report = path != NULL ? report_load_parts(path, parts, error) : NULL;
     return report != NULL ? hotspots_write_folded(report, out, error) : -1;
 }
 
