@@ -98,9 +98,10 @@ END
 
 # against_perf TITLE MODULE COMMAND...: both tools sample one and the same process. perf knows no
 # inlined functions, so shares are compared by the outermost function, among those of MODULE.
+# Without the variable, the program counts as a rank from its start, and not as perf's child.
 against_perf() {
     mpiprof run -f -o results -p full,hz=1000 -- mpirun.openmpi -n 1 \
-        perf record -q -e cpu-clock:u -F 997 -o perf.data "${@:3}" >/dev/null 2>&1
+        perf record -q -e cpu-clock:u -F 997 -o perf.data env -u MPIPROF_RANK_PID "${@:3}" >/dev/null 2>&1
     perf report -i perf.data --stdio -q -n --dsos "$2" --sort sym -t '|' 2>/dev/null |
         awk -F'|' 'NF > 2 {sub(/^\[.\] /, "", $3); sub(/ +$/, "", $3); print $2 "\t" $3}' >perf.tsv
     mpiprof report results --format json |
