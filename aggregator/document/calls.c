@@ -73,6 +73,16 @@ static json_t *describe_sizes(const uint64_t bins[SIZE_BINS])
     return sizes;
 }
 
+void describe_sampled_part(const struct table_row *row, const char *count_key, json_t *json)
+{
+    const double *sampled = row->sampled.of;
+    json_object_set_new(json, "sampled",
+                        json_pack("{sosososo}", count_key, json_count(sampled[FIGURE_COUNT]),
+                                  "seconds", json_figure(sampled[FIGURE_SECONDS]), "bytes_sent",
+                                  json_count(sampled[FIGURE_SENT]), "bytes_received",
+                                  json_count(sampled[FIGURE_RECEIVED])));
+}
+
 /* `row` may be NULL. With `is_partial` it lacks ranks that it could not stand for. */
 static void set_transfers(json_t *json, const struct table_row *row, bool is_partial)
 {
@@ -87,14 +97,8 @@ static void set_transfers(json_t *json, const struct table_row *row, bool is_par
     }
     json_object_set_new(json, "max_seconds",
                         json_figure(row != NULL ? row->sampled.max_seconds : NAN));
-    if (row == NULL || (all_known && !isnan(row->of[FIGURE_SECONDS].value)))
-        return;
-    const double *sampled = row->sampled.of;
-    json_object_set_new(json, "sampled",
-                        json_pack("{sosososo}", "count", json_count(sampled[FIGURE_COUNT]),
-                                  "seconds", json_figure(sampled[FIGURE_SECONDS]), "bytes_sent",
-                                  json_count(sampled[FIGURE_SENT]), "bytes_received",
-                                  json_count(sampled[FIGURE_RECEIVED])));
+    if (row != NULL && (!all_known || isnan(row->of[FIGURE_SECONDS].value)))
+        describe_sampled_part(row, "count", json);
 }
 
 static const char *family_name(uint8_t family)

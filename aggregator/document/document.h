@@ -7,6 +7,7 @@
 
 #include "aggregator/merge.h"
 #include "aggregator/report_writer.h"
+#include "aggregator/statistics/table.h"
 
 /* The name of the row for what full tables could not hold. */
 #define OTHER_ROW "(other)"
@@ -25,6 +26,9 @@ void describe_gaps(const struct run *run, json_t *json);
 /* calls.c: `calls` and `sites` of those executables of a run together. */
 void describe_calls(const struct run *run, struct executable *const *executables, size_t count,
                     json_t *json);
+
+/* Sets `sampled`, for a row whose totals are not known. */
+void describe_sampled_part(const struct table_row *row, const char *count_key, json_t *json);
 
 /* tables.c: stacks, communicators, regions and the traffic between executables. */
 void describe_tables(const struct run *run, json_t *json);

@@ -21,7 +21,9 @@ static const struct {
     {RANK_STACKS_FULL, "Some call stacks", "a table was full"},
     {RANK_LANES_FULL, "The time and bytes of some threads", "too many threads used MPI at once"},
     {RANK_SCRATCH_FULL, "Some call sites and peers", "the node's scratch space was full"},
-    {RANK_REQUESTS_FULL, "Some received bytes", "too many requests were open at once"},
+    {RANK_REQUESTS_FULL, "Some bytes",
+     "MPI gave no status or size for them (a freed or failed request, MPI_Isendrecv), or a table "
+     "was full"},
 };
 
 static void explain_no_mpi(const struct run *run, json_t *json)
@@ -111,7 +113,7 @@ static void explain_sample(const struct run *run, json_t *json)
     else if (sampled == 0)
         run_not_measured(json, "Call sites, bytes and peers", "no rank was sampled");
     else
-        explain_calls(json, "bytes_sent", "Total bytes of",
+        explain_calls(json, "bytes_sent", "The totals of bytes and of call sites for",
                       sampled < run->ranks->len
                           ? "the ranks that were sampled at random include too few that call them"
                           : "these calls are only counted");

@@ -51,6 +51,8 @@ static json_t *list_stacks(const struct run *run)
             json_pack("{soso}", "call", json_text(row->key.call->name), "frames", frames);
         json_set_count_estimate(json, "count", row->of[FIGURE_COUNT]);
         json_set_estimate(json, "seconds", row->of[FIGURE_SECONDS]);
+        if (isnan(row->of[FIGURE_SECONDS].value))
+            describe_sampled_part(row, "count", json);
         json_array_append_new(stacks, json);
     }
     return stacks;
@@ -97,6 +99,8 @@ static json_t *describe_communicator(const struct table_row *row, guint instance
     json_set_estimate(json, "seconds", row->of[FIGURE_SECONDS]);
     json_set_count_estimate(json, "bytes_sent", row->of[FIGURE_SENT]);
     json_set_count_estimate(json, "bytes_received", row->of[FIGURE_RECEIVED]);
+    if (isnan(row->of[FIGURE_SECONDS].value))
+        describe_sampled_part(row, "calls", json);
     return json;
 }
 

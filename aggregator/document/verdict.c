@@ -44,6 +44,12 @@ static const char *judge_efficiency(const struct run *run, GString *text)
     }
     g_string_append_printf(text, "The ranks computed for %s of the time",
                            format_share(parallel.value).text);
+    if (!run->complete) {
+        /* A run that broke off is never called good, and a hang is not to be blamed on the network.
+         */
+        g_string_append(text, " that was recorded.");
+        return parallel.value >= FAIR_EFFICIENCY ? "unknown" : "poor";
+    }
     if (parallel.value >= GOOD_EFFICIENCY) {
         g_string_append(text, ": little was lost to MPI.");
         return "good";
@@ -60,8 +66,6 @@ void describe_verdict(const struct run *run, json_t *json)
     else if (!run->complete)
         g_string_append(text, "Data of some ranks is missing. ");
     const char *grade = judge_efficiency(run, text);
-    /* A run that broke off is never called good. */
-    if (!run->complete && g_str_equal(grade, "good"))
-        grade = "unknown";
+
     json_object_set_new(json, "verdict", json_pack("{ssss}", "grade", grade, "text", text->str));
 }

@@ -35,8 +35,8 @@ double z_of_largest(double count)
     return high;
 }
 
-/* Student's t for a two-sided 95%. From 5 on, by its expansion around the normal quantile. */
-static double t95(double freedom)
+/* From 5 on, by its expansion around the normal quantile. */
+double t95(double freedom)
 {
     static const double few[] = {12.706, 4.303, 3.182, 2.776};
     if (freedom < 5)

@@ -35,6 +35,9 @@ struct estimate estimate_clamped(struct estimate estimate, double low, double hi
 /* The z that the largest of `count` standard normal values exceeds with a chance of 2.5%. */
 double z_of_largest(double count);
 
+/* Student's t for a two-sided 95%, with at least 1 degree of freedom. */
+double t95(double freedom);
+
 /* Sums over the draws of a random sample, of a figure y and of an x that is known for all ranks. */
 struct ratio_sums {
     double draws;

@@ -34,7 +34,7 @@ static void tally_calls(struct sample *sample, struct time_tally *tallies, const
             tally->measured += call->seconds;
         } else if (rank->timings != NULL) {
             total->sampled_count += count;
-            total->sampled_seconds += call->seconds;
+
             time_tally_add_timed(tally, rank, count, call->seconds,
                                  rank->timings->looked_seconds[i]);
         } else {
@@ -65,7 +65,6 @@ static void tally_mpi_time(struct call_total *total, struct time_tally *tally,
     bool by_looks = rank->process->noise_variance > 0;
     tally->measured_variance += rank->mpi_variance * (by_looks ? rank->process->peers_on_node : 1);
     total->sampled_count++;
-    total->sampled_seconds += rank->mpi_seconds;
 }
 
 static void finish_total(struct call_total *total, struct time_tally *tally,

@@ -11,7 +11,7 @@ struct call_total {
     struct estimate seconds;
     enum time_basis basis;
 
-    double sampled_count, sampled_seconds;
+    double sampled_count;
     double rest_count; /* of the watched ranks */
     struct estimate rest_seconds;
 };

@@ -126,19 +126,12 @@ static void close_draw(struct tabulation *tabulation)
     }
 }
 
-/* With no random sample, the row has its share among the sampled ranks, or all, or none. */
-static struct estimate any_part_of(struct estimate whole, double share)
-{
-    return (struct estimate){whole.value * (share > 0 ? MIN(share, 1) : 0), 0, whole.high};
-}
-
-static struct estimate rest_seconds(const struct working_row *row, const struct call_total *total,
-                                    const struct ratio_sums *sums)
+static struct estimate rest_seconds(const struct call_total *total, const struct ratio_sums *sums)
 {
     struct estimate whole = total->rest_seconds;
     struct estimate part = ratio_estimate(sums, whole.value);
     if (isnan(part.value))
-        return any_part_of(whole, row->sampled.of[FIGURE_SECONDS] / total->sampled_seconds);
+        return part;
     /* The errors of the row's share and of the call's time add up. */
     struct estimate call_error = {0, whole.low - whole.value, whole.high - whole.value};
     return estimate_clamped(estimate_sum(part, estimate_scaled(call_error, sums->y / sums->x)), 0,
@@ -167,15 +160,13 @@ static struct estimate rest_of(const struct tabulation *tabulation, const struct
     if (total->rest_count == 0)
         return exactly(0);
     if (figure == FIGURE_SECONDS)
-        return rest_seconds(row, total, &sums);
+        return rest_seconds(total, &sums);
     if (is_always_zero(call, figure))
         return exactly(0);
     struct estimate rest = ratio_estimate(&sums, total->rest_count);
     if (call == NULL || (figure != FIGURE_COUNT && figure != FIGURE_FAILED_POLLS))
         return rest;
-    if (isnan(rest.value))
-        return any_part_of(exactly(total->rest_count),
-                           row->sampled.of[figure] / total->sampled_count);
+
     return estimate_clamped(rest, 0, total->rest_count);
 }
 

@@ -69,11 +69,13 @@ START_TEST(a_call_of_unsampled_ranks_is_never_zero)
     ck_assert_double_eq_tol(number_at(run, "calls/name=MPI_Recv/seconds"), 5, 1e-5);
     assert_json_at(run, "calls/name=MPI_Bcast/seconds", "null");
     assert_mentions(json_at(run, "not_measured"), "Time in MPI_Bcast");
-    /* A named rank stands for no other: its time is not scaled up, and its bytes give no total. */
+    /* A named rank stands for no other: its time is not scaled up, and its bytes and sites give no
+     * total. */
     ck_assert_double_eq_tol(number_at(run, "calls/name=MPI_Send/seconds"), 6, 1e-5);
     assert_json_at(run, "calls/name=MPI_Send/bytes_sent", "null");
     assert_json_at(run, "calls/name=MPI_Send/sampled/bytes_sent", "800");
-    assert_json_at(run, "sites/0/count_ci95", "[100,200]");
+    assert_json_at(run, "sites/0/seconds", "null");
+    assert_json_at(run, "sites/0/sampled/seconds", "1.0");
 }
 END_TEST
 
