@@ -105,7 +105,7 @@ static void describe_job(struct run *run)
     record->submitted = record->started = (uint64_t)time(NULL);
     record->requested = 1;
     record->mail = request->spec->mail;
-    JOB_RECORD_SET(record->name, name);
+    JOB_RECORD_SET(record->name, launcher_is_helper(name) ? "" : name);
     JOB_RECORD_SET(record->user, g_get_user_name());
     JOB_RECORD_SET(record->spec, spec);
     JOB_RECORD_SET(record->mail_address, request->spec->mail_address);

@@ -35,7 +35,7 @@ kill_ranks() {
 }
 
 live_holds() {
-    mpiprof live out --format json | jq -e ".runs[0] | $1" >/dev/null
+    [[ $(mpiprof live out --format json | jq ".runs[0] | $1") == true ]]
 }
 
 collectors() {
@@ -84,6 +84,16 @@ deadlock_and_kill() {
     wait_until 120 live_holds '.verdict == "moving"'
     kill_ranks
     report_holds out '.runs[0] | all(.per_rank[]; .counts.MPI_Barrier > 100) and all(.findings[]; .kind != "hang")'
+    [[ -z $(ls -A scratch) ]]
+}
+
+@test "when run, ranks and collector are all killed, the report packs what is in scratch" {
+    start_stages openmpi 2 hang
+    wait_until 120 collectors
+    collectors | xargs kill -KILL
+    kill -KILL "$(pgrep -P "$LAUNCHED")"
+    kill_ranks
+    wait_until 120 report_holds out '[.runs[0].per_rank[].counts.MPI_Barrier] == [100, 100]' 2>/dev/null
     [[ -z $(ls -A scratch) ]]
 }
 

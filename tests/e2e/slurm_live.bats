@@ -19,8 +19,8 @@ teardown_file() {
 }
 
 is_stuck_on_both_nodes() {
-    as_user mpiprof live "$JOB" --format json | jq -e --argjson ranks "$1" \
-        '.runs | length == 1 and (.[0] | .verdict == "stuck" and .ranks_seen == $ranks)' >/dev/null
+    [[ $(as_user mpiprof live "$JOB" --format json | jq --argjson ranks "$1" \
+        '.runs | length == 1 and (.[0] | .verdict == "stuck" and .ranks_seen == $ranks)') == true ]]
 }
 
 @test "a deadlock on two nodes is seen, and the job is neither stopped nor given a run" {
