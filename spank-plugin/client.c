@@ -103,13 +103,14 @@ static void describe_step(spank_t spank, struct step *step)
     uint32_t id = 0;
     const char *request = getenv(ENV_REQUEST);
     *step = (struct step){
+        /* Later releases of srun have no real ids for S_JOB_UID and S_JOB_GID. */
+        .uid = getuid(),
+        .gid = getgid(),
         .request = request != NULL && request[0] != '\0' ? request : NULL,
         .executable = find_executable(spank),
         .load_job = slurm_job_load,
     };
     spank_get_item(spank, S_JOB_ID, &id);
-    spank_get_item(spank, S_JOB_UID, &step->uid);
-    spank_get_item(spank, S_JOB_GID, &step->gid);
     step->job_id = id;
 }
 
@@ -121,8 +122,6 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     bool wanted = policy != NULL && (step->request != NULL || policy_profiles_unasked(policy));
     if (policy == NULL || (wanted && injection_find_sampler(sampler, &obstacle) < 0))
         step->obstacle = obstacle.text;
-    else if (step->uid != geteuid())
-        step->obstacle = "srun runs as another user than the job";
     verdict_decide(policy, step, verdict);
     step->obstacle = NULL;
     policy_destroy(policy);
