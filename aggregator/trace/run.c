@@ -144,9 +144,10 @@ static int explain_absence(const struct trace_index *index, const char *results_
                          "--mpiprof=adaptive,trace",
                          results_folder);
     g_autoptr(GString) traced = g_string_new(NULL);
-    for (guint i = 0; i < MIN(index->runs->len, MOST_RUNS_NAMED); i++)
-        g_string_append_printf(traced, "%s%u", i > 0 ? ", " : "",
-                               ((const struct indexed_run *)index->runs->pdata[i])->number);
+    for (guint i = 0; i < index->runs->len && i < MOST_RUNS_NAMED; i++) {
+        const struct indexed_run *run = index->runs->pdata[i];
+        g_string_append_printf(traced, "%s%u", i > 0 ? ", " : "", run->number);
+    }
     return error_set(error, "the job has no trace of run %zu. Traced runs: %s%s", number,
                      traced->str, index->runs->len > MOST_RUNS_NAMED ? ", ..." : "");
 }
@@ -154,8 +155,6 @@ static int explain_absence(const struct trace_index *index, const char *results_
 static const struct indexed_run *choose_run(struct trace_index *index, const char *results_folder,
                                             size_t number)
 {
-    if (index->runs->len == 0)
-        return NULL;
     struct error no_bundles;
     struct job *job = job_read_runs(results_folder, &no_bundles);
     trace_index_number_runs(index, job);
@@ -186,7 +185,8 @@ struct trace *trace_open(const char *results_folder, size_t number, struct error
     for (guint i = 0; i < index->problems->len; i++)
         log_warning("%s", (const char *)index->problems->pdata[i]);
     struct trace *trace = NULL;
-    const struct indexed_run *run = choose_run(index, results_folder, number);
+    const struct indexed_run *run =
+        index->runs->len > 0 ? choose_run(index, results_folder, number) : NULL;
     if (run != NULL)
         trace = trace_open_indexed(index, symbols, run, error);
     else
