@@ -9,6 +9,24 @@ import {figureColumn, placeColumn, shareColumns, tableOf, textColumn} from "./ta
 /** @typedef {import("./document.js").Run} Run */
 
 /**
+ * A total, or where there is none, the sampled ranks' part of it.
+ * @param {string} title
+ * @param {string} key
+ * @param {import("./parts.js").Format} format
+ */
+function totalColumn(title, key, format) {
+    const column = figureColumn(title, key, format);
+    const seenIn = (/** @type {{sampled?: object | null}} */ row) =>
+        estimateOf(row, key).value === null ? estimateOf(row.sampled, key).value : null;
+    const cell = (/** @type {object} */ row) => {
+        const seen = seenIn(row);
+        return seen ? `at least ${format(seen)}` : column.cell(row);
+    };
+    const order = (/** @type {object} */ row) => estimateOf(row, key).value ?? seenIn(row);
+    return {...column, cell, order};
+}
+
+/**
  * @param {Run} run
  * @param {string} countKey
  */
@@ -18,8 +36,8 @@ function usageColumns(run, countKey) {
     const isPart = (/** @type {{name?: string, call?: string}} */ row) =>
         !startup.has(row.call ?? row.name ?? "");
     return [
-        figureColumn("Calls", countKey, formatCount),
-        figureColumn("Time", "seconds", formatSeconds),
+        totalColumn("Calls", countKey, formatCount),
+        totalColumn("Time", "seconds", formatSeconds),
         ...shareColumns("Of the run", "seconds", run.rank_seconds ?? 0, MPI, isPart),
     ];
 }
@@ -27,12 +45,9 @@ function usageColumns(run, countKey) {
 function byteColumns() {
     // Most calls move nothing, and a column of zeros hides those that do.
     return [["Sent", "bytes_sent"], ["Received", "bytes_received"]].map(([title, key]) => {
-        const column = figureColumn(title, key, formatBytes);
-        const cell = (/** @type {{sampled?: object | null}} */ row) => {
-            const [whole, seen] = [row, row.sampled].map((owner) => estimateOf(owner, key).value);
-            return whole === null && seen ? `at least ${formatBytes(seen)}`
-                : whole !== 0 && column.cell(row);
-        };
+        const column = totalColumn(title, key, formatBytes);
+        const cell = (/** @type {object} */ row) =>
+            estimateOf(row, key).value !== 0 && column.cell(row);
         return {...column, cell};
     });
 }
