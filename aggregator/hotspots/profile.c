@@ -51,8 +51,10 @@ static void scatter_close(struct scatter *scatter)
     double n = scatter->count, w = scatter->stands_for;
     /* One rank alone shows no scatter: its own value is taken for the deviation. */
     double deviations = scatter->squares;
-    if (n > 1)
-        deviations = (scatter->squares - scatter->sum * scatter->sum / n) * n / (n - 1);
+    if (n > 1) {
+        double widening = pow(t95(n - 1) / Z95, 2); /* few ranks give an uncertain variance */
+        deviations = (scatter->squares - scatter->sum * scatter->sum / n) * n / (n - 1) * widening;
+    }
     *scatter = (struct scatter){.variance = scatter->variance + w * (w - 1) * MAX(deviations, 0)};
 }
 

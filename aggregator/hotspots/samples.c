@@ -131,7 +131,9 @@ static int read_tree(struct job_samples *samples, const struct rank *rank,
 int job_samples_read(struct job_samples *samples, const struct rank *rank,
                      struct bundle_reader *reader, int id, struct error *error)
 {
-    if (rank != NULL && id == BUNDLE_SAMPLE_SUMMARY)
+    if (rank == NULL)
+        return 0;
+    if (id == BUNDLE_SAMPLE_SUMMARY)
         return read_summary(samples, rank, reader, error);
     if (id != BUNDLE_SAMPLE_TREE || samples->reading == NULL || samples->reading->rank != rank)
         return 0;
