@@ -152,6 +152,7 @@ static void compare_members(struct profile *profile, struct job_samples *samples
         set_interval(&rows[i].self_share, effective_samples, scatters[i].self.variance / squared);
         set_interval(&rows[i].total_share, effective_samples, scatters[i].total.variance / squared);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
 }
 
 static void add_rows(struct profile *profile, GHashTable *listed, const struct sums *by,
@@ -196,6 +197,7 @@ static void find_hottest_lines(struct profile *profile)
                             lines->values[line->index] > lines->values[row->hottest->index]))
             row->hottest = line;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
 }
 
 struct profile profile_make(struct job_samples *samples, const GArray *members, guint row_limit)

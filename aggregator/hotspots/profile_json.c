@@ -121,6 +121,7 @@ static json_t *functions_json(const struct profile *profile, const struct profil
     }
     add_neighbours(profile, rows, true, limits->neighbours);
     add_neighbours(profile, rows, false, limits->neighbours);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
     return list;
 }
 
