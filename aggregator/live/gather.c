@@ -1,5 +1,6 @@
 #include "aggregator/live/gather.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 struct gathering {
     char collector[PATH_MAX];
+    uint64_t job_id;
     GPtrArray *glances;
     unsigned asked, answered;
     struct error failure;
@@ -29,12 +31,11 @@ static char **make_environment(void)
     return g_environ_setenv(environment, "SLURM_MPIPROF_SKIP", "1", TRUE);
 }
 
-static void ask(struct gathering *gathering, const char **argv, unsigned nodes)
+static void ask(struct gathering *gathering, const char **argv)
 {
     g_auto(GStrv) environment = make_environment();
     g_autofree char *output = NULL, *complaint = NULL;
     g_autoptr(GError) failure = NULL;
-    gathering->asked += nodes;
     if (!g_spawn_sync(NULL, (char **)argv, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
                       &complaint, NULL, &failure)) {
         error_set(&gathering->failure, "%s", failure->message);
@@ -56,42 +57,45 @@ static char *escape_for_glob(const char *path)
     return g_regex_replace(special, path, -1, 0, "\\\\\\0", 0, NULL);
 }
 
+/* `group` is a component of a heterogeneous job, or -1. */
+static void start_step(struct gathering *gathering, int64_t group, const char *node_file,
+                       unsigned nodes, const char *pattern)
+{
+    g_autofree char *options = g_strdup_printf(
+        "srun --jobid=%" PRIu64 " --overlap --nodes=%u --ntasks=%u --ntasks-per-node=1 "
+        "--cpus-per-task=1 --gres=none --mpi=none --chdir=/ --input=none --quiet --immediate=30 "
+        "--time=1 --job-name=mpiprof-live",
+        gathering->job_id, nodes, nodes);
+    g_autofree char *het_group = g_strdup_printf("--het-group=%" PRId64, group);
+    g_auto(GStrv) words = g_strsplit(options, " ", -1);
+    g_autoptr(GPtrArray) argv = g_ptr_array_new();
+    for (char **word = words; *word != NULL; word++)
+        g_ptr_array_add(argv, *word);
+    if (group >= 0)
+        g_ptr_array_add(argv, het_group);
+    const char *rest[] = {"--nodelist", node_file, gathering->collector, "glance", pattern, NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(rest); i++)
+        g_ptr_array_add(argv, (char *)rest[i]);
+    ask(gathering, (const char **)argv->pdata);
+}
+
 /* The nodes go in a file: a command line does not hold those of a large job. */
 static void ask_component(struct gathering *gathering, const char *id, const GString *nodes,
                           const char *pattern)
 {
     g_autofree char *path = NULL;
     int fd = g_file_open_tmp("mpiprof-nodes.XXXXXX", &path, NULL);
-    unsigned count = 0;
+    unsigned count = 0, answered = gathering->answered;
     for (const char *at = nodes->str; *at != '\0'; at++)
         count += *at == '\n';
-    g_autofree char *count_text = g_strdup_printf("%u", count);
+    gathering->asked += count;
     if (fd >= 0 && write(fd, nodes->str, nodes->len) == (ssize_t)nodes->len) {
-        const char *argv[] = {"srun",
-                              "--jobid",
-                              id,
-                              "--overlap",
-                              "--nodelist",
-                              path,
-                              "--nodes",
-                              count_text,
-                              "--ntasks",
-                              count_text,
-                              "--ntasks-per-node=1",
-                              "--cpus-per-task=1",
-                              "--gres=none",
-                              "--mpi=none",
-                              "--chdir=/",
-                              "--input=none",
-                              "--quiet",
-                              "--immediate=30",
-                              "--time=1",
-                              "--job-name=mpiprof-live",
-                              gathering->collector,
-                              "glance",
-                              pattern,
-                              NULL};
-        ask(gathering, argv, count);
+        /* srun needs the component of a heterogeneous job, and refuses one for any other. The
+         * components' ids follow the leader's, which looks like that of a plain job. */
+        int64_t group = g_ascii_strtoll(id, NULL, 10) - (int64_t)gathering->job_id;
+        start_step(gathering, group > 0 ? group : -1, path, count, pattern);
+        if (gathering->answered == answered && strstr(gathering->failure.text, "hetjob") != NULL)
+            start_step(gathering, group, path, count, pattern);
     } else {
         error_set(&gathering->failure, "cannot write a file in %s: %m", g_get_tmp_dir());
     }
@@ -143,7 +147,7 @@ static void ask_this_node(struct gathering *gathering, const char *results,
 {
     g_autofree char *scratch = run_scratch_of(results, policy);
     g_autofree char *pattern = escape_for_glob(scratch);
-    ask(gathering, (const char *[]){gathering->collector, "glance", pattern, NULL}, 1);
+    ask(gathering, (const char *[]){gathering->collector, "glance", pattern, NULL});
 }
 
 static int check_job(const char *results, struct job_record *record, struct error *error)
@@ -175,6 +179,7 @@ GPtrArray *live_gather(const char *results, const char *policy_path, struct erro
     if (policy == NULL)
         return NULL;
     gathering.glances = g_ptr_array_new_with_free_func(glance_free);
+    gathering.job_id = record.id;
     if (record.id != 0)
         ask_slurm_job(&gathering, results, geteuid(), policy);
     else

@@ -41,7 +41,7 @@ is_stuck_on_both_nodes() {
     printf '#!/bin/sh\n#SBATCH -N1 -n1\n#SBATCH hetjob\n#SBATCH -N1 -n2\nsrun --mpi=pmix --het-group=0,1 %s %s hang\n' \
         "$STAGES" "$WORK" >het.sh
     job_sbatch het.sh
-    wait_until 200 is_stuck_on_both_nodes 3
+    wait_until 120 is_stuck_on_both_nodes 3
     scancel "$JOB"
     wait_for_job
 }
