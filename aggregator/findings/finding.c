@@ -7,6 +7,13 @@
 
 #define RANKS_LISTED 1024
 #define RANK_LIST_WIDTH 32
+#define ASLEEP_SHARE 0.05
+
+bool rank_was_asleep(const struct facts *facts, const struct rank *rank)
+{
+    return facts->cpu_seconds != NULL &&
+           facts->cpu_seconds[rank->index] < ASLEEP_SHARE * rank->idle_seconds;
+}
 
 struct finding *finding_create(const char *title_format, ...)
 {
@@ -118,6 +125,15 @@ void finding_say_place(struct finding *finding)
     if (finding->call != NULL)
         finding_say(finding, "The costliest is %s%s%s.", finding->call, words != NULL ? " in " : "",
                     words != NULL ? words : "");
+}
+
+void finding_say_if_cut_short(struct finding *finding, const struct rank *rank)
+{
+    if (rank->finished || rank->open_call.name != NULL || !(rank->idle_seconds > rank->seconds / 2))
+        return;
+    finding_say(finding, "The run was killed while rank %d was in one step, after %s of it.",
+                rank->rank, format_seconds(rank->idle_seconds).text);
+    finding_advise(finding, "If that step should be brief, look for an endless loop in it.");
 }
 
 json_t *finding_describe(const struct finding *finding, const char *kind)

@@ -17,6 +17,9 @@ struct facts {
 
     double longest_call_seconds; /* that returned, on a sampled rank that did not finish; or 0 */
 
+    /* By rank.index, for ranks that did not finish: the CPU time since MPI_Init, or NAN. */
+    const float *cpu_seconds; /* may be NULL */
+
     /* If this is the first of several tasks of one launch that each were a world of their own: */
     unsigned singletons;
     double singleton_core_seconds;
@@ -35,6 +38,15 @@ struct finding {
 
 /* A loss below this share of a run is no finding. */
 #define FINDING_SHARE 0.10
+
+/* A cause explains a symptom if at least this much of the symptom's cost is its own. */
+#define EXPLAINED_SHARE 0.6
+
+/* A program with fewer calls has no steps or phases to compare. */
+#define CALLS_OF_A_LOOP 10
+
+/* It surely had next to no CPU in the stretch, up to its end, in which it made no MPI call. */
+bool rank_was_asleep(const struct facts *facts, const struct rank *rank);
 
 struct finding *finding_create(const char *title_format, ...) G_GNUC_PRINTF(1, 2);
 void finding_destroy(struct finding *finding);
@@ -56,6 +68,9 @@ void finding_set_place(struct finding *finding, const json_t *row);
 
 /* Adds " The costliest is CALL in FUNCTION (FILE:LINE)." if the call is known. */
 void finding_say_place(struct finding *finding);
+
+/* Says so, with a further next step, if the run was killed while `rank` was in one long step. */
+void finding_say_if_cut_short(struct finding *finding, const struct rank *rank);
 
 json_t *finding_describe(const struct finding *finding, const char *kind);
 

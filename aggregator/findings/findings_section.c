@@ -1,6 +1,8 @@
 /* The report's `findings`. */
 #include "aggregator/findings/rules.h"
+#include "aggregator/findings/verdict.h"
 #include "aggregator/section.h"
+#include "sampler/collector/counters/counter_records.h"
 
 #define FINDINGS_IN_FULL 2
 
@@ -8,6 +10,12 @@ struct run_notes {
     double longest_call_seconds;
     unsigned singletons;    /* of the launch that this run is the first of */
     bool follows_singleton; /* the finding is with the first run of its launch */
+};
+
+struct job_notes {
+    struct run_notes *runs;  /* by number - 1 */
+    float *cpu_seconds;      /* as in struct facts */
+    uint64_t cpu_ns_at_init; /* of the rank that is being read */
 };
 
 static bool is_singleton(const struct run *run)
@@ -22,8 +30,7 @@ static bool same_launch(const struct run *first, const struct run *run)
            run->launcher_size == first->launcher_size;
 }
 
-/* Returns the runs' notes, by number - 1. */
-static void *create(struct job *job)
+static struct run_notes *note_singletons(const struct job *job)
 {
     struct run_notes *notes = g_new0(struct run_notes, job->runs->len);
     const struct run *first = NULL;
@@ -40,18 +47,61 @@ static void *create(struct job *job)
     return notes;
 }
 
+static void *create(struct job *job)
+{
+    struct job_notes *notes = g_new(struct job_notes, 1);
+    *notes = (struct job_notes){note_singletons(job), g_new(float, job->rank_count), 0};
+    for (guint i = 0; i < job->rank_count; i++)
+        notes->cpu_seconds[i] = NAN;
+    return notes;
+}
+
+static void destroy(void *state)
+{
+    struct job_notes *notes = state;
+    g_free(notes->runs);
+    g_free(notes->cpu_seconds);
+    g_free(notes);
+}
+
+static void note_site(struct run_notes *notes, const struct bundle_site *site)
+{
+    if (site->kind != SITE_UNFINISHED && site->call != NULL && site->call->family != FAMILY_STARTUP)
+        notes->longest_call_seconds = fmax(notes->longest_call_seconds, (double)site->max_ns / 1e9);
+}
+
+/* The figure is from the collector's last visit, and says little if that was early on. */
+static void note_cpu_time(struct job_notes *notes, const struct rank *rank,
+                          const struct placement_figures *seen)
+{
+    if ((double)seen->age_ns / 1e9 >= rank->seconds / 2 && seen->cpu_ns >= notes->cpu_ns_at_init)
+        notes->cpu_seconds[rank->index] = (float)(seen->cpu_ns - notes->cpu_ns_at_init) / 1e9F;
+}
+
+/* Only a hang needs more than the model holds. */
 static int read_record(void *state, struct node *node, struct rank *rank,
                        struct bundle_reader *reader, int id, struct error *error)
 {
     (void)node;
-    struct bundle_site site;
-    if (id != BUNDLE_SITE || rank == NULL || rank->finished)
+    struct job_notes *notes = state;
+    if (rank == NULL || rank->finished)
         return 0;
-    if (bundle_decode(reader, &bundle_site_type, &site, error) < 0)
-        return -1;
-    struct run_notes *notes = (struct run_notes *)state + rank->run->number - 1;
-    if (site.kind != SITE_UNFINISHED && site.call != NULL && site.call->family != FAMILY_STARTUP)
-        notes->longest_call_seconds = fmax(notes->longest_call_seconds, (double)site.max_ns / 1e9);
+    if (id == BUNDLE_RANK) {
+        struct bundle_rank record;
+        if (bundle_decode(reader, &bundle_rank_type, &record, error) < 0)
+            return -1;
+        notes->cpu_ns_at_init = record.cpu_ns_at_init;
+    } else if (id == BUNDLE_SITE) {
+        struct bundle_site site;
+        if (bundle_decode(reader, &bundle_site_type, &site, error) < 0)
+            return -1;
+        note_site(&notes->runs[rank->run->number - 1], &site);
+    } else if (id == (int)placement_record_type.id) {
+        struct placement_record record;
+        if (bundle_decode(reader, &placement_record_type, &record, error) < 0)
+            return -1;
+        note_cpu_time(notes, rank, &record.figures);
+    }
     return 0;
 }
 
@@ -72,13 +122,16 @@ static double core_seconds_of_launch(const struct run *first, unsigned singleton
 static void describe(void *state, struct run *run, json_t *json, json_t *job_json)
 {
     (void)job_json;
-    const struct run_notes *notes = (const struct run_notes *)state + run->number - 1;
+    const struct job_notes *job_notes = state;
+    const struct run_notes *notes = &job_notes->runs[run->number - 1];
     struct facts facts = facts_gather(run, json);
+    facts.cpu_seconds = job_notes->cpu_seconds;
     facts.longest_call_seconds = notes->longest_call_seconds;
     facts.singletons = notes->singletons;
     facts.singleton_core_seconds = core_seconds_of_launch(run, notes->singletons);
     json_object_set_new(json, "findings",
                         notes->follows_singleton ? json_array() : findings_of(&facts));
+    verdict_heed_findings(json, notes->follows_singleton);
 }
 
 static void print_finding(const json_t *finding, size_t number, bool in_full, GString *out)
@@ -112,7 +165,7 @@ const struct section findings_section = {
     .name = "findings",
     .order = SECTION_ORDER_FINDINGS,
     .create = create,
-    .destroy = g_free,
+    .destroy = destroy,
     .read = read_record,
     .describe = describe,
     .print = print,

@@ -7,6 +7,9 @@
 #define CRITICAL_SHARE 0.8
 #define RANKS_TO_SAMPLE 4
 
+/* A rank with less of the others' work than this has another role. */
+#define IDLE_SHARE 0.05
+
 struct loads {
     const struct executable *executable;
     double mean, most, cores;
@@ -86,29 +89,39 @@ static void advise_sampling(struct finding *finding, const struct group *slow,
                    list);
 }
 
-static void explain(struct finding *finding, const struct run *run, const struct group *slow,
+static void explain(struct finding *finding, const struct facts *facts, const struct group *slow,
                     const struct group *others)
 {
     struct hotspot_difference difference;
-    if (hotspots_find_difference(run, (const int32_t *)(void *)slow->ranks->data, slow->ranks->len,
-                                 &difference)) {
+    if (hotspots_find_difference(facts->run, (const int32_t *)(void *)slow->ranks->data,
+                                 slow->ranks->len, &difference)) {
         finding->function = difference.function;
         finding->file = difference.file;
         finding->line = difference.line;
-        finding_say(finding, "They differ most in %s: %s against %s.", difference.function,
-                    format_seconds(difference.slow_seconds).text,
+        finding_say(finding, "They differ most in %s: %s of CPU time against %s.",
+                    difference.function, format_seconds(difference.slow_seconds).text,
                     format_seconds(difference.other_seconds).text);
         finding_advise(finding, "Spread the work of %s more evenly over the ranks.",
                        difference.function);
     } else if (!slow->sampled || !others->sampled) {
         advise_sampling(finding, slow, others);
+    } else if (!json_is_object(json_object_get(facts->json, "cpu_profile"))) {
+        finding_advise(finding, "Spread the work more evenly. CPU samples would name the function, "
+                                "but this run has none.");
     } else {
-        finding_advise(
-            finding,
-            "Spread the work more evenly. No function differs in the CPU samples, so look "
-            "at file access and other waits first: mpiprof report --rank %d.",
-            g_array_index(slow->ranks, int32_t, 0));
+        finding_advise(finding,
+                       "Spread the work more evenly. No function stands out in the CPU samples, so "
+                       "look at file access and other waits first: mpiprof report --rank %d.",
+                       g_array_index(slow->ranks, int32_t, 0));
     }
+}
+
+static void explain_idlers(struct finding *finding, const struct group *idle)
+{
+    finding_advise(finding,
+                   "Give %s a share of the work. A rank that only hands out work or writes output "
+                   "is no fault, and weighs less in a larger job.",
+                   ranks_in_words(idle->ranks, idle->ranks->len, false).text);
 }
 
 struct finding *find_load_imbalance(const struct facts *facts)
@@ -125,16 +138,22 @@ struct finding *find_load_imbalance(const struct facts *facts)
     if (slow_ranks->len == 0 || other_ranks->len == 0)
         return NULL;
 
-    const GArray *odd = other_ranks->len * 2 < slow_ranks->len ? other_ranks : slow_ranks;
+    const GArray *odd = other_ranks->len * 2 <= slow_ranks->len ? other_ranks : slow_ranks;
     bool several = run->executables->len > 1;
     struct finding *finding = finding_create(
         "%s %s %s work than the others%s%s", ranks_in_words(odd, odd->len, true).text,
         odd->len == 1 ? "has" : "have", odd == slow_ranks ? "more" : "less", several ? " of " : "",
         several ? loads.executable->name : "");
-    finding_say(finding, "%s spent %s outside MPI and the others %s, so the others had to wait.",
+    finding_say(finding, "%s spent %s outside MPI, while %s spent %s and then had to wait.",
                 ranks_in_words(slow_ranks, slow_ranks->len, true).text,
-                format_seconds(slow.seconds).text, format_seconds(others.seconds).text);
-    explain(finding, run, &slow, &others);
+                format_seconds(slow.seconds).text,
+                odd == slow_ranks ? "the others" : ranks_in_words(odd, odd->len, false).text,
+                format_seconds(others.seconds).text);
+    if (odd == other_ranks && others.seconds < IDLE_SHARE * slow.seconds)
+        explain_idlers(finding, &others);
+    else
+        explain(finding, facts, &slow, &others);
+    finding_say_if_cut_short(finding, run_find_rank(run, g_array_index(slow_ranks, int32_t, 0)));
     finding_set_ranks(finding, slow_ranks);
     finding_set_share(finding, facts,
                       loads.lost_seconds * loads.cores / (facts->cores * run->seconds));

@@ -76,9 +76,9 @@ static struct finding *oversubscribed(const json_t *fault)
         finding,
         "%s took turns on shared cores, and a rank that is not running keeps the others waiting.",
         ranks_in_words(finding->ranks, finding->rank_count, true).text);
-    finding_advise(finding,
-                   "Start no more ranks and threads than there are cores (srun "
-                   "--hint=nomultithread, and no --overcommit) before you mend anything else.");
+    finding_advise(finding, "Start no more ranks and threads than there are cores (srun "
+                            "--hint=nomultithread, and no --overcommit). Until then, waits say "
+                            "little about the program.");
     return finding;
 }
 

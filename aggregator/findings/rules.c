@@ -5,9 +5,6 @@
 /* A shorter run is all start-up, and has too few looks. */
 #define SHORTEST_RUN_SECONDS 0.5
 
-/* A cause hides its symptom if at least this much of the symptom's cost is its own. */
-#define EXPLAINED_SHARE 0.6
-
 #define WAITING "late_sender late_receiver collective_wait "
 #define IMBALANCE "load_imbalance slow_node serial_phase "
 

@@ -16,9 +16,6 @@
 /* Ranks leave MPI_Init at different times. */
 #define SHORTEST_SECONDS 0.5
 
-/* A program with fewer calls has no phases: its slowest rank ends last, alone. */
-#define CALLS_OF_A_LOOP 10
-
 struct stretch {
     double start, seconds; /* from the rank's own beginning */
 };
@@ -85,8 +82,8 @@ static void explain(struct finding *finding, const struct run *run, const struct
         finding->function = difference.function;
         finding->file = difference.file;
         finding->line = difference.line;
-        finding_say(finding, "It spent %s in %s.", format_seconds(difference.slow_seconds).text,
-                    difference.function);
+        finding_say(finding, "It used %s of CPU time in %s.",
+                    format_seconds(difference.slow_seconds).text, difference.function);
         finding_advise(finding,
                        "Share the work of %s among the ranks, or do it in a small job of its own.",
                        difference.function);
@@ -124,6 +121,7 @@ struct finding *find_serial_phase(const struct facts *facts)
         stretch.seconds >= SHARE_OF_EXCESS * excess &&
         excess >= SHARE_OF_EXCESS * stretch.seconds &&
         excess - stretch.seconds <= EXCESS_SHARE_OF_REST * (run->seconds - stretch.seconds);
+    /* Without a loop, the slowest rank simply ends last, alone. */
     if (share < FINDING_SHARE || stretch.seconds < SHORTEST_SECONDS || !is_the_excess ||
         (!at_start && calls_of(worker) < CALLS_OF_A_LOOP))
         return NULL;
@@ -134,6 +132,7 @@ struct finding *find_serial_phase(const struct facts *facts)
                 format_seconds(stretch.start).text,
                 format_seconds(stretch.start + stretch.seconds).text);
     explain(finding, run, worker);
+    finding_say_if_cut_short(finding, worker);
     g_array_append_val(finding->ranks, worker->rank);
     finding->rank_count = 1;
     finding_set_share(finding, facts, share);

@@ -1,5 +1,6 @@
 #include "aggregator/findings/wait_graph.h"
 
+#include <math.h>
 #include <string.h>
 
 bool rank_is_waiting(const struct rank *rank)
@@ -7,13 +8,42 @@ bool rank_is_waiting(const struct rank *rank)
     return !rank->finished && rank->open_call.name != NULL;
 }
 
-static enum blame blame_of(const struct rank *rank)
+bool rank_is_in_file_access(const struct rank *rank)
+{
+    return rank_is_waiting(rank) && g_str_has_prefix(rank->open_call.name, "MPI_File_");
+}
+
+double rank_stuck_seconds(const struct rank *rank)
+{
+    /* Another thread may still move while the one with the open call is stuck. */
+    return !isnan(rank->idle_seconds) || !rank_is_waiting(rank) ? rank->idle_seconds
+                                                                : rank->open_call.seconds;
+}
+
+static uint64_t count_of(const struct rank *rank, const char *name)
+{
+    for (guint i = 0; i < rank->call_count; i++) {
+        if (g_str_equal(rank->run->job->calls[rank->calls[i].call]->name, name))
+            return rank->calls[i].count;
+    }
+    return 0;
+}
+
+uint64_t rank_open_call_count(const struct rank *rank)
+{
+    return rank_is_waiting(rank) ? count_of(rank, rank->open_call.name) : 0;
+}
+
+/* BLAME_ALL for a rank that waits itself. One that ended before `dead_before` died on its own. */
+static enum blame blame_of(const struct rank *rank, double dead_before)
 {
     if (rank == NULL)
         return BLAME_MISSING;
+    if (rank->finished)
+        return BLAME_FINISHED;
     if (rank_is_waiting(rank))
-        return BLAME_NOBODY;
-    return rank->finished ? BLAME_FINISHED : BLAME_OUTSIDE;
+        return BLAME_ALL;
+    return rank->seconds < dead_before ? BLAME_DEAD : BLAME_OUTSIDE;
 }
 
 /* Finding a call by name is slow, and most ranks are in the same one as the rank before. */
@@ -34,7 +64,8 @@ static bool names_peer(const struct run *run, const struct rank *rank)
 }
 
 /* Ranks that do not wait themselves. If some are waited for by name, only those. */
-static enum blame blame_those_not_waiting(const struct run *run, GArray *culprits)
+static enum blame blame_those_not_waiting(const struct run *run, double dead_before,
+                                          GArray *culprits)
 {
     bool *named = g_new0(bool, run->size);
     bool any_named = false;
@@ -42,20 +73,88 @@ static enum blame blame_those_not_waiting(const struct run *run, GArray *culprit
         const struct rank *rank = run->ranks->pdata[i];
         int32_t peer = rank->open_call.peer;
         if (rank_is_waiting(rank) && names_peer(run, rank) &&
-            blame_of(run_find_rank(run, peer)) != BLAME_NOBODY)
+            blame_of(run_find_rank(run, peer), dead_before) != BLAME_ALL)
             any_named = named[peer] = true;
     }
     enum blame blame = BLAME_MISSING;
     for (; blame >= BLAME_OUTSIDE; blame--) {
         for (int32_t rank = 0; rank < run->size; rank++) {
-            if ((named[rank] || !any_named) && blame_of(run_find_rank(run, rank)) == blame)
+            if ((named[rank] || !any_named) &&
+                blame_of(run_find_rank(run, rank), dead_before) == blame)
                 g_array_append_val(culprits, rank);
         }
         if (culprits->len > 0)
             break;
     }
     g_free(named);
-    return culprits->len > 0 ? blame : BLAME_NOBODY;
+    return culprits->len > 0 ? blame : BLAME_ALL;
+}
+
+static bool waits_for_unknown(const struct run *run, const struct rank *rank)
+{
+    return rank_is_waiting(rank) && !is_collective(rank->open_call.name) && !names_peer(run, rank);
+}
+
+struct count_range {
+    uint64_t least, most;
+};
+
+static void widen(struct count_range *range, uint64_t count)
+{
+    *range = (struct count_range){MIN(range->least, count), MAX(range->most, count)};
+}
+
+/* A stop spreads from neighbour to neighbour, each of which gets one exchange further. So if the
+ * suspects are in one call of one program, those who made it least often stopped first. Counts
+ * that lie further apart than that explains come from different roles, and say nothing. */
+static enum blame narrow_by_progress(const struct run *run, GArray *suspects)
+{
+    const struct rank *first = run_find_rank(run, g_array_index(suspects, int32_t, 0));
+    const char *name = first->open_call.name;
+    struct count_range own = {UINT64_MAX, 0}, others = own;
+    bool others_in_collective = true;
+    for (guint i = 0; i < run->ranks->len; i++) {
+        const struct rank *rank = run->ranks->pdata[i];
+        bool is_suspect = waits_for_unknown(run, rank),
+             alike = rank->executable == first->executable;
+        if (is_suspect && (!alike || !g_str_equal(rank->open_call.name, name)))
+            return BLAME_STUCK;
+        if (alike)
+            widen(is_suspect ? &own : &others, count_of(rank, name));
+        others_in_collective &=
+            is_suspect || (rank_is_waiting(rank) && is_collective(rank->open_call.name));
+    }
+    if (own.least == own.most || own.most - own.least >= suspects->len) {
+        bool is_ahead = others_in_collective && others.least == others.most && others.most > 0 &&
+                        own.least == others.most + 1 && own.least == own.most;
+        return is_ahead ? BLAME_AHEAD : BLAME_STUCK;
+    }
+    guint kept = 0;
+    for (guint i = 0; i < suspects->len; i++) {
+        int32_t rank = g_array_index(suspects, int32_t, i);
+        if (count_of(run_find_rank(run, rank), name) == own.least)
+            g_array_index(suspects, int32_t, kept++) = rank;
+    }
+    g_array_set_size(suspects, kept);
+    return BLAME_BEHIND;
+}
+
+/* All ranks wait, in no known circle. Every chain of waiting then ends at a call that names no
+ * peer, such as MPI_Waitall. */
+static enum blame blame_ends_of_chains(const struct run *run, GArray *culprits)
+{
+    for (guint i = 0; i < run->ranks->len; i++) {
+        const struct rank *rank = run->ranks->pdata[i];
+        if (waits_for_unknown(run, rank))
+            g_array_append_val(culprits, rank->rank);
+    }
+    enum blame blame = culprits->len > 0 ? narrow_by_progress(run, culprits) : BLAME_ALL;
+    if (blame != BLAME_ALL && culprits->len < run->ranks->len)
+        return blame;
+    g_array_set_size(culprits, 0);
+    for (guint i = 0; i < run->ranks->len; i++)
+        g_array_append_val(culprits, ((const struct rank *)run->ranks->pdata[i])->rank);
+    return BLAME_ALL;
 }
 
 struct walk {
@@ -113,7 +212,7 @@ static bool find_cycle(const struct run *run, GArray *culprits)
 
 /* A cycle of sends and receives is a fault whatever the other ranks do. One through a collective
  * is a guess, since its communicator is unknown, so a rank that does not wait comes before it. */
-enum blame wait_graph_blame(const struct run *run, GArray *culprits)
+enum blame wait_graph_blame(const struct run *run, double seconds, GArray *culprits)
 {
     bool cycle = find_cycle(run, culprits), certain = cycle;
     for (guint i = 0; i < culprits->len && certain; i++)
@@ -121,9 +220,9 @@ enum blame wait_graph_blame(const struct run *run, GArray *culprits)
     if (certain)
         return BLAME_CYCLE;
     g_autoptr(GArray) idle = g_array_new(FALSE, FALSE, sizeof(int32_t));
-    enum blame blame = blame_those_not_waiting(run, idle);
-    if (blame == BLAME_NOBODY)
-        return cycle ? BLAME_CYCLE : BLAME_NOBODY;
+    enum blame blame = blame_those_not_waiting(run, run->seconds - seconds / 2, idle);
+    if (blame == BLAME_ALL)
+        return cycle ? BLAME_CYCLE : blame_ends_of_chains(run, culprits);
     g_array_set_size(culprits, 0);
     g_array_append_vals(culprits, idle->data, idle->len);
     return blame;

@@ -32,6 +32,17 @@ static bool is_collective(const char *name, const char *family)
     return g_str_equal(family, "collective");
 }
 
+/* A trace finds the waits that unequal work causes too, and then the cure is another. */
+static bool advise_balancing(struct finding *finding, const struct facts *facts, double share)
+{
+    if (facts->imbalance_seconds < EXPLAINED_SHARE * share * facts->rank_seconds)
+        return false;
+    finding_say(finding, "Unequal amounts of work can account for most of that.");
+    finding_advise(finding, "Even out the work first: %s came late.",
+                   ranks_in_words(finding->ranks, finding->rank_count, false).text);
+    return true;
+}
+
 static struct finding *traced_late_sender(const struct facts *facts, struct wait_sums waits)
 {
     struct finding *finding = finding_create("Receives wait for messages that are sent late");
@@ -39,10 +50,12 @@ static struct finding *traced_late_sender(const struct facts *facts, struct wait
     finding_say(finding, "%s of the traced time went to receives whose send had not begun.",
                 format_share(waits.share).text);
     finding_say_place(finding);
-    finding_advise(finding,
-                   "Let %s send as soon as the data is ready, or post MPI_Irecv and do other work "
-                   "before the wait.",
-                   ranks_in_words(finding->ranks, finding->rank_count, false).text);
+    if (!advise_balancing(finding, facts, waits.share))
+        finding_advise(
+            finding,
+            "Let %s send as soon as the data is ready, or post MPI_Irecv and do other work "
+            "before the wait.",
+            ranks_in_words(finding->ranks, finding->rank_count, false).text);
     finding_set_share(finding, facts, waits.share);
     finding_add_evidence(finding, "wait_share", waits.share);
     return finding;
@@ -89,8 +102,10 @@ struct finding *find_late_receiver(const struct facts *facts)
     finding_say(finding, "%s of the traced time went to sends whose receive had not been posted.",
                 format_share(waits.share).text);
     finding_say_place(finding);
-    finding_advise(finding, "Let %s post MPI_Irecv earlier, or send with MPI_Isend and work on.",
-                   ranks_in_words(finding->ranks, finding->rank_count, false).text);
+    if (!advise_balancing(finding, facts, waits.share))
+        finding_advise(finding,
+                       "Let %s post MPI_Irecv earlier, or send with MPI_Isend and work on.",
+                       ranks_in_words(finding->ranks, finding->rank_count, false).text);
     finding_set_share(finding, facts, waits.share);
     finding_add_evidence(finding, "wait_share", waits.share);
     return finding;

@@ -1,12 +1,51 @@
 #!/usr/bin/env bats
 # Each planted fault is the first finding of its program, and a healthy program has none.
-# shellcheck disable=SC2030,SC2031 # each test has its own shell
+# shellcheck disable=SC2016,SC2030,SC2031 # jq has variables too, and each test has its own shell
 
 load common
 
+# start NAME MPI RANKS SPEC COMMAND...: profiles in the background, for the test that reads NAME.
+start() {
+    # Two mpiruns that share a folder may remove it under each other.
+    OMPI_MCA_orte_tmpdir_base=$(mktemp -d "$TEST_ROOT/XXX") \
+        profile "$2" "$3" "$4" "$BATS_FILE_TMPDIR/$1" "${@:5}" &>"$BATS_FILE_TMPDIR/$1.log" 3>&- &
+    started+=($!)
+}
+
+# start_fault NAME RANKS SPEC [FAULT]
+start_fault() {
+    start "$1" openmpi "$2" "$3" "$PROGRAM" "${4:-$1}"
+}
+
+await_started() {
+    wait "${started[@]}" || true
+    started=()
+}
+
+# These faults are made of sleep, so several can run at once.
 setup_file() {
     PROGRAM=$(build_program openmpi planted_fault.c)
     export PROGRAM
+    local started=() mpich_program
+    mpich_program=$(build_program mpich planted_fault.c)
+    start_fault deadlock 4 adaptive,trace
+    start_fault lost_rank 3 ratio=0
+    start_fault wrong_tag 4 ratio=0
+    start_fault never_done 2 full
+    start_fault long_first_step 2 full
+    await_started
+    start_fault serial_phase 3 adaptive
+    start_fault late_sender 2 full
+    start_fault traced_late_sender 2 full,trace late_sender
+    start_fault task_farm 3 full
+    await_started
+    start_fault late_receiver 2 full,trace
+    start_fault untraced_late_receiver 2 full late_receiver
+    start_fault collective_wait 2 full,trace
+    start singleton_worlds openmpi 3 full "$mpich_program" collective_wait
+    await_started
+    start mpich_late_sender mpich 2 full,trace "$mpich_program" late_sender
+    await_started
 }
 
 setup() {
@@ -16,6 +55,12 @@ setup() {
 # plant RANKS SPEC FAULT [ARGUMENT]
 plant() {
     profile openmpi "$1" "$2" "$RESULTS" "$PROGRAM" "${@:3}"
+}
+
+# planted NAME: turns to a job that setup_file ran.
+planted() {
+    RESULTS=$BATS_FILE_TMPDIR/$1
+    cat "$RESULTS.log"
 }
 
 # first_is KIND FILTER: the first finding is of that kind, is whole, and the jq FILTER holds for it.
@@ -49,41 +94,50 @@ line_of() {
     first_is load_imbalance '.ranks == [2] and (.advice | contains("--mpiprof=ranks=0-2 "))'
 }
 
+@test "load_imbalance knows a rank that only hands out work" {
+    planted task_farm
+    first_is load_imbalance '(.title | startswith("Rank 0 has less")) and (.advice | contains("rank 0"))'
+}
+
 @test "slow_node" {
     unshare --uts true || skip "giving ranks their own host names needs root"
-    # shellcheck disable=SC2016
     profile openmpi 6 full "$RESULTS" unshare --uts sh -c 'hostname "n$((OMPI_COMM_WORLD_RANK / 2))"; exec "$0" slow_node' "$PROGRAM"
     first_is slow_node '.ranks == [2, 3] and (.advice | contains("--exclude=n1."))'
 }
 
 @test "serial_phase" {
-    plant 3 adaptive serial_phase
+    planted serial_phase
     first_is serial_phase '.ranks == [0] and .evidence.seconds > 0.7'
 }
 
 @test "late_sender, from a trace, with its line and moment" {
-    plant 2 full,trace late_sender
+    planted traced_late_sender
     first_is late_sender ".call == \"MPI_Recv\" and .line == $(line_of '/* late */') and (.ranks | length > 0)
         and .moment.end > .moment.start"
 }
 
+@test "late_sender, under MPICH" {
+    planted mpich_late_sender
+    first_is late_sender ".line == $(line_of '/* late */')"
+}
+
 @test "late_sender, without a trace" {
-    plant 2 full late_sender
+    planted late_sender
     first_is late_sender ".line == $(line_of '/* late */') and (.advice | contains(\"trace\"))"
 }
 
 @test "late_receiver" {
-    plant 2 full,trace late_receiver
+    planted late_receiver
     first_is late_receiver '.call == "MPI_Ssend"'
 }
 
 @test "communication, where no other rule explains the time in MPI" {
-    plant 2 full late_receiver
+    planted untraced_late_receiver
     first_is communication '.call == "MPI_Ssend"'
 }
 
 @test "collective_wait" {
-    plant 2 full,trace collective_wait
+    planted collective_wait
     first_is collective_wait ".call == \"MPI_Allreduce\" and .line == $(line_of '/* in agree */') and .moment != null"
 }
 
@@ -114,6 +168,7 @@ line_of() {
     (($(hwloc-calc -N core all) > 1)) || skip "needs two cores"
     SLURM_CPUS_ON_NODE=$(nproc --all) plant 1 full collective_wait
     first_is idle_cores '.evidence.idle_cores == .evidence.allocated_cores - 1'
+    report_holds "$RESULTS" '.runs[0].verdict | .grade == "poor" and (.text | contains("idle"))'
 }
 
 @test "memory_near_limit" {
@@ -122,23 +177,36 @@ line_of() {
 }
 
 @test "hang: a deadlock, with its cycle and the ranks grouped by call and line" {
-    run ! plant 4 adaptive,trace deadlock
+    planted deadlock
     first_is hang ".ranks == [0, 1] and .line == $(line_of '/* stuck */') and .evidence.seconds > 1 and .moment.rank == 0 and
         (.evidence.groups | map([.call, .ranks])) == [[\"MPI_Recv\", [0, 1]], [\"MPI_Barrier\", [2, 3]]]"
 }
 
 @test "hang: the rank that the others wait for, with none sampled" {
-    run ! plant 3 ratio=0 lost_rank
-    first_is hang '.ranks == [1]'
+    planted lost_rank
+    first_is hang '.ranks == [1] and (.title | contains("may have hung"))'
+}
+
+@test "hang: the rank with which a stop in MPI_Waitall began, with none sampled" {
+    planted wrong_tag
+    first_is hang ".ranks == [2] and .line == $(line_of '/* halo */') and (.text | contains(\"call number 2 \"))"
+    report_holds "$RESULTS" '.runs[0] | .findings[0].title as $title | .verdict.text | contains($title)'
+}
+
+# On a very busy machine the rank gets so little CPU time that it may as well be asleep.
+@test "a job that is killed in its first long step is no hang" {
+    planted long_first_step
+    report_holds "$RESULTS" '.runs[0] | .findings[0].ranks == [1] and
+        (.per_rank[1].cpu_seconds < 0.5 or (.findings[0].text | contains("killed while rank 1 was in one step")))'
 }
 
 @test "a job that is killed while it makes progress is no hang" {
-    run ! plant 2 full never_done
+    planted never_done
     report_holds "$RESULTS" '.runs[0] | (.complete | not) and all(.findings[]; .kind != "hang")'
 }
 
 @test "singleton_worlds, from the launcher of another MPI" {
-    profile openmpi 3 full "$RESULTS" "$(build_program mpich planted_fault.c)" collective_wait
+    planted singleton_worlds
     first_is singleton_worlds '.evidence.worlds == 3 and (.advice | contains("--mpi=pmi2"))'
-    report_holds "$RESULTS" '[.runs[].findings[]] | length == 1'
+    report_holds "$RESULTS" '([.runs[].findings[]] | length == 1) and all(.runs[]; .verdict.grade == "poor")'
 }

@@ -61,6 +61,22 @@ static void slow_node(void)
     }
 }
 
+/* Rank 0 only hands out tasks. */
+static void task_farm(void)
+{
+    int task = 0;
+    for (int left = rank == 0 ? 3 * (size - 1) : 3; left > 0; left--) {
+        MPI_Status asked;
+        if (rank == 0) {
+            MPI_Recv(&task, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &asked);
+            MPI_Send(&task, 1, MPI_INT, asked.MPI_SOURCE, 0, MPI_COMM_WORLD);
+        } else {
+            work(0.5);
+            MPI_Sendrecv_replace(&task, 1, MPI_INT, 0, 0, 0, 0, MPI_COMM_WORLD, &asked);
+        }
+    }
+}
+
 static void serial_phase(void)
 {
     if (rank == 0)
@@ -174,7 +190,7 @@ static void kill_in(unsigned seconds)
 static void deadlock(void)
 {
     int token;
-    kill_in(3);
+    kill_in(4);
     if (rank < 2)
         MPI_Recv(&token, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* stuck */
     MPI_Barrier(MPI_COMM_WORLD);
@@ -182,15 +198,42 @@ static void deadlock(void)
 
 static void lost_rank(void)
 {
-    kill_in(3);
+    for (int step = 0; step < 10; step++)
+        agree();
+    kill_in(4);
     while (rank == 1)
         work(1);
-    MPI_Barrier(MPI_COMM_WORLD);
+    agree();
+}
+
+/* In its second step, rank 2 expects a tag that rank 1 does not send. */
+static void wrong_tag(void)
+{
+    kill_in(4);
+    for (int step = 0;; step++) {
+        int from_left, from_right, left = (rank + size - 1) % size, right = (rank + 1) % size;
+        MPI_Request requests[4];
+        MPI_Status statuses[4];
+        MPI_Irecv(&from_left, 1, MPI_INT, left, rank == 2 && step == 1 ? 999 : step, MPI_COMM_WORLD,
+                  &requests[0]);
+        MPI_Irecv(&from_right, 1, MPI_INT, right, step, MPI_COMM_WORLD, &requests[1]);
+        MPI_Isend(&rank, 1, MPI_INT, left, step, MPI_COMM_WORLD, &requests[2]);
+        MPI_Isend(&rank, 1, MPI_INT, right, step, MPI_COMM_WORLD, &requests[3]);
+        MPI_Waitall(4, requests, statuses); /* halo */
+    }
+}
+
+static void long_first_step(void)
+{
+    kill_in(4);
+    if (rank == 1)
+        refine_mesh(1000);
+    agree();
 }
 
 static void never_done(void)
 {
-    kill_in(3);
+    kill_in(4);
     for (int step = 0;; step++) {
         work(step % size == rank ? 0.05 : 0);
         agree();
@@ -204,11 +247,12 @@ int main(int argc, char **argv)
         void (*run)(void);
     } programs[] = {
 #define PROGRAM(name) {#name, name}
-        PROGRAM(healthy),        PROGRAM(load_imbalance), PROGRAM(slow_node),
-        PROGRAM(serial_phase),   PROGRAM(late_sender),    PROGRAM(collective_wait),
-        PROGRAM(small_messages), PROGRAM(busy_polling),   PROGRAM(mpi_io),
-        PROGRAM(hold_memory),    PROGRAM(deadlock),       PROGRAM(lost_rank),
-        PROGRAM(never_done),     PROGRAM(late_receiver),
+        PROGRAM(healthy),        PROGRAM(load_imbalance),  PROGRAM(slow_node),
+        PROGRAM(serial_phase),   PROGRAM(late_sender),     PROGRAM(collective_wait),
+        PROGRAM(small_messages), PROGRAM(busy_polling),    PROGRAM(mpi_io),
+        PROGRAM(hold_memory),    PROGRAM(deadlock),        PROGRAM(lost_rank),
+        PROGRAM(never_done),     PROGRAM(late_receiver),   PROGRAM(wrong_tag),
+        PROGRAM(task_farm),      PROGRAM(long_first_step),
     };
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

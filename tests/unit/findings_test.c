@@ -148,54 +148,77 @@ START_TEST(a_rank_that_is_always_busier_is_no_serial_phase)
 }
 END_TEST
 
-/* One word a rank: a digit receives from that rank, and the letters are Barrier, Allreduce,
- * Waitall, Outside MPI, Finished and Missing. */
+/* One letter a rank: a digit receives from that rank, and the others are Barrier, Allreduce,
+ * Waitall, file Input, Outside MPI, Sleeping, Dead, Finished and Missing. */
 static const struct {
     const char *ranks;
     double stuck_seconds, longest_call_seconds; /* in a run of 1,000 s */
     const char *culprits;                       /* NULL: no hang */
     const char *words;
+    unsigned counts[4]; /* of each routine, by rank */
 } endings[] = {
-    {"B231", 300, 1, "[1,2,3]", "1 -> 2 -> 3 -> 1"},
-    {"10OO", 700, 1, "[0,1]", "circle"},
-    {"BBAB", 300, 1, "[0,2]", "circle"},
-    {"12OO", 700, 1, "[2]", "wait for rank 2."},
-    {"BBBF", 300, 1, "[3]", "MPI_Finalize"},
-    {"BMBB", 300, 1, "[1]", "no data"},
-    {"WWWW", 300, 1, "[0,1,2,3]", "Ranks 0-3: MPI_Waitall"},
-    {"BBBB", 5, 1, NULL, NULL},
-    {"BBBO", 300, 1, NULL, NULL},
-    {"BBBO", 700, 290, NULL, NULL},
-    {"OOOO", 900, 1, NULL, NULL},
+    {"B231", 300, 1, "[1,2,3]", "1 -> 2 -> 3 -> 1", {0}},
+    {"10OO", 700, 1, "[0,1]", "circle", {0}},
+    {"BBAB", 300, 1, "[0,2]", "circle", {0}},
+    {"12OO", 700, 1, "[2]", "may have hung", {50, 50, 50, 50}},
+    {"BBBF", 300, 1, "[3]", "MPI_Finalize", {0}},
+    {"BMBB", 300, 1, "[1]", "no data", {0}},
+    {"BDBB", 700, 1, "[1]", "ended without", {0}},
+    {"WWWW", 300, 1, "[0,1,2,3]", "wait for each other", {50, 50, 50, 50}},
+    {"WWWW", 300, 1, "[2]", "call number 50 of MPI_Waitall", {52, 51, 50, 51}},
+    {"WWWW", 300, 1, "[0,1,2,3]", "wait for each other", {50, 100, 100, 50}},
+    {"AAWA", 300, 1, "[2]", "its match", {50, 50, 50, 50}},
+    {"AAWA", 300, 1, "[2]", "skipped", {50, 50, 51, 50}},
+    {"12W0", 300, 1, "[2]", "wait for rank 2, stuck in MPI_Waitall", {0}},
+    {"BBIB", 300, 1, "[2]", "may have hung", {0}},
+    {"BSBB", 990, 1, "[1]", "no CPU time", {1, 1, 1, 1}},
+    {"BOBB", 990, 1, NULL, NULL, {1, 1, 1, 1}},
+    {"BSOB", 990, 1, NULL, NULL, {1, 1, 1, 1}},
+    {"BBBB", 5, 1, NULL, NULL, {0}},
+    {"BBBO", 300, 1, NULL, NULL, {50, 50, 50, 50}},
+    {"BBBO", 700, 290, NULL, NULL, {50, 50, 50, 50}},
+    {"OOOO", 900, 1, NULL, NULL, {0}},
 };
+
+static const char letters[] = "RBAWI";
+static const char *const routines[] = {"MPI_Recv", "MPI_Barrier", "MPI_Allreduce", "MPI_Waitall",
+                                       "MPI_File_read"};
 
 static struct rank rank_that(char word, double stuck_seconds)
 {
-    const char *name = g_ascii_isdigit(word) ? "MPI_Recv"
-                       : word == 'B'         ? "MPI_Barrier"
-                       : word == 'A'         ? "MPI_Allreduce"
-                       : word == 'W'         ? "MPI_Waitall"
-                                             : NULL;
+    const char *letter = strchr(letters, g_ascii_isdigit(word) ? 'R' : word);
     return (struct rank){
         .finished = word == 'F',
-        .seconds = 1000,
-        .idle_seconds = stuck_seconds,
-        .open_call = {name, g_ascii_digit_value(word), .seconds = stuck_seconds},
+        .seconds = word == 'D' ? 1000 - stuck_seconds : 1000,
+        .idle_seconds = word == 'D' ? 0 : stuck_seconds,
+        .open_call = {letter != NULL ? routines[letter - letters] : NULL, g_ascii_digit_value(word),
+                      .seconds = stuck_seconds},
+        .call_count = G_N_ELEMENTS(routines),
     };
 }
 
 START_TEST(a_hang_names_who_is_waited_for)
 {
     struct rank ranks[4];
+    struct rank_call calls[4][G_N_ELEMENTS(routines)];
+    float cpu_seconds[4];
     g_autoptr(GPtrArray) list = g_ptr_array_new();
-    struct run run = {.size = 4, .seconds = 1000, .ranks = list};
+    struct job job = {0};
+    struct run run = {.job = &job, .size = 4, .seconds = 1000, .ranks = list};
     for (int i = 0; i < 4; i++) {
         ranks[i] = rank_that(endings[_i].ranks[i], endings[_i].stuck_seconds);
-        ranks[i].rank = i;
+        ranks[i].run = &run;
+        ranks[i].index = ranks[i].rank = i;
+        ranks[i].calls = calls[i];
+        for (size_t call = 0; call < G_N_ELEMENTS(routines); call++) {
+            job.calls[call] = call_info(call_id_of(routines[call]));
+            calls[i][call] = (struct rank_call){endings[_i].counts[i], .call = call};
+        }
+        cpu_seconds[i] = endings[_i].ranks[i] == 'S' ? 1 : 1000;
         if (endings[_i].ranks[i] != 'M')
             g_ptr_array_add(list, &ranks[i]);
     }
-    struct facts facts = {&run, .cores = 4,
+    struct facts facts = {&run, .cores = 4, .cpu_seconds = cpu_seconds,
                           .longest_call_seconds = endings[_i].longest_call_seconds};
     struct finding *finding = find_hang(&facts);
     ck_assert((finding != NULL) == (endings[_i].culprits != NULL));
@@ -204,7 +227,8 @@ START_TEST(a_hang_names_who_is_waited_for)
     g_autoptr(json_t) culprits = ranks_as_json(finding->ranks);
     g_autoptr(json_t) expected = json_loads(endings[_i].culprits, 0, NULL);
     ck_assert(json_equal(culprits, expected));
-    ck_assert_msg(strstr(finding->text, endings[_i].words) != NULL, "%s", finding->text);
+    g_autofree char *all = g_strjoin(" ", finding->title, finding->text, finding->advice, NULL);
+    ck_assert_msg(strstr(all, endings[_i].words) != NULL, "%s", all);
     ck_assert_double_eq_tol(finding->core_seconds, 4 * endings[_i].stuck_seconds, 1e-6);
     finding_destroy(finding);
 }
