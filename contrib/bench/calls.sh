@@ -12,8 +12,7 @@ source "$(dirname "$0")/tools.sh"
 
 # record TOOL SUFFIX COMMAND...
 record() {
-    under "$1" 1 "${@:3}" | awk -v tool="$1" -v suffix="$2" '/^[a-z_0-9]+ [0-9.]+$/ { print $1 suffix, tool, $2 }' >>figures ||
-        echo "$1 failed on ${*:3}" >&2
+    under "$1" 1 "${@:3}" | awk -v tool="$1" -v suffix="$2" '/^[a-z_0-9]+ [0-9.]+$/ { print $1 suffix, tool, $2 }' >>figures
     if [[ $1 == trace ]]; then
         mpiprof report results --format json | jq '[.runs[].trace.lost_calls] | add' >>lost
     fi
@@ -22,6 +21,11 @@ record() {
 tools=(floor watched sampled stacks trace EZTrace "${PEERS[@]}")
 for ((round = 0; round < ${ROUNDS:-5}; round++)); do
     for tool in none "${tools[@]}"; do
+        # It crashes in the tests of requests.
+        if [[ $tool == EZTrace ]]; then
+            record "$tool" "" ./calls null_send failed_probe irecv_send_wait waitall_window derived_type allreduce
+            continue
+        fi
         if [[ $tool == trace ]]; then export BENCH_PAUSE=1; else unset BENCH_PAUSE; fi
         record "$tool" "" ./calls
         record "$tool" /threads ./calls --threads null_send testany_1 irecv_send_wait waitall_window

@@ -32,7 +32,7 @@ under() {
         "${launcher[@]}" eztrace -t "$MPI" "$@"
     else
         "${launcher[@]}" env "LD_PRELOAD=${PRELOADS[$tool]:-}" "$@"
-    fi </dev/null 2>>errors.log
+    fi </dev/null 2>errors.log || echo "$tool failed on ${*: -1}: $(tail -n 1 errors.log)" >&2
 }
 
 # table added|percent TOOL...: prints the medians of ./figures ("ROW TOOL VALUE" lines) beside

@@ -13,8 +13,10 @@
 
 /* Of the polls in a long run of quick failures, one in this many is timed. */
 #define POLL_STRIDE 64
-/* After a slow poll this many are all timed: estimates are poor where durations vary. */
-#define EXACT_POLLS_AFTER_SLOW_ONE 2048
+/* Estimates are poor where polls are slow. So for each SLOW_POLL_NS that one took, one more is
+ * timed for certain, up to a limit. That costs about 4% of the slow poll's own time. */
+#define SLOW_POLL_NS 400
+#define MOST_EXACT_POLLS 2048
 
 struct call {
     struct thread *thread;
@@ -37,7 +39,7 @@ struct call {
     uint64_t moment;      /* requests_now() as it did so */
 };
 
-/* In ticks: what two readings of the clock differ by with nothing between, and about 2 us. */
+/* In ticks: what two readings of the clock differ by with nothing between, and SLOW_POLL_NS. */
 struct poll_timing {
     uint64_t overhead, slow;
 };
@@ -124,8 +126,10 @@ static inline void poll_count_time(struct call *call)
         site->figures->ticks_variance +=
             (double)own * (double)own * POLL_STRIDE * (POLL_STRIDE - 1);
     }
-    if (ticks > poll_timing.slow)
-        site->exact_polls = EXACT_POLLS_AFTER_SLOW_ONE;
+    if (ticks > poll_timing.slow) {
+        uint64_t exact = site->exact_polls + ticks / poll_timing.slow;
+        site->exact_polls = exact < MOST_EXACT_POLLS ? (uint32_t)exact : MOST_EXACT_POLLS;
+    }
     call->thread->in_trace_window = trace_covers(call->start);
 }
 

@@ -9,7 +9,6 @@
 #include "sampler/preload/regions.h"
 
 #define MOST_SESSIONS 64
-#define SLOW_POLL_NS 2000
 
 /* Sessions may begin and end in any thread. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -54,7 +53,7 @@ static double ticks_per_ns(void)
 
 static void calibrate_polls(double rate)
 {
-    poll_timing.slow = (uint64_t)(SLOW_POLL_NS * rate);
+    poll_timing.slow = (uint64_t)(SLOW_POLL_NS * rate) + 1;
     /* A mean, because some counters move in steps longer than a reading takes. */
     enum {
         READINGS = 16

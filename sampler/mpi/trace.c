@@ -123,19 +123,8 @@ struct trace_event *trace_part(struct thread *thread, struct trace_event **event
     return part;
 }
 
-void trace_failed_poll(struct thread *thread, const struct site *site, uint64_t start, uint64_t end)
+void trace_start_polls(struct thread *thread, const struct site *site, uint64_t start, uint64_t end)
 {
-    struct trace_event *held = thread->ring != NULL ? &thread->ring->held : NULL;
-    bool continues =
-        held != NULL && held->count != 0 &&
-        thread->trace_breaks_seen == PEEK(trace_window.breaks) &&
-        (held->kind == TRACE_GAP || (held->site == site->row && held->call == site->call));
-    if (LIKELY(continues)) {
-        held->count++;
-        if (end != 0)
-            held->end = end;
-        return;
-    }
     if (end == 0)
         start = end = ticks_now();
     if (trace_covers(start) && trace_make_way(thread, start, end))

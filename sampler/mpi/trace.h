@@ -26,9 +26,21 @@ static inline bool trace_covers(uint64_t ticks)
 /* Does all that trace_open() does not inline. False if the call is not to have an event. */
 bool trace_make_way(struct thread *thread, uint64_t start, uint64_t end);
 
+/* The collector's core read the ring last, and a store would wait for it to give the line up. */
+static inline void trace_claim_line(const struct trace_event *event)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*event));
+#else
+    __builtin_prefetch(event, 1);
+#endif
+}
+
 static inline struct trace_event *trace_slot(struct thread *thread)
 {
-    return &thread->ring->events[thread->trace_next++ & (thread->ring->capacity - 1)];
+    struct trace_ring_row *ring = thread->ring;
+    trace_claim_line(&ring->events[(thread->trace_next + 8) & (ring->capacity - 1)]);
+    return &ring->events[thread->trace_next++ & (ring->capacity - 1)];
 }
 
 /* The event of a call, or NULL. Nothing is visible until trace_close(). */
@@ -59,8 +71,24 @@ static inline void trace_close(struct thread *thread)
     STORE(thread->ring->written, thread->trace_next);
 }
 
-/* Adds a failed poll to the run that is held, or starts one. `end` is 0 if it was not timed. */
-void trace_failed_poll(struct thread *thread, const struct site *site, uint64_t start,
+/* Ends what is held and starts a run of polls, or counts the poll into a gap. */
+void trace_start_polls(struct thread *thread, const struct site *site, uint64_t start,
                        uint64_t end);
+
+/* Adds a failed poll to the run that is held, or starts one. `end` is 0 if it was not timed. */
+static inline void trace_failed_poll(struct thread *thread, const struct site *site, uint64_t start,
+                                     uint64_t end)
+{
+    struct trace_ring_row *ring = thread->ring;
+    if (UNLIKELY(ring == NULL || ring->held.count == 0 || ring->held.site != site->row ||
+                 ring->held.call != site->call ||
+                 thread->trace_breaks_seen != PEEK(trace_window.breaks))) {
+        trace_start_polls(thread, site, start, end);
+        return;
+    }
+    ring->held.count++;
+    if (end != 0)
+        ring->held.end = end;
+}
 
 #endif

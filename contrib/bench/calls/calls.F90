@@ -8,7 +8,7 @@ program calls
 #define NAME 'null_send_fortran'
 #endif
   implicit none
-  integer, parameter :: batches = 41, calls_a_batch = 8000
+  integer, parameter :: batches = 41, calls_a_batch = 1500
   double precision :: times(batches), data(1), start
   integer :: batch, i, error
 

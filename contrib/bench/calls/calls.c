@@ -141,7 +141,7 @@ static void measure(const char *name, int (*family)(void))
         times[i] = time_batch(family, 10);
         /* A tracer may empty its buffers, so that no event is dropped. */
         if (getenv("BENCH_PAUSE") != NULL)
-            nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+            nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     }
     qsort(times, BATCHES, sizeof *times, ascending);
     printf("%s %.2f\n", name, times[BATCHES / 2]);
