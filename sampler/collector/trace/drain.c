@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/log.h"
 #include "sampler/collector/trace/frame.h"
+#include "sampler/collector/trace/full_store.h"
 
 /* Kept free below the size limit, for the frame that records the gap. */
 #define LIMIT_RESERVE 512
@@ -141,20 +143,31 @@ static uint64_t room_left(const struct ring *ring)
     return limit > used ? limit - used : 0;
 }
 
+static int fail_to_write(struct drain *drain, const char *why, struct error *error)
+{
+    bool full = errno == ENOSPC || errno == EDQUOT;
+    error_set(error, "cannot write %s: %s", drain->path, why);
+    if (full)
+        full_store_make_room(drain->node, drain->path);
+    return -1;
+}
+
 static int write_frame(struct drain *drain, struct ring *ring, struct error *error)
 {
     if (open_file(drain, error) != 0)
         return -1;
     size_t size = trace_framer_size(drain->framer);
     if (trace_framer_write(drain->framer, drain->fd, error) != 0)
-        return error_set(error, "%s: %s", drain->path, error->text);
+        return fail_to_write(drain, error->text, error);
     ring->state->bytes_written += size;
     return 0;
 }
 
-/* Writes the next `count` events, or as many as the size limit allows. */
+/* Writes the next `count` events, or as many as the size limit and the store allow. */
 static int drain_chunk(struct drain *drain, struct ring *ring, size_t count, struct error *error)
 {
+    if (full_store_was_met(drain->node))
+        count = 0;
     for (; count > 0; count /= 2) {
         size_t at = ring->taken % ring->capacity;
         size_t before_wrap = MIN(count, ring->capacity - at);
@@ -269,7 +282,7 @@ static int close_ring(struct drain *drain, struct ring *ring, struct error *erro
     return write_frame(drain, ring, error);
 }
 
-int drain_ended(struct drain *drain, struct drained_rank *rank, struct error *error)
+static int close_rings(struct drain *drain, struct drained_rank *rank, struct error *error)
 {
     find_rings(rank);
     for (guint i = 0; i < rank->rings->len; i++) {
@@ -279,6 +292,17 @@ int drain_ended(struct drain *drain, struct drained_rank *rank, struct error *er
             return -1;
     }
     if (drain->fd >= 0 && fdatasync(drain->fd) != 0)
-        return error_set(error, "cannot write %s: %m", drain->path);
+        return fail_to_write(drain, g_strerror(errno), error);
     return 0;
+}
+
+int drain_ended(struct drain *drain, struct drained_rank *rank, struct error *error)
+{
+    const bool was_full = full_store_was_met(drain->node);
+    if (close_rings(drain, rank, error) == 0)
+        return 0;
+    if (was_full || !full_store_was_met(drain->node))
+        return -1;
+    log_warning("the trace will have a gap: %s", error->text);
+    return close_rings(drain, rank, error);
 }
