@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "common/install.h"
 #include "common/log.h"
+#include "common/plan.h"
 #include "policies/quantity.h"
 
 #define DATABASE_NAME "time_series.db"
@@ -99,6 +100,16 @@ static bool is_first_rank(void)
     return rank == NULL || g_str_equal(rank, "0");
 }
 
+static void warn_of_surprises(int64_t mode, uint64_t share, int64_t depth)
+{
+    if (mode == 2 && share == 0)
+        log_warning("a ratio of 0 samples nothing, so there will be no events: set -samp_ratio");
+    if (mode != 2 && share > 0)
+        log_warning("-samp_ratio has no effect without -samp_mode 2");
+    if (given[BACKTRACE] != NULL && depth > PLAN_MAX_BACKTRACE_DEPTH)
+        log_warning("stacks are recorded to a depth of %d at most", PLAN_MAX_BACKTRACE_DEPTH);
+}
+
 static char *translate_to_spec(void)
 {
     struct error error;
@@ -106,18 +117,20 @@ static char *translate_to_spec(void)
     if (given[RATIO] != NULL && quantity_percent(given[RATIO], &share, &error) != 0)
         refuse("--samp_ratio: %s", error.text);
     int64_t mode = number(MODE, 1, 3, 1), depth = number(DEPTH, 1, INT32_MAX, 20);
-    if (mode == 2 && share == 0 && is_first_rank())
-        log_warning("a ratio of 0 samples nothing, so there will be no events: set -samp_ratio");
+    if (is_first_rank())
+        warn_of_surprises(mode, share, depth);
 
     GString *spec = g_string_new(mode == 1 ? "full" : mode == 2 ? "ratio=" : "adaptive");
     if (mode == 2)
         g_string_append(spec, given[RATIO] != NULL ? given[RATIO] : "0");
     g_string_append(spec, ",trace");
     if (given[BACKTRACE] != NULL)
-        g_string_append_printf(spec, ",backtrace=%d", (int)depth);
+        g_string_append_printf(spec, ",backtrace=%d", (int)MIN(depth, PLAN_MAX_BACKTRACE_DEPTH));
     if (given[SEED] != NULL) {
-        if (!g_regex_match_simple("^-?[0-9]+$", given[SEED], 0, 0))
-            refuse("--samp_random takes a whole number, not '%s'", given[SEED]);
+        uint64_t seed;
+        if (quantity_integer(given[SEED] + (given[SEED][0] == '-'), 0, UINT64_MAX, &seed, NULL) !=
+            0)
+            refuse("--samp_random takes a whole number of 64 bits, not '%s'", given[SEED]);
         g_string_append_printf(spec, ",seed=%s", given[SEED]);
     }
     return g_string_free(spec, FALSE);

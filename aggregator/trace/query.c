@@ -183,7 +183,7 @@ static void write_table(struct search *search, sqlite3_stmt *page, struct output
     text_table_finish(table, buffer->text);
     g_string_append_printf(buffer->text, "%s %lld", empty ? "No events on page" : "Page",
                            (long long)query->page);
-    if (search->total >= 0)
+    if (search->total > 0)
         g_string_append_printf(
             buffer->text, " of %lld (%lld events)",
             (long long)((search->total + query->page_size - 1) / query->page_size),
