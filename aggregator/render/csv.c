@@ -32,7 +32,7 @@ static const struct table {
     {"open_calls", false,
      "name function file line rank_count rank_list min_seconds max_seconds peers.rank_list"},
     {"hotspots", false, "function file line self_share total_share"},
-    {"waits", false, "kind seconds count call function file line"},
+    {"waits", false, "kind seconds count call function file line inferred_seconds"},
     {"findings", false, "kind title text advice rank_count core_hours call function file line"},
 };
 

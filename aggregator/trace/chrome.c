@@ -6,6 +6,8 @@
 #include "aggregator/trace/run.h"
 
 #define THREAD_ID_STEP 10000000
+/* Viewers bind an arrow to the slice around its time, after rounding both, so edges are avoided. */
+#define MARGIN_NS INT64_C(2)
 
 struct chrome {
     struct output_buffer buffer;
@@ -13,6 +15,7 @@ struct chrome {
     /* Each definition as JSON, by its index. */
     GPtrArray *calls, *sites, *comms, *datatypes;
     int64_t arrows;
+    uint64_t last_arrival; /* the event that it was drawn in */
 };
 
 static void add_quoted(GPtrArray *texts, const char *bytes)
@@ -94,6 +97,20 @@ static void write_event(void *context, const struct timeline_event *event)
     output_flush_if_full(&chrome->buffer);
 }
 
+/* Perfetto points an arrow from the slice that starts first, which for a late sender would be the
+ * receive. This slice inside the receive's end takes the arrow instead. */
+static void append_arrival(struct chrome *chrome, struct timeline_end head)
+{
+    if (chrome->last_arrival == head.event)
+        return;
+    chrome->last_arrival = head.event;
+    GString *text = chrome->buffer.text;
+    head.time -= MARGIN_NS;
+    begin_record(text, "\"X\"", head);
+    append_decimal(g_string_append(text, ",\"dur\":"), 2 * MARGIN_NS, 3);
+    g_string_append(text, ",\"name\":\"arrival\"}");
+}
+
 static void write_arrow(void *context, const struct timeline_message *message)
 {
     struct chrome *chrome = context;
@@ -102,16 +119,19 @@ static void write_arrow(void *context, const struct timeline_message *message)
         !trace_selects_rank(chrome->selection, ends[0].rank) ||
         !trace_selects_rank(chrome->selection, ends[1].rank))
         return;
-    /* An arrow binds to the slice around its time, which an edge would leave in doubt. */
-    if (ends[1].time - ends[0].time >= 2) {
-        ends[0].time++;
-        ends[1].time--;
+    if (ends[1].time - ends[0].time >= 4 * MARGIN_NS) {
+        ends[0].time += MARGIN_NS;
+        ends[1].time -= 2 * MARGIN_NS;
+        if (message->sent.time >= message->awaited_from)
+            append_arrival(chrome, ends[1]);
     }
     chrome->arrows++;
     for (int i = 0; i < 2; i++) {
         GString *text = chrome->buffer.text;
         begin_record(text, i == 0 ? "\"s\"" : "\"f\",\"bp\":\"e\"", ends[i]);
-        append_member(text, ",\"name\":\"message\",\"cat\":\"mpi\",\"id\":", chrome->arrows);
+        g_string_append(text, message->inferred ? ",\"name\":\"inferred message\""
+                                                : ",\"name\":\"message\"");
+        append_member(text, ",\"cat\":\"mpi\",\"id\":", chrome->arrows);
         g_string_append_c(text, '}');
     }
     output_flush_if_full(&chrome->buffer);
@@ -142,7 +162,7 @@ int trace_write_chrome(struct trace *trace, const struct trace_selection *select
     g_autoptr(GPtrArray) comms = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) datatypes = g_ptr_array_new_with_free_func(g_free);
     GString *text = g_string_new("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-    struct chrome chrome = {{out, text, false}, selection, calls, sites, comms, datatypes, 0};
+    struct chrome chrome = {{out, text, false}, selection, calls, sites, comms, datatypes, 0, 0};
     quote_definitions(&chrome, trace);
 
     gsize first_comma = text->len;

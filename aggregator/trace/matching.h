@@ -29,6 +29,7 @@ struct replay_rank {
     struct traced_process *process;
     uint32_t live_threads;
     bool had_gap;
+    bool lost_count;      /* a receive's place in the order was lost without a gap */
     int64_t resumed;      /* when it was first seen after its last gap */
     GHashTable *requests; /* from a handle to the oldest open request with it */
     GHashTable *channels; /* of messages to this rank */
@@ -87,6 +88,8 @@ struct waiter *waiter_hold(struct replay_thread *thread);
 void waiter_drop(struct waiter *waiter);
 /* `cause` turned up at `time`. Both accept NULL. */
 void waiter_note(struct waiter *waiter, enum wait_kind kind, int32_t cause, int64_t time);
+/* One of its messages is inferred. Accepts NULL. */
+void waiter_doubt(struct waiter *waiter);
 
 /* requests.c */
 void requests_enter(struct replay_thread *thread);

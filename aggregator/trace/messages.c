@@ -2,8 +2,9 @@
  * goes to the nth receive that was posted. Those that share all four form a channel.
  *
  * A gap breaks the count. Sends from before a receiver's gap ended are then set aside, so a receive
- * can only take too new a message, and only of its own size; the first one to find the channel
- * empty puts the count right. */
+ * can only take too new a message, and only of its own size; each one that finds the channel empty
+ * brings the count one nearer. Nothing shows when it is right again, so all later matches, and the
+ * waits that rest on them, are marked as inferred. */
 #include "aggregator/trace/matching.h"
 
 /* Receives that one rank may have waiting behind an open wildcard. */
@@ -106,6 +107,8 @@ static void message_drop(struct message *message)
 {
     if (--message->holders > 0)
         return;
+    if (message->told.inferred)
+        waiter_doubt(message->sender);
     waiter_note(message->sender, WAIT_LATE_RECEIVER, message->told.received.rank, message->posted);
     waiter_drop(message->sender);
     g_free(message);
@@ -142,12 +145,11 @@ struct message *message_send(struct replay_thread *thread, const struct timeline
     if (part->peer == PEER_NONE)
         return NULL;
     const struct timeline_message told = {
-        replay_start_of_call(thread),
-        {.rank = part->peer},
-        part->comm,
-        part->tag,
-        part->bytes,
-        false,
+        .sent = replay_start_of_call(thread),
+        .received.rank = part->peer,
+        .comm = part->comm,
+        .tag = part->tag,
+        .bytes = part->bytes,
     };
     struct replay_rank *receiver = replay_rank(replay, part->peer);
     if (receiver == NULL || part->comm == NULL) {
@@ -343,7 +345,10 @@ static void serve_first_receive(struct replay *replay, struct channel *channel)
                !(broken && receive->state == RECEIVE_ARRIVED &&
                  receive->bytes != message->told.bytes)) {
         receive->message = message_unqueue(replay, message);
-        message->told.inferred = broken;
+        message->told.inferred = broken || channel->receiver->lost_count;
+    } else if (!broken && channel->sender->live_threads > 0) {
+        /* Its send was not recorded, or is yet to come and will go to the next receive. */
+        channel->receiver->lost_count = true;
     }
     if (receive->state == RECEIVE_ABANDONED)
         receive_free(replay, receive);
@@ -417,30 +422,41 @@ static void receive_settle(struct replay *replay, struct receive *receive)
     struct message *message = receive->message;
     if (message == NULL) {
         const struct envelope *envelope = &receive->envelope;
-        tell(replay, &(struct timeline_message){{.rank = envelope->source},
-                                                receive->waiter->end,
-                                                envelope->comm,
-                                                envelope->tag,
-                                                receive->bytes,
-                                                false});
+        tell(replay, &(struct timeline_message){.sent.rank = envelope->source,
+                                                .received = receive->waiter->end,
+                                                .comm = envelope->comm,
+                                                .tag = envelope->tag,
+                                                .bytes = receive->bytes});
     } else {
         const struct timeline_end *sent = &message->told.sent;
         message->posted = receive->posted;
         message->told.received = receive->waiter->end;
+        message->told.awaited_from = receive->waiter->for_data.start;
         /* A deferred receive's call was left long ago, and can no longer be held. */
         message->told.received.time = MAX(message->told.received.time, sent->time);
         waiter_note(receive->waiter, WAIT_LATE_SENDER, sent->rank, sent->time);
         waiter_note(receive->probe, WAIT_LATE_SENDER, sent->rank, sent->time);
-        if (replay->plan->precedence != NULL && !message->told.inferred)
+        if (message->told.inferred) {
+            waiter_doubt(receive->waiter);
+            waiter_doubt(receive->probe);
+        } else if (replay->plan->precedence != NULL) {
             note_precedence(replay, receive);
+        }
     }
     receive_free(replay, receive);
+}
+
+/* The open receive before it may have taken the message that this one now gets. */
+static void settle_out_of_turn(struct replay *replay, struct receive *receive)
+{
+    receive->rank->lost_count = true;
+    receive_settle(replay, receive);
 }
 
 static void settle_deferred(struct replay *replay, struct replay_rank *rank)
 {
     while (rank->deferred.length > MOST_DEFERRED)
-        receive_settle(replay, g_queue_peek_head(&rank->deferred));
+        settle_out_of_turn(replay, g_queue_peek_head(&rank->deferred));
     for (GList *item = rank->deferred.head, *next; rank->retry_deferred && item != NULL;
          item = next) {
         next = item->next;

@@ -47,7 +47,12 @@ static void retire(struct replay_thread *thread)
     struct replay_thread *last = g_ptr_array_remove_index(heap, heap->len - 1);
     if (last != thread)
         heap_place(heap, thread->heap_position, last);
-    thread->rank->live_threads--;
+    struct replay_rank *rank = thread->rank;
+    const GArray *threads = rank->process->indexed->threads;
+    /* To the rank's other threads, what a cut one did afterwards is a gap. */
+    if (--rank->live_threads > 0 &&
+        !g_array_index(threads, struct indexed_thread, thread->event.thread).closed)
+        rank->had_gap = true;
     cursor_release(&thread->cursor);
 }
 

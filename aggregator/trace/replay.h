@@ -38,6 +38,7 @@ struct timeline_wait {
     int64_t start, end;
     const struct trace_call *call;
     const struct trace_stack *stack;
+    bool inferred; /* a message of that call was, so the time and the cause may be wrong */
 };
 
 /* Something on one node that happened before something on another. */

@@ -94,8 +94,11 @@ void requests_give_up(struct replay *replay, struct replay_rank *rank)
 static struct request *open_request(struct replay_thread *thread, struct timeline_part *part)
 {
     struct replay *replay = thread->replay;
-    if (replay->open_requests.length >= MOST_IN_FLIGHT)
-        give_up(replay, replay->open_requests.head->data);
+    if (replay->open_requests.length >= MOST_IN_FLIGHT) {
+        struct request *stalest = replay->open_requests.head->data;
+        stalest->rank->lost_count |= stalest->receive != NULL;
+        give_up(replay, stalest);
+    }
     struct request *oldest = g_hash_table_lookup(thread->rank->requests, key_of(part->handle));
     /* MPI_Isendrecv starts a send and a receive under one request. */
     if (oldest != NULL && oldest->newest->link.started.event == thread->event.id &&

@@ -64,6 +64,7 @@ static int survey_thread(struct trace *trace, struct traced_process *process, co
             return -1;
         if (record.first >= position)
             trace->summary.events += record.chunk.calls + (record.first > position);
+        trace->summary.holes += record.first > position;
         position = MAX(position, record.first + record.chunk.events);
     }
     return 0;

@@ -31,20 +31,24 @@ static bool was_to_be_traced(const struct run *run)
     return run->has_mpi && plan_parse(run->plan, &plan, NULL) == 0 && plan.trace;
 }
 
-static void name_what_is_missing(const struct trace_index *index, json_t *json)
+static void name_what_is_missing(const struct trace_index *index, size_t holes, json_t *json)
 {
     const json_t *trace = json_object_get(json, "trace");
     if (index->problems->len > 0)
         run_not_measured(json, "Wait states in part of the trace", "%s",
                          (const char *)index->problems->pdata[0]);
+    else if (holes > 0)
+        run_not_measured(json, "Wait states in part of the trace",
+                         "an unknown number of calls is missing from its files, as when the "
+                         "results folder ran out of space");
     else if (json_get_number(trace, "cut_ranks") > 0)
         run_not_measured(json, "Wait states at the end of the run",
                          "the trace of %.0f ranks stops early",
                          json_get_number(trace, "cut_ranks"));
     if (json_get_number(trace, "lost_calls") > 0)
         run_not_measured(json, "Wait states in the trace's gaps",
-                         "%s calls passed max_trace_per_rank or came faster than the collector "
-                         "could store them. A window, such as trace=60s+10s, records less",
+                         "%s calls passed max_trace_per_rank, or found the collector behind or the "
+                         "results folder full. A window, such as trace=60s+10s, records less",
                          format_count(json_get_number(trace, "lost_calls")).text);
 }
 
@@ -69,7 +73,7 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
     if (trace == NULL || waits_describe(trace, json, &error) != 0)
         run_not_measured(json, "Wait states", "%s", error.text);
     else
-        name_what_is_missing(index, json);
+        name_what_is_missing(index, trace->summary.holes, json);
     trace_close(trace);
 }
 
@@ -84,8 +88,10 @@ static void add_row(struct text_table *table, const json_t *wait)
         g_string_append(causes, ", ...");
     g_autofree char *kind = g_strdup(json_get_text(wait, "kind"));
     g_autofree char *place = format_place(wait);
-    text_table_add(table, kind != NULL ? g_strdelimit(kind, "_", ' ') : NULL,
-                   format_seconds(json_get_number(wait, "seconds")).text,
+    g_autofree char *time =
+        g_strconcat(json_get_number(wait, "inferred_seconds") > 0 ? "~" : "",
+                    format_seconds(json_get_number(wait, "seconds")).text, NULL);
+    text_table_add(table, kind != NULL ? g_strdelimit(kind, "_", ' ') : NULL, time,
                    json_get_text(wait, "call"), causes->str, place);
 }
 
@@ -98,6 +104,11 @@ static void print_basis(const json_t *trace, GString *out)
     if (!isnan(json_get_number(trace, "both_ends_sampled")))
         g_string_append_printf(text, " %s of their messages had both ends sampled.",
                                format_share(json_get_number(trace, "both_ends_sampled")).text);
+    if (json_get_number(trace, "inferred_messages") > 0)
+        g_string_append_printf(text,
+                               " %s messages came after a gap or in a window, and were matched by "
+                               "time and size: waits for them (~) may be too long or missed.",
+                               format_count(json_get_number(trace, "inferred_messages")).text);
     double unaligned = json_get_number(trace, "unaligned_nodes");
     if (json_get_number(trace, "nodes") - unaligned > 1)
         g_string_append_printf(text, " Clocks agree within %s.",

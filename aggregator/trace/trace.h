@@ -94,7 +94,8 @@ struct timeline_message {
     const struct trace_comm *comm;
     int32_t tag;
     uint64_t bytes;
-    bool inferred; /* matched by time and size, since a gap had broken the order */
+    bool inferred;        /* the count was lost before it, so the ends may be of two messages */
+    int64_t awaited_from; /* the start of the call that completed the receive */
 };
 
 enum request_outcome {
@@ -142,6 +143,7 @@ struct trace_summary {
     size_t runs;     /* traced runs in the job */
     int32_t size;    /* of the world */
     uint64_t events; /* before selection */
+    size_t holes;    /* places where stored events are missing */
     int64_t from, to;
     size_t rank_count;
     const struct trace_rank *ranks; /* the traced ones, ascending */

@@ -41,6 +41,12 @@ void waiter_note(struct waiter *waiter, enum wait_kind kind, int32_t cause, int6
     }
 }
 
+void waiter_doubt(struct waiter *waiter)
+{
+    if (waiter != NULL)
+        waiter->for_data.inferred = waiter->for_receiver.inferred = true;
+}
+
 static void report(const struct trace_visitor *visitor, const struct timeline_wait *wait)
 {
     if (visitor->wait != NULL && wait->end > wait->start)

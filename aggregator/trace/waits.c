@@ -19,7 +19,7 @@ struct row {
     enum wait_kind kind;
     const struct trace_call *call;
     struct trace_frame place;
-    int64_t ns, count;
+    int64_t ns, inferred_ns, count;
     GHashTable *causes; /* from a rank to its struct cause */
     struct timeline_wait worst;
 };
@@ -32,7 +32,7 @@ struct cause {
 struct tally {
     const struct trace *trace;
     GHashTable *rows;
-    int64_t events, gaps, lost_calls;
+    int64_t events, gaps, lost_calls, waited_ns, inferred_ns;
     int64_t messages, both_traced, matched, inferred;
 };
 
@@ -74,7 +74,8 @@ static struct row *row_of(struct tally *tally, const struct timeline_wait *wait)
 
 static void add_wait(void *context, const struct timeline_wait *wait)
 {
-    struct row *row = row_of(context, wait);
+    struct tally *tally = context;
+    struct row *row = row_of(tally, wait);
     struct cause *cause = g_hash_table_lookup(row->causes, GINT_TO_POINTER(wait->cause));
     if (cause == NULL) {
         cause = g_new(struct cause, 1);
@@ -84,6 +85,9 @@ static void add_wait(void *context, const struct timeline_wait *wait)
     int64_t ns = wait->end - wait->start;
     cause->ns += ns;
     row->ns += ns;
+    tally->waited_ns += ns;
+    row->inferred_ns += wait->inferred ? ns : 0;
+    tally->inferred_ns += wait->inferred ? ns : 0;
     row->count++;
     if (ns > row->worst.end - row->worst.start)
         row->worst = *wait;
@@ -140,14 +144,14 @@ static json_t *causes_as_json(const struct row *row)
 static json_t *row_as_json(const struct row *row)
 {
     const struct timeline_wait *worst = &row->worst;
-    return json_pack("{ss so sI so so so so so s{si sf sf sI}}", "kind", kind_names[row->kind],
-                     "seconds", json_figure(seconds(row->ns)), "count", (json_int_t)row->count,
-                     "call", json_text(row->call->info.name), "function",
-                     json_text(row->place.function), "file", json_text(row->place.file), "line",
-                     row->place.line > 0 ? json_integer(row->place.line) : json_null(), "caused_by",
-                     causes_as_json(row), "worst", "rank", worst->rank, "start",
-                     seconds(worst->start), "end", seconds(worst->end), "event",
-                     (json_int_t)worst->event);
+    return json_pack(
+        "{ss so so sI so so so so so s{si sf sf sI}}", "kind", kind_names[row->kind], "seconds",
+        json_figure(seconds(row->ns)), "inferred_seconds", json_figure(seconds(row->inferred_ns)),
+        "count", (json_int_t)row->count, "call", json_text(row->call->info.name), "function",
+        json_text(row->place.function), "file", json_text(row->place.file), "line",
+        row->place.line > 0 ? json_integer(row->place.line) : json_null(), "caused_by",
+        causes_as_json(row), "worst", "rank", worst->rank, "start", seconds(worst->start), "end",
+        seconds(worst->end), "event", (json_int_t)worst->event);
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -158,7 +162,7 @@ static int compare_rows(const void *a, const void *b)
     return (left->worst.event > right->worst.event) - (left->worst.event < right->worst.event);
 }
 
-static json_t *tally_as_json(const struct tally *tally, int64_t waited)
+static json_t *tally_as_json(const struct tally *tally)
 {
     const struct trace_summary *summary = &tally->trace->summary;
     int cut_ranks = 0;
@@ -179,11 +183,12 @@ static json_t *tally_as_json(const struct tally *tally, int64_t waited)
         {"nodes", (int64_t)summary->nodes},
         {"unaligned_nodes", (int64_t)summary->unaligned_nodes},
     };
-    json_t *json =
-        json_pack("{sf sf so so so}", "start", seconds(summary->from), "end", seconds(summary->to),
-                  "wait_seconds", json_figure(seconds(waited)), "both_ends_sampled",
-                  json_figure((double)tally->both_traced / (double)tally->messages),
-                  "clock_uncertainty", json_figure(seconds(summary->uncertainty)));
+    json_t *json = json_pack("{sf sf so so so so}", "start", seconds(summary->from), "end",
+                             seconds(summary->to), "wait_seconds",
+                             json_figure(seconds(tally->waited_ns)), "inferred_wait_seconds",
+                             json_figure(seconds(tally->inferred_ns)), "both_ends_sampled",
+                             json_figure((double)tally->both_traced / (double)tally->messages),
+                             "clock_uncertainty", json_figure(seconds(summary->uncertainty)));
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         json_object_set_new(json, counts[i].key, json_integer(counts[i].value));
     return json;
@@ -204,14 +209,10 @@ int waits_describe(struct trace *trace, json_t *run_json, struct error *error)
 
     g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(table), compare_rows);
     json_t *waits = json_array();
-    int64_t waited = 0;
-    for (const GList *item = rows; item != NULL; item = item->next) {
-        const struct row *row = item->data;
-        waited += row->ns;
-        if (json_array_size(waits) < MOST_ROWS)
-            json_array_append_new(waits, row_as_json(row));
-    }
+    for (const GList *item = rows; item != NULL && json_array_size(waits) < MOST_ROWS;
+         item = item->next)
+        json_array_append_new(waits, row_as_json(item->data));
     json_object_set_new(run_json, "waits", waits);
-    json_object_set_new(run_json, "trace", tally_as_json(&tally, waited));
+    json_object_set_new(run_json, "trace", tally_as_json(&tally));
     return 0;
 }

@@ -49,7 +49,8 @@ setup() {
             WHERE m.tag IN (1, 10, 11) ORDER BY e.id' \
             'MPI_Wait|16 MPI_Wait|8 MPI_Mrecv|8 MPI_Wait|16 MPI_Recv|16 MPI_Wait|8'
         sql_gives "$mpi.db" "SELECT call, tag FROM events WHERE call LIKE '%mrecv'" 'MPI_Mrecv|10 MPI_Imrecv|'
-        report_holds "$mpi" '.runs[0].trace | .both_ends_sampled == 1 and .matched_messages == 24'
+        report_holds "$mpi" '.runs[0].trace | .both_ends_sampled == 1 and .matched_messages == 24
+            and .inferred_messages == 0 and .inferred_wait_seconds == 0'
     done
 }
 
@@ -93,21 +94,31 @@ setup() {
     [[ $output == *"none of those ranks was traced"* ]]
 }
 
-@test "a window holds only its part of the run" {
-    profile openmpi 2 full,trace=300ms+1h,hz=0 window "$(build_program openmpi trace_ring.c)" 500 1000
-    mpiprof timeline window -o window.db
-    sql_gives window.db "SELECT min(start_ns) > 270e6, sum(call = 'MPI_Send') BETWEEN 1 AND 999
+holds_only_a_window() {
+    profile "$1" 2 full,trace=300ms+1h,hz=0 "window-$1" "$(build_program "$1" trace_ring.c)" 400 1000
+    mpiprof timeline "window-$1" -o window.db -f
+    sql_gives window.db "SELECT min(start_ns) > 270e6, sum(call = 'MPI_Send') BETWEEN 1 AND 799
         FROM events WHERE kind != 'gap'" '1|1'
     # In a ring, a message is taken by the first or second Wait that ends after its sending.
     sql_gives window.db "SELECT count(*) > 0, max((SELECT count(*) FROM events WHERE rank = receiver
         AND call = 'MPI_Wait' AND end_ns > sent_ns AND id < receive_event)) <= 1
         FROM messages WHERE send_event AND receive_event" '1|1'
+    report_holds "window-$1" '.runs[0] | .trace.inferred_messages == .trace.matched_messages
+        and all(.waits[]; .inferred_seconds == .seconds)'
+    mpiprof report "window-$1" | tr -s '\n ' ' ' | grep 'matched by time and size'
+    mpiprof export "window-$1" --format chrome | jq -e 'any(.traceEvents[]; .name == "inferred message")'
 }
 
-@test "at the size limit the gap is recorded and shown, and the profile stays exact" {
+@test "a window holds only its part of the run, and its matches are said to be inferred" {
+    for mpi in "${MPIS[@]}"; do
+        holds_only_a_window "$mpi"
+    done
+}
+
+stops_at_the_size_limit() {
     printf 'version: 1\nlimits: {max_trace_per_rank: 20KiB}\n' >small.yaml
-    MPIPROF_POLICY=$PWD/small.yaml profile openmpi 1 full,trace,hz=0 limit \
-        "$(build_program openmpi trace_ring.c)" 100000
+    MPIPROF_POLICY=$PWD/small.yaml profile "$1" 1 full,trace,hz=0 limit \
+        "$(build_program "$1" trace_ring.c)" 100000
     local size
     size=$(cat limit/nodes/*.trace | wc -c)
     ((size > 15000 && size <= 20480))
@@ -117,6 +128,26 @@ setup() {
     traces_every_call limit limit.db
     mpiprof events limit | tail -n 1 | grep -E ' gap +lost_calls=[0-9]{6}'
     mpiprof report limit | grep max_trace_per_rank
+    rm -r limit limit.db
+}
+
+@test "at the size limit the gap is recorded and shown, and the profile stays exact" {
+    for mpi in "${MPIS[@]}"; do
+        stops_at_the_size_limit "$mpi"
+    done
+}
+
+@test "a trace that fills the results folder makes room for the profile" {
+    unshare --map-root-user --mount true || skip "namespaces are not allowed here"
+    mkdir disk
+    # The first ring alone holds more than fits, however late the collector comes.
+    # shellcheck disable=SC2016
+    timeout -k 5 300 unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=1m none disk &&
+        head -c 984K /dev/zero >disk/other &&
+        mpiprof run -p full,trace,hz=0 -o disk/full -- mpirun.openmpi -n 1 "$0" 200000 &&
+        cp -r disk/full full' "$(build_program openmpi trace_ring.c)"
+    report_holds full '.runs[0] | .trace.lost_calls > 0 and (.not_measured | tostring | test("folder full"))
+        and (.calls[] | select(.name == "MPI_Send") | .count == 200000)'
 }
 
 @test "a rank that outruns the collector is not held up, and no call goes uncounted" {

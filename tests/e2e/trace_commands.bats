@@ -108,11 +108,18 @@ ARROWS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == "s
     | select(all(. as $arrow | $slices | any(.tid == $arrow.tid and .ts <= $arrow.ts and $arrow.ts <= .ts + .dur)))
     | group_by(.id) | select(all(map(.ph) == ["s", "f"] and .[0].ts <= .[1].ts)) | length'
 
+# Perfetto turns an arrow round if the innermost slice at its head starts before that at its tail.
+# shellcheck disable=SC2016
+FORWARDS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == "s" or .ph == "f"))
+    | group_by(.id) | all(map(. as $arrow | $slices
+        | map(select(.tid == $arrow.tid and .ts <= $arrow.ts).ts) | max) | .[0] <= .[1])'
+
 @test "the Chrome export has every event and an arrow for each message" {
     for mpi in "${MPIS[@]}"; do
         mpiprof export "$mpi" --format chrome -o "$mpi.json"
         sql_gives "$mpi.db" 'SELECT count(*) FROM events' \
-            "$(jq '.traceEvents | map(select(.ph == "X")) | length' "$mpi.json")"
+            "$(jq '.traceEvents | map(select(.args.event)) | length' "$mpi.json")"
+        jq -e "$FORWARDS" "$mpi.json"
         [[ $(jq "$ARROWS" "$mpi.json") == 24 ]]
     done
     [[ $(mpiprof export mpich --format chrome --rank 1 | jq "$ARROWS") == 0 ]]
@@ -168,8 +175,9 @@ ARROWS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == "s
     "${sclrun[@]}" --output half --samp_mode=2 -samp_ratio 50 --samp_random 7 -- "$ring" 3
     report_holds half ".runs[0] | .trace.ranks == 2
         and .sampled_ranks == [$(mpiprof policy ranks -n 4 -p ratio=50,trace,seed=7 | paste -sd,)]"
-    "${sclrun[@]}" -o adaptive -samp_mode 3 "$ring" 3
-    mpiprof report adaptive | grep adaptive,trace
+    run -0 "${sclrun[@]}" -o adaptive -samp_mode 3 -samp_ratio 5 -backtrace -backtrace_max_depth 999 "$ring" 3
+    [[ $output == *"no effect without -samp_mode 2"* && $output == *"depth of 128 at most"* ]]
+    mpiprof report adaptive | grep adaptive,trace,backtrace=128
     run -0 "${sclrun[@]}" -o none -samp_mode 2 "$ring" 3
     [[ $(grep -c 'samples nothing' <<<"$output") == 1 ]]
     report_holds none '.runs[0].sampled_ranks == []'

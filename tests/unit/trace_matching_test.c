@@ -194,6 +194,36 @@ START_TEST(matching_recovers_after_a_gap)
 }
 END_TEST
 
+/* The sender is one message ahead, so the long receive seems to wait for the next one. */
+START_TEST(a_wait_that_rests_on_a_guess_says_so)
+{
+    const bool has_gap = _i;
+    g_autoptr(TraceFixture) fixture = trace_fixture_create(2, 2);
+    if (has_gap)
+        trace_fixture_call(fixture, 0, NULL, 0, 5 * US, (struct trace_event){.count = 1});
+    trace_fixture_receive(fixture, 1, 0, 0, 8, 10 * US, 50 * US);
+    trace_fixture_send(fixture, 0, 1, 0, 8, 40 * US, 70 * US);
+    trace_fixture_receive(fixture, 1, 0, 0, 8, 60 * US, 80 * US);
+    trace_fixture_replay(fixture);
+    ck_assert_uint_eq(fixture->waits->len, 1);
+    ck_assert(FIXTURE_AT(fixture, waits, timeline_wait, 0)->inferred == has_gap);
+}
+END_TEST
+
+/* No gap explains the first receive, so the second message may be either receive's. */
+START_TEST(a_receive_without_a_send_makes_later_matches_inferred)
+{
+    g_autoptr(TraceFixture) fixture = trace_fixture_create(2, 2);
+    trace_fixture_receive(fixture, 1, 0, 0, 8, 0, 10 * US);
+    trace_fixture_receive(fixture, 1, 0, 0, 8, 20 * US, 50 * US);
+    trace_fixture_send(fixture, 0, 1, 0, 8, 40 * US, 41 * US);
+    trace_fixture_replay(fixture);
+    ck_assert_uint_eq(fixture->messages->len, 2);
+    ck_assert(FIXTURE_AT(fixture, messages, timeline_message, 1)->inferred);
+    ck_assert(FIXTURE_AT(fixture, waits, timeline_wait, 0)->inferred);
+}
+END_TEST
+
 static void assert_waited(const struct trace_fixture *fixture, int rank, enum wait_kind kind,
                           int cause, const char *call, int64_t ns)
 {
@@ -313,6 +343,8 @@ Suite *trace_matching_suite(void)
     tcase_add_test(tests, a_cancelled_receive_takes_no_message);
     tcase_add_test(tests, requests_that_share_a_handle_end_oldest_first);
     tcase_add_test(tests, the_count_holds_when_too_many_messages_are_in_flight);
+    tcase_add_loop_test(tests, a_wait_that_rests_on_a_guess_says_so, 0, 2);
+    tcase_add_test(tests, a_receive_without_a_send_makes_later_matches_inferred);
     tcase_add_loop_test(tests, matching_recovers_after_a_gap, 0, 4);
     tcase_add_test(tests, a_waitall_waits_for_its_latest_sender_and_then_for_a_receiver);
     tcase_add_test(tests, a_send_that_returned_did_not_wait_and_a_probe_did);

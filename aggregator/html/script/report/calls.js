@@ -90,8 +90,21 @@ function waitTable(run) {
         textColumn("In", (row) => row.call),
         placeColumn("Called from"),
         figureColumn("Time", "seconds", formatSeconds),
+        ...hasInferredWaits(run) ?
+            [figureColumn("Of that, inferred", "inferred_seconds", formatSeconds)] : [],
         textColumn("Mostly for ranks", (row) => row.caused_by.slice(0, 6).join(", ")),
     ]);
+}
+
+/** @param {Run} run */
+function hasInferredWaits(run) {
+    return (run.waits ?? []).some((row) => (row.inferred_seconds ?? 0) > 0);
+}
+
+/** @param {Run} run */
+function waitNote(run) {
+    return note("Among the traced ranks." + (hasInferredWaits(run) ? " Messages after a gap or in " +
+        "a window are matched by time and size, so inferred waits may be too long or missed." : ""));
 }
 
 /** @param {Run} run */
@@ -100,7 +113,7 @@ export function callsSection(run) {
     return [
         ...routineTable(run),
         topic("Call sites", siteTable(run)),
-        waits && topic("Who waited for whom", note("Among the traced ranks."), waits),
+        waits && topic("Who waited for whom", waitNote(run), waits),
         folded("Call stacks", tableOf(run, "stacks", [
             textColumn("Routine", (row) => row.call),
             {title: "Stack, innermost first", cell: (row) => element("span", {},

@@ -20,7 +20,8 @@
  * @typedef {Usage & {name: string | null, size: number, made_by: string | null}} Communicator
  * @typedef {{path: string, visits: number, seconds: number, total_seconds: number}} Region
  * @typedef {RankSet & {name: string, sampled: number, efficiency: Efficiency | null}} Executable
- * @typedef {Place & {kind: string, call: string, seconds: number, caused_by: number[]}} Wait
+ * @typedef {Place & {kind: string, call: string, seconds: number, inferred_seconds?: number,
+ *     caused_by: number[]}} Wait
  * @typedef {Place & RankSet & {name: string, min_seconds: Figure, max_seconds: Figure,
  *     peers: RankSet | null}} OpenCall
  * @typedef {{rank: number, host: string, sampled: boolean, cpus?: string | null,
