@@ -146,7 +146,7 @@ static void say_stuck(struct finding *finding, enum blame blame, const char *who
     else
         finding_say(finding, "The others wait for %s, stuck in %s.", who, call);
     if (blame == BLAME_AHEAD) {
-        finding_say(finding, "They have not come to that call, number %s, yet.",
+        finding_say(finding, "It is in call number %s of that routine, one more than they made.",
                     format_count(count).text);
         finding_advise(finding,
                        "Find the branch by which %s skipped the call that the others are in.", who);

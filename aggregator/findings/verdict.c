@@ -38,7 +38,7 @@ void verdict_heed_findings(json_t *run, bool follows_singleton)
         set_verdict(run, "poor",
                     "The tasks did not work together: each ran the whole problem alone.");
     } else if (is_kind(first, "hang")) {
-        text = g_strdup_printf("The run did not finish. %s.", json_get_text(first, "title"));
+        text = g_strdup_printf("%s.", json_get_text(first, "title"));
         set_verdict(run, "poor", text);
     } else if (waste != NULL && g_strcmp0(json_get_text(verdict, "grade"), "good") == 0) {
         text = g_strdup_printf("%s But %s", json_get_text(verdict, "text"),

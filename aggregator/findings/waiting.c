@@ -32,6 +32,13 @@ static bool is_collective(const char *name, const char *family)
     return g_str_equal(family, "collective");
 }
 
+static void say_if_guessed(struct finding *finding, const json_t *row)
+{
+    if (json_get_number(row, "inferred_seconds") > 0)
+        finding_say(finding, "The trace has a gap or a window, so its messages were matched by "
+                             "time and size, and some may be wrong.");
+}
+
 /* A trace finds the waits that unequal work causes too, and then the cure is another. */
 static bool advise_balancing(struct finding *finding, const struct facts *facts, double share)
 {
@@ -50,6 +57,7 @@ static struct finding *traced_late_sender(const struct facts *facts, struct wait
     finding_say(finding, "%s of the traced time went to receives whose send had not begun.",
                 format_share(waits.share).text);
     finding_say_place(finding);
+    say_if_guessed(finding, waits.row);
     if (!advise_balancing(finding, facts, waits.share))
         finding_advise(
             finding,
@@ -102,6 +110,7 @@ struct finding *find_late_receiver(const struct facts *facts)
     finding_say(finding, "%s of the traced time went to sends whose receive had not been posted.",
                 format_share(waits.share).text);
     finding_say_place(finding);
+    say_if_guessed(finding, waits.row);
     if (!advise_balancing(finding, facts, waits.share))
         finding_advise(finding,
                        "Let %s post MPI_Irecv earlier, or send with MPI_Isend and work on.",

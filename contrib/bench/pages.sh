@@ -23,6 +23,6 @@ mpiprof report large >/dev/null
 measure report.html mpiprof report large --format html
 
 # Each of the 2 ranks makes 4 calls a round.
-mpicc.openmpi -g -O2 -o shown "$SOURCE_DIR/tests/programs/shown.c"
+mpicc.openmpi -g -O2 -pthread -I"$SOURCE_DIR/sampler/include" -o shown "$SOURCE_DIR/tests/programs/shown.c"
 mpiprof run -p full,trace,hz=0 -o traced -- mpirun.openmpi -n 2 ./shown $((events / 8 - 1)) 1
 measure timeline.html mpiprof view traced

@@ -121,6 +121,12 @@ pageTest("counters, placement and coverage are there", PAGE, async (page) => {
     assertHolds(await page.text("#coverage"), "4 of 4");
 });
 
+pageTest("regions are listed by their paths", "crowd/report.html", async (page) => {
+    const rows = (await page.texts("#time tbody tr")).map((row) => row.split("\t").slice(0, 2));
+    assert.deepEqual(rows.sort(), [["step", "40"], ["step/<b>halo", "40"]]);
+    await assertNoAccident(page);
+});
+
 pageTest("a hung job shows where its ranks stopped", "hung/report.html", async (page) => {
     assertHolds(await page.text(".verdict"), "Did not finish");
     const stopped = await page.text("#open");

@@ -270,6 +270,50 @@ pageTest("a thread has a row of its own, and failed polls are one call", "awkwar
         assert.match((await details(page)).Where, /^rank 1, thread 1 /);
     });
 
+pageTest("rows too thin to part are drawn, and zoom to one call", "crowd.html", async (page) => {
+    await page.send("Emulation.setDeviceMetricsOverride",
+        {width: 1280, height: 300, deviceScaleFactor: 1, mobile: false});
+    await page.settle();
+    const {x, y, width, height} = await page.locate("#timeline");
+    await page.hover({x: x + 30, y: y + height - 1});
+    assert.match(await page.text(".tooltip"), /^rank 3, thread 2[2-4] /);
+
+    await find(page, "MPI_Init_thread", "0");
+    await frameSelection(page);
+    for (let i = 0; i < 6; i++) {
+        await page.press("[");
+    }
+    const inPlot = (below) => colourAt(page, {x: x + width - 20, y: y + AXIS + below});
+    assert.notEqual(await inPlot(1), await inPlot(10));
+
+    await find(page, "MPI_Allreduce", "3");
+    const {Start} = await details(page);
+    await frameSelection(page);
+    await page.click("#show-messages");
+    await page.click("#show-requests");
+    await page.clickAt({x: x + (GUTTER + width) / 2, y: y + (AXIS + height) / 2});
+    assert.equal((await details(page)).Start, Start);
+});
+
+pageTest("a message between nodes arrives after it left", "crowd.html", async (page) => {
+    const [{nodes, per_rank: ranks}] = reportOf("crowd").runs;
+    assert.equal(/clocks aligned within/.test(await page.text("#about")), nodes > 1);
+    await find(page, "MPI_Isend", "1");
+    await page.click("#details button", "Message from rank 1 to rank 2");
+    const {Start, End} = await details(page);
+    assert.ok(parseFloat(End) >= parseFloat(Start));
+    await page.click("#details button", "MPI_Waitall");
+    assert.equal((await details(page)).Where, `rank 2, thread 0 on ${ranks[2].host}`);
+});
+
+pageTest("a pause is shown as not recorded", "crowd.html", async (page) => {
+    assert.doesNotMatch(await page.text("#legend"), /MPI_Barrier/);
+    await find(page, "not recorded", "2");
+    assert.equal(await page.text("#details h2"), "not recorded");
+    assert.equal((await details(page))["Calls lost"], "not counted");
+    assertHolds(await page.text("#details"), "paused");
+});
+
 pageTest("names stay text", "awkward.html", async (page) => {
     await find(page, "MPI_Isend", "0");
     assert.deepEqual(await page.texts("img, #injected"), []);

@@ -17,6 +17,15 @@ profile_hang() {
     return "$stuck"
 }
 
+# On two nodes, where ranks may be given host names of their own.
+profile_crowd() {
+    local on_node=()
+    # shellcheck disable=SC2016
+    ! unshare --uts true 2>/dev/null ||
+        on_node=(unshare --uts sh -c 'hostname "n$((OMPI_COMM_WORLD_RANK / 2))"; exec "$@"' sh)
+    profile openmpi 4 full,trace,hz=0 "$PAGES/crowd" "${on_node[@]}" "$1" 10 100 crowd
+}
+
 setup_file() {
     export PAGES=$BATS_FILE_TMPDIR
     local program awkward=$PAGES/$'<script><title><!--<img src=x id=injected>"\'&amp;<b>'
@@ -26,6 +35,7 @@ setup_file() {
     cp "$program" "$awkward"
     profile openmpi 2 full,trace "$PAGES/awkward" "$awkward" 40 1000 even
     profile_hang "$program"
+    profile_crowd "$program"
     profile openmpi 1 full "$PAGES/serial" sleep 0.2
 }
 
@@ -46,6 +56,7 @@ in_browser() {
 @test "the timeline viewer works in a browser" {
     mpiprof view "$PAGES/uneven" -o "$PAGES/timeline.html"
     mpiprof view "$PAGES/awkward" -o "$PAGES/awkward.html"
+    mpiprof view "$PAGES/crowd" -o "$PAGES/crowd.html"
     in_browser viewer
 }
 

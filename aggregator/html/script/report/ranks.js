@@ -46,8 +46,11 @@ function heatMap(run) {
         chart(grid, secondsAxis("Time", columns * step, 8),
             rankAxis("Rank", ranks, rows * perBin, height / 24), describe),
         rampKey(SHARE_RAMP, `${low}%`, `${high}% in MPI`,
-            (perBin > 1 ? `${formatCount(perBin)} ranks a row. ` : "") +
-            "A dark stripe is a rank that others wait for. Hatched: not looked at."),
+            (perBin > 1
+                ? `A row is the mean of ${formatCount(perBin)} ranks: look for single ones below.`
+                : "A dark stripe is a rank that others wait for.") +
+            (high - low < 100 ? " In so narrow a range, speckle is noise." : "") +
+            " Hatched: not looked at."),
     ];
 }
 

@@ -20,6 +20,7 @@ const REMARKS = {
     unfinished: "The rank was still in this call when it was last seen.",
     gap: "The trace reached its size limit here, or the collector fell behind.",
 };
+const UNCOUNTED_GAP = "Recording was paused or had not begun, or this part of the file is damaged.";
 
 /** @param {import("./trace.js").Frame[]} stack */
 function stackList(stack) {
@@ -68,10 +69,12 @@ function eventFacts(trace, event) {
 function eventDetails(scene, event) {
     const {trace, palette, selectedLinks} = scene;
     const {kind, stack, routine} = trace.originOf(event);
+    const isUncounted = kind === "gap" && trace.argumentsOf(event).count === 0;
+    const remark = isUncounted ? UNCOUNTED_GAP : REMARKS[kind];
     const unlisted = selectedLinks.length - MOST_LINKS_LISTED;
     return [
         element("h2", {}, swatch(palette.colourOf(routine)), eventName(trace, event)),
-        REMARKS[kind] && note(REMARKS[kind]),
+        remark && note(remark),
         eventFacts(trace, event),
         stack.length > 0 && element("h3", {}, "Called from"),
         stackList(stack),

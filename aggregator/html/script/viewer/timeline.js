@@ -51,6 +51,24 @@ function drawRowNames({context, theme}, {view, trace}) {
 }
 
 /**
+ * Parts the nodes, where they are tall enough for that.
+ * @param {Surface} surface
+ * @param {Scene} scene
+ */
+function drawNodeEdges({context, width, theme}, {view, trace: {rows}}) {
+    const [first, end] = view.rowRange();
+    context.fillStyle = theme.faint;
+    for (let row = first + 1, top = first; row < end; row++) {
+        if (rows[row].host !== rows[row - 1].host) {
+            if (row - top > 1 && (row - top) * view.rowHeight >= LINE_OF_TEXT) {
+                context.fillRect(GUTTER, Math.round(view.yOf(row)), width, 1);
+            }
+            top = row;
+        }
+    }
+}
+
+/**
  * Shades the times for which the file holds only the overview.
  * @param {Surface} surface
  * @param {Scene} scene
@@ -165,6 +183,7 @@ export function drawTimeline(canvas, scene) {
     for (let row = firstRow; row < endRow && rowMargin(view.rowHeight) > 0; row++) {
         drawCallNames(surface, scene, row);
     }
+    drawNodeEdges(surface, scene);
     if (scene.leavesWindow) {
         drawWindowEdges(surface, scene);
     }
