@@ -47,6 +47,8 @@ function shows_peer() {
     return family == "POINT_TO_POINT" && has(parameters, "peer") && call_traits() == "0"
 }
 
+function is_hot(large) { return has(traits, "hot") && !large && !has(traits, "persistent") }
+
 function keeps() { return has(traits, "keep") || position("newcomm", "newwin") >= 0 }
 
 function print_shape(name,    words) {
@@ -65,12 +67,13 @@ function print_entry(name, prefix, via,    declared, kind) {
     if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
 }
 
-function print_decoder(name, large,    words, count, i, poll, summary) {
+function print_decoder(name, large,    words, count, i, poll, summary, declared) {
     poll = has(traits, "poll")
     if (has(traits, "own") || (poll && after == "")) return
-    printf "%s decode_%s(%s)\n{\n    struct thread *thread = local.recorder;\n",
-        has(traits, "hot") && !large && !has(traits, "persistent") ? "HOT_DECODER" : "DECODER",
-        name, parameters == "" ? "void" : joined(parameters, "word ")
+    declared = parameters == "" ? "void" : joined(parameters, "word ")
+    if (is_hot(large)) printf "static inline word run_%s(uint32_t plain, %s)\n{\n", name, declared
+    else printf "static word decode_%s(%s)\n{\n", name, declared
+    print "    struct thread *thread = local.recorder;"
     count = split(parameters, words, " ")
     for (i = 1; i <= count; i++) {
         if (words[i] ~ /^(peer|dest|root|r?tag)$/ || (words[i] ~ /count$/ && !large))
@@ -82,8 +85,8 @@ function print_decoder(name, large,    words, count, i, poll, summary) {
         value("dest", "peer", value("root", "", "NO_ARGUMENT")), value("tag", "", "NO_ARGUMENT"),
         value("comm", "win", "0"))
     printf "    struct call call;\n    call_prepare(&call, thread, CALL_%s, %s, %s);\n", name,
-        call_traits(), large ? "true" : "false"
-    printf "    if (call_is_echoed()) echo_begin(thread, CALL_%s, %s);\n", name, summary
+        call_traits() (is_hot(large) ? " | plain" : ""), large ? "true" : "false"
+    printf "    if (call_is_echoed(&call)) echo_begin(thread, CALL_%s, %s);\n", name, summary
     if (before != "") print "    " hook(before)
     printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
     printf "    word result = FORWARD(call.next, %s);\n",
@@ -98,8 +101,9 @@ function print_decoder(name, large,    words, count, i, poll, summary) {
             value("tag", "", "NO_ARGUMENT")
     if (after != "") print "        " hook(after)
     print "    }\n    call_close(&call);"
-    printf "    if (call_is_echoed()) echo_end(thread, CALL_%s, %s);\n", name, summary
+    printf "    if (call_is_echoed(&call)) echo_end(thread, CALL_%s, %s);\n", name, summary
     print "    return result;\n}\n"
+    if (is_hot(large)) printf "HOT_DECODERS(static, %s, (%s), %s)\n\n", name, declared, joined(parameters, "")
 }
 
 function emit(name, large) {
@@ -113,7 +117,9 @@ function emit(name, large) {
         print_entry(name, "PMPI_", "VIA_PMPI")
     }
     if (part == "decoders") print_decoder(name, large)
-    if (part == "lookup") printf "case CALL_%s: return (mpi_function)decode_%s;\n", name, name
+    if (part == "lookup")
+        printf "case CALL_%s: return (mpi_function)(%sdecode_%s);\n", name,
+            is_hot(large) ? "is_plain ? decode_plain_" name " : " : "", name
 }
 
 function emit_form(name, more_parameters, more_traits) {

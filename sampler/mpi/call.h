@@ -46,9 +46,34 @@ struct poll_timing {
 
 extern INTERNAL struct poll_timing poll_timing;
 
-static inline bool call_is_echoed(void)
+/* Beside enum call_trait: the plan neither traces nor echoes, and the clock counts cycles. */
+#define TRAIT_PLAIN (1U << 8)
+
+/* Makes decode_NAME of run_NAME, and decode_plain_NAME, from which the compiler drops all that a
+ * plain call never does. That is worth its code only for the commonest calls. */
+#define HOT_DECODERS(linkage, name, parameters, ...)                                               \
+    linkage INLINING word decode_##name parameters                                                 \
+    {                                                                                              \
+        return run_##name(0, __VA_ARGS__);                                                         \
+    }                                                                                              \
+    linkage INLINING word decode_plain_##name parameters                                           \
+    {                                                                                              \
+        return run_##name(TRAIT_PLAIN, __VA_ARGS__);                                               \
+    }
+
+static inline bool call_is_echoed(const struct call *call)
 {
-    return UNLIKELY(process.echoes);
+    return !(call->traits & TRAIT_PLAIN) && UNLIKELY(process.echoes);
+}
+
+static inline bool call_may_be_traced(const struct call *call)
+{
+    return !(call->traits & TRAIT_PLAIN) && UNLIKELY(trace_window.length != 0);
+}
+
+static inline uint64_t call_read_clock(const struct call *call)
+{
+    return clock_ticks(call->traits & TRAIT_PLAIN ? CLOCK_KIND_CYCLES : process.clock);
 }
 
 static inline void call_prepare(struct call *call, struct thread *thread, uint32_t id,
@@ -68,14 +93,14 @@ static inline void call_prepare(struct call *call, struct thread *thread, uint32
 
 static inline void call_begin(struct call *call)
 {
-    call->start = ticks_now();
+    call->start = call_read_clock(call);
     POKE(call->thread->lane->entered, call->start);
 }
 
 /* Returns the call's duration. */
 static inline uint64_t call_stop_clock(struct call *call)
 {
-    uint64_t end = ticks_now();
+    uint64_t end = call_read_clock(call);
     /* A thread that changed cores may see the counter step back a little. */
     call->end = end > call->start ? end : call->start;
     POKE(call->thread->lane->entered, 0);
@@ -84,8 +109,7 @@ static inline uint64_t call_stop_clock(struct call *call)
 
 static inline void call_open_event(struct call *call)
 {
-    if (UNLIKELY(trace_window.length != 0) &&
-        (call->thread->in_trace_window = trace_covers(call->start)))
+    if (call_may_be_traced(call) && (call->thread->in_trace_window = trace_covers(call->start)))
         call->event = trace_open(call->thread, call->site, call->start, call->end);
 }
 
@@ -130,7 +154,8 @@ static inline void poll_count_time(struct call *call)
         uint64_t exact = site->exact_polls + ticks / poll_timing.slow;
         site->exact_polls = exact < MOST_EXACT_POLLS ? (uint32_t)exact : MOST_EXACT_POLLS;
     }
-    call->thread->in_trace_window = trace_covers(call->start);
+    if (call_may_be_traced(call))
+        call->thread->in_trace_window = trace_covers(call->start);
 }
 
 /* `found` points at an int that is 0 if the poll found nothing. Returns whether it found
@@ -144,13 +169,13 @@ static inline bool poll_end(struct call *call, word result, word found)
         site->figures->count++;
     if (LIKELY((int)result == 0 && *(const int *)found == 0)) {
         site->figures->failed_polls++;
-        if (UNLIKELY(call->thread->in_trace_window))
+        if (call_may_be_traced(call) && call->thread->in_trace_window)
             trace_failed_poll(call->thread, site, call->start, call->end);
         return false;
     }
     /* Where polls succeed, the next is likely to as well. */
     site->exact_polls += site->exact_polls == 0;
-    if (call->start == 0 && trace_window.length != 0)
+    if (call->start == 0 && call_may_be_traced(call))
         call->start = call->end = ticks_now();
     call_open_event(call);
     return (int)result == 0;

@@ -168,26 +168,28 @@ static inline void show_awaited_peer(struct thread *thread, const struct batch *
     POKE(thread->lane->open, (uint64_t)(uint32_t)peer << 32 | (uint32_t)thread->lane->open);
 }
 
-static inline void echo_batch(struct thread *thread, uint32_t id, word count, bool begins)
+static inline void echo_batch(const struct call *call, word count, bool begins)
 {
-    if (call_is_echoed())
-        (begins ? echo_begin : echo_end)(thread, id, (word)(int)count, NO_ARGUMENT, NO_ARGUMENT, 0);
+    if (call_is_echoed(call))
+        (begins ? echo_begin : echo_end)(call->thread, call->site->call, (word)(int)count,
+                                         NO_ARGUMENT, NO_ARGUMENT, 0);
 }
 
-static inline void wait_begin(struct call *call, uint32_t id, const struct batch *batch, word count)
+static inline void wait_begin(struct call *call, uint32_t id, uint32_t plain,
+                              const struct batch *batch, word count)
 {
     struct thread *thread = local.recorder;
-    call_prepare(call, thread, id, 0, false);
-    echo_batch(thread, id, count, true);
+    call_prepare(call, thread, id, plain, false);
+    echo_batch(call, count, true);
     show_awaited_peer(thread, batch);
     call_begin(call);
 }
 
-static inline void test_begin(struct call *call, uint32_t id, word count)
+static inline void test_begin(struct call *call, uint32_t id, uint32_t plain, word count)
 {
     struct thread *thread = local.recorder;
-    call_prepare(call, thread, id, TRAIT_POLL, false);
-    echo_batch(thread, id, count, true);
+    call_prepare(call, thread, id, TRAIT_POLL | plain, false);
+    echo_batch(call, count, true);
     poll_begin(call);
 }
 
@@ -198,40 +200,44 @@ static inline word finish(struct call *call, const struct batch *batch, word cou
     if (UNLIKELY(call->event != NULL))
         call->event->count = (int)count > 0 ? (uint64_t)(int)count : 0;
     call_close(call);
-    echo_batch(call->thread, call->site->call, count, false);
+    echo_batch(call, count, false);
     return result;
 }
 
-INLINING word decode_Wait(word request, word status)
+static inline word run_Wait(uint32_t plain, word request, word status)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, 1, request, status, true);
-    wait_begin(&call, CALL_Wait, &batch, 1);
+    wait_begin(&call, CALL_Wait, plain, &batch, 1);
     word result = FORWARD(call.next, request, batch.statuses);
     if (call_end(&call, result))
         complete_all(&call, &batch);
     return finish(&call, &batch, 1, result);
 }
 
-INLINING word decode_Waitall(word count, word requests, word statuses)
+HOT_DECODERS(extern, Wait, (word request, word status), request, status)
+
+static inline word run_Waitall(uint32_t plain, word count, word requests, word statuses)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, (int)count, requests, statuses, false);
-    wait_begin(&call, CALL_Waitall, &batch, count);
+    wait_begin(&call, CALL_Waitall, plain, &batch, count);
     word result = FORWARD(call.next, count, requests, batch.statuses);
     if (call_end(&call, result))
         complete_all(&call, &batch);
     return finish(&call, &batch, count, result);
 }
 
+HOT_DECODERS(extern, Waitall, (word count, word requests, word statuses), count, requests, statuses)
+
 INLINING word decode_Waitany(word count, word requests, word index, word status)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, (int)count, requests, status, true);
-    wait_begin(&call, CALL_Waitany, &batch, count);
+    wait_begin(&call, CALL_Waitany, 0, &batch, count);
     word result = FORWARD(call.next, count, requests, index, batch.statuses);
     if (call_end(&call, result))
         complete_one(&call, &batch, (size_t) * (const int *)index, 0);
@@ -243,55 +249,61 @@ INLINING word decode_Waitsome(word count, word requests, word done, word indices
     struct batch batch;
     struct call call;
     batch_prepare(&batch, (int)count, requests, statuses, false);
-    wait_begin(&call, CALL_Waitsome, &batch, count);
+    wait_begin(&call, CALL_Waitsome, 0, &batch, count);
     word result = FORWARD(call.next, count, requests, done, indices, batch.statuses);
     if (call_end(&call, result))
         complete_some(&call, &batch, done, indices);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Test(word request, word flag, word status)
+static inline word run_Test(uint32_t plain, word request, word flag, word status)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, 1, request, status, true);
-    test_begin(&call, CALL_Test, 1);
+    test_begin(&call, CALL_Test, plain, 1);
     word result = FORWARD(call.next, request, flag, batch.statuses);
     if (poll_end(&call, result, flag))
         complete_all(&call, &batch);
     return finish(&call, &batch, 1, result);
 }
 
+HOT_DECODERS(extern, Test, (word request, word flag, word status), request, flag, status)
+
 INLINING word decode_Testall(word count, word requests, word flag, word statuses)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, (int)count, requests, statuses, false);
-    test_begin(&call, CALL_Testall, count);
+    test_begin(&call, CALL_Testall, 0, count);
     word result = FORWARD(call.next, count, requests, flag, batch.statuses);
     if (poll_end(&call, result, flag))
         complete_all(&call, &batch);
     return finish(&call, &batch, count, result);
 }
 
-INLINING word decode_Testany(word count, word requests, word index, word flag, word status)
+static inline word run_Testany(uint32_t plain, word count, word requests, word index, word flag,
+                               word status)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, (int)count, requests, status, true);
-    test_begin(&call, CALL_Testany, count);
+    test_begin(&call, CALL_Testany, plain, count);
     word result = FORWARD(call.next, count, requests, index, flag, batch.statuses);
     if (poll_end(&call, result, flag))
         complete_one(&call, &batch, (size_t) * (const int *)index, 0);
     return finish(&call, &batch, count, result);
 }
 
+HOT_DECODERS(extern, Testany, (word count, word requests, word index, word flag, word status),
+             count, requests, index, flag, status)
+
 INLINING word decode_Testsome(word count, word requests, word done, word indices, word statuses)
 {
     struct batch batch;
     struct call call;
     batch_prepare(&batch, (int)count, requests, statuses, false);
-    test_begin(&call, CALL_Testsome, count);
+    test_begin(&call, CALL_Testsome, 0, count);
     word result = FORWARD(call.next, count, requests, done, indices, batch.statuses);
     if (poll_end(&call, result, done))
         complete_some(&call, &batch, done, indices);

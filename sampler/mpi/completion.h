@@ -14,12 +14,16 @@ void before_request_is_freed(struct call *call, word requests);
 void on_request_freed(struct call *call);
 
 word decode_Wait(word request, word status);
+word decode_plain_Wait(word request, word status);
 word decode_Waitall(word count, word requests, word statuses);
+word decode_plain_Waitall(word count, word requests, word statuses);
 word decode_Waitany(word count, word requests, word index, word status);
 word decode_Waitsome(word count, word requests, word done, word indices, word statuses);
 word decode_Test(word request, word flag, word status);
+word decode_plain_Test(word request, word flag, word status);
 word decode_Testall(word count, word requests, word flag, word statuses);
 word decode_Testany(word count, word requests, word index, word flag, word status);
+word decode_plain_Testany(word count, word requests, word index, word flag, word status);
 word decode_Testsome(word count, word requests, word done, word indices, word statuses);
 
 #endif

@@ -8,9 +8,6 @@
 #include "sampler/mpi/persistent.h"
 #include "sampler/mpi/point_to_point.h"
 
-#define DECODER static word
-#define HOT_DECODER INLINING static word
-
 #include "generated/call_decoders.h"
 
 struct poll_timing poll_timing;
@@ -18,6 +15,7 @@ struct poll_timing poll_timing;
 /* A switch, not a table of pointers, which every process would pay to relocate. */
 mpi_function decoder_for(uint32_t id)
 {
+    bool is_plain = !process.plan.trace && !process.echoes && process.clock == CLOCK_KIND_CYCLES;
     switch (id) {
 #include "generated/call_lookup.h"
     default:
