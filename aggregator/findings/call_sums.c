@@ -35,8 +35,8 @@ struct call_sums sum_calls(const struct facts *facts, call_filter *wanted)
         sums.count += or_zero(json_get_number(row, "count"));
         sums.seconds += or_zero(seconds.value);
         sums.least_seconds += or_zero(seconds.low);
-        sums.bytes_sent += or_zero(json_get_number(row, "bytes_sent"));
-        sums.bytes_received += or_zero(json_get_number(row, "bytes_received"));
+        sums.bytes_sent += json_get_number(row, "bytes_sent");
+        sums.bytes_received += json_get_number(row, "bytes_received");
         sums.failed_polls += or_zero(json_get_number(row, "failed_polls"));
         add_sizes(&sums, json_object_get(row, "sizes"));
     }

@@ -9,10 +9,11 @@
 typedef bool call_filter(const char *name, const char *family);
 
 struct call_sums {
-    double count, bytes_sent, bytes_received, failed_polls;
-    double seconds, least_seconds; /* the latter from the low ends of the intervals */
-    double sized, small;           /* transfers of the sampled ranks: all, and those up to 1 KiB */
-    const json_t *call, *site;     /* the costliest rows; may be NULL */
+    double count, failed_polls;
+    double bytes_sent, bytes_received; /* NAN unless those of every row are known */
+    double seconds, least_seconds;     /* the latter from the low ends of the intervals */
+    double sized, small;       /* transfers of the sampled ranks: all, and those up to 1 KiB */
+    const json_t *call, *site; /* the costliest rows; may be NULL */
 };
 
 struct call_sums sum_calls(const struct facts *facts, call_filter *wanted);

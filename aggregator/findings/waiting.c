@@ -76,7 +76,7 @@ static struct finding *inferred_late_sender(const struct facts *facts)
     double transfer =
         messages.bytes_received / SLOW_BYTES_PER_SECOND + messages.count * SLOW_LATENCY_SECONDS;
     double explained = transfer + facts->imbalance_seconds;
-    if (messages.sized == 0 ||
+    if (messages.sized == 0 || isnan(transfer) ||
         waits.least_seconds - explained < INFERRED_SHARE * facts->rank_seconds)
         return NULL;
     struct finding *finding = finding_create("Ranks wait for messages");

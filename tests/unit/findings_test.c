@@ -148,6 +148,21 @@ START_TEST(a_rank_that_is_always_busier_is_no_serial_phase)
 }
 END_TEST
 
+START_TEST(bytes_that_are_unknown_are_not_taken_for_none)
+{
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    g_autoptr(json_t) json =
+        json_pack("{s[{ss ss si si so s[{si}]}]}", "calls", "name", "MPI_Recv", "family",
+                  "point_to_point", "count", 10, "seconds", 50, "bytes_received",
+                  json_count(_i == 0 ? 80 : NAN), "sizes", "count", 10);
+    struct run run = {.seconds = 50, .ranks = ranks};
+    struct finding *finding =
+        find_late_sender(&(struct facts){&run, json, .cores = 2, .rank_seconds = 100});
+    ck_assert((finding != NULL) == (_i == 0));
+    finding_destroy(finding);
+}
+END_TEST
+
 /* One letter a rank: a digit receives from that rank, and the others are Barrier, Allreduce,
  * Waitall, file Input, Outside MPI, Sleeping, Dead, Finished and Missing. */
 static const struct {
@@ -244,6 +259,7 @@ Suite *findings_suite(void)
     tcase_add_loop_test(tests, a_slow_node_is_told_from_an_imbalance, 0, 2);
     tcase_add_loop_test(tests, recorded_counts_and_placements_raise_their_finding, 0,
                         G_N_ELEMENTS(counted));
+    tcase_add_loop_test(tests, bytes_that_are_unknown_are_not_taken_for_none, 0, 2);
     tcase_add_loop_test(tests, a_hang_names_who_is_waited_for, 0, G_N_ELEMENTS(endings));
     tcase_add_loop_test(tests, a_rank_that_is_always_busier_is_no_serial_phase, 0,
                         G_N_ELEMENTS(phases));
