@@ -168,7 +168,7 @@ static enum rank_reason reason_by_mode(const struct rank_choice *choice, uint32_
         return choice->chosen > 0 ? RANK_DRAWN : RANK_NOT_CHOSEN;
     if (!is_drawn(choice, rank))
         return RANK_NOT_CHOSEN;
-    return rank == 0 && !plan->seeded ? RANK_FIRST : RANK_DRAWN;
+    return !plan->seeded && rank < stretch_start(choice, 1) ? RANK_FIRST : RANK_DRAWN;
 }
 
 enum rank_reason rank_choice_prepared_reason(const struct rank_choice *choice, uint32_t rank)

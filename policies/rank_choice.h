@@ -15,7 +15,7 @@
 enum rank_reason {
     RANK_NOT_CHOSEN,
     RANK_DRAWN,  /* part of the representative sample, or of all ranks */
-    RANK_FIRST,  /* rank 0, which a sample without a seed always starts with */
+    RANK_FIRST,  /* in the block at rank 0, which a sample without a seed always starts with */
     RANK_NAMED,  /* by ranks= */
     RANK_ALWAYS, /* the site always samples it, whether or not it was also drawn */
 };

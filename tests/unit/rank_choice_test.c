@@ -158,6 +158,9 @@ START_TEST(reasons_tell_the_sample_from_the_rest)
     struct plan plan = plan_from_spec("ratio=10");
     ck_assert_int_eq(rank_choice_reason(&plan, 0, 100), RANK_FIRST);
     ck_assert_int_eq(rank_choice_reason(&plan, 100, 100), RANK_NOT_CHOSEN);
+    plan = plan_from_spec("adaptive,trace");
+    for (uint32_t rank = 0; rank < 1024; rank++)
+        ck_assert_int_eq(rank_choice_reason(&plan, rank, 1024) == RANK_FIRST, rank < 16);
     plan = plan_from_spec("ranks=5-9");
     plan.max_sampled_ranks = 2;
     plan.always_last = true;
