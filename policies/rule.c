@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <grp.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/results.h"
 #include "policies/rank_choice.h"
 
 #define ID_TEXT_SIZE 16
@@ -42,12 +42,7 @@ const char *job_user_name(const struct job_facts *job, char name[USER_NAME_SIZE]
 {
     if (job->user != NULL)
         return job->user;
-    struct passwd entry, *found = NULL;
-    char buffer[16384];
-    if (getpwuid_r(job->uid, &entry, buffer, sizeof buffer, &found) == 0 && found != NULL)
-        snprintf(name, USER_NAME_SIZE, "%s", entry.pw_name);
-    else
-        snprintf(name, USER_NAME_SIZE, "%u", job->uid);
+    results_user_name(job->uid, name, USER_NAME_SIZE);
     return name;
 }
 

@@ -3,7 +3,6 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "aggregator/json.h"
@@ -34,19 +33,19 @@ static int read_lines(const char *folder, void *data, GString *lines, struct err
 static bool spool_folder(const char *folder, const struct job_query *query, GString *lines,
                          FILE *spool)
 {
-    struct stat status;
+    uid_t owner;
     struct error error;
     struct ledger_head head = {0};
-    if (lstat(folder, &status) != 0)
+    if (!as_owner_find(folder, &owner))
         return false;
-    job_user_name(&(struct job_facts){.uid = status.st_uid}, head.user);
+    results_user_name(owner, head.user, sizeof head.user);
     if (query->user != NULL && !g_str_equal(query->user, head.user))
         return true;
     if (geteuid() != 0 && access(folder, R_OK | X_OK) != 0)
         return false;
     g_string_truncate(lines, 0);
     unsigned seconds = query->rebuild ? REBUILD_SECONDS : READ_SECONDS;
-    if ((geteuid() == 0 ? as_owner(folder, read_lines, (void *)query, seconds, lines, &error)
+    if ((geteuid() == 0 ? as_owner(owner, folder, read_lines, (void *)query, seconds, lines, &error)
                         : read_lines(folder, (void *)query, lines, &error)) != 0) {
         log_warning("%s", error.text);
         return false;

@@ -71,17 +71,25 @@ static bool receive(pid_t child, int fd, unsigned timeout_seconds, GString *rece
     return true;
 }
 
-int as_owner(const char *folder, owner_work work, void *data, unsigned timeout_seconds,
-             GString *output, struct error *error)
+bool as_owner_find(const char *folder, uid_t *owner)
 {
     struct stat status;
+    if (lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode))
+        return false;
+    *owner = status.st_uid;
+    return status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+int as_owner(uid_t owner, const char *folder, owner_work work, void *data, unsigned timeout_seconds,
+             GString *output, struct error *error)
+{
     int ends[2];
-    if (lstat(folder, &status) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(error, "%s: %m", folder);
     pid_t child = fork();
     if (child == 0) {
         close(ends[0]);
-        run_child(folder, status.st_uid, work, data, ends[1]);
+        run_child(folder, owner, work, data, ends[1]);
     }
     close(ends[1]);
     struct reply reply;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define OPEN_FOLDERS 16
+#define LOCK_PATIENCE_SECONDS 2
 
 static int compare_names(const void *a, const void *b)
 {
@@ -45,15 +46,34 @@ uint64_t files_size(const char *path)
     return bytes_seen;
 }
 
-int files_lock(const char *results, struct error *error)
+static int open_lock(const char *results, int flags)
 {
     g_autofree char *path = g_build_filename(results, RESULTS_LOCK, NULL);
-    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    return open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | flags, 0600);
+}
+
+int files_lock(const char *results, struct error *error)
+{
+    int fd = open_lock(results, O_CREAT);
     if (fd < 0)
-        return error_set(error, "cannot open %s: %m", path);
+        return error_set(error, "cannot open %s/" RESULTS_LOCK ": %m", results);
     /* On a file system without locks, the nodes still elect one of them to finish the job. */
     TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
     return fd;
+}
+
+bool files_stays_locked(const char *results)
+{
+    int fd = open_lock(results, 0);
+    if (fd < 0)
+        return false;
+    const gint64 deadline = g_get_monotonic_time() + LOCK_PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
+    bool locked;
+    while ((locked = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) &&
+           g_get_monotonic_time() < deadline)
+        g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+    close(fd);
+    return locked;
 }
 
 int files_write(const char *folder, const char *name, const char *text, struct error *error)

@@ -15,6 +15,10 @@ uint64_t files_size(const char *path);
 /* Waits for the job's lock, and returns a descriptor that holds it until it is closed. */
 int files_lock(const char *results, struct error *error);
 
+/* Whether another process holds that lock, and still does after a moment. It may be a command that
+ * its user has suspended, so work on many jobs passes over such a one. */
+bool files_stays_locked(const char *results);
+
 /* Replaces FOLDER/NAME in one atomic step. */
 int files_write(const char *folder, const char *name, const char *text, struct error *error);
 

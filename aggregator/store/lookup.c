@@ -136,59 +136,88 @@ static char *search_store(const struct policy *policy, uid_t uid, const char *jo
     return search.found;
 }
 
-static int tell_start(const char *folder, void *job, GString *answer,
-                      struct error *error G_GNUC_UNUSED)
+static int tell_if_found(const char *folder, void *job, GString *answer,
+                         struct error *error G_GNUC_UNUSED)
 {
     struct search search = {.job = job};
     search_user_folder(&search, folder);
-    if (search.found != NULL)
-        g_string_append_len(answer, (const char *)&search.found_started, sizeof(uint64_t));
+    g_string_assign(answer, search.found != NULL ? strrchr(search.found, '/') + 1 : "");
     g_free(search.found);
     return 0;
 }
 
-/* Root reads nothing that a user wrote. It has each owner look, and becomes the one who found it.
- */
-static char *search_as_root(const struct policy *policy, const char *job)
+/* Root reads nothing that a user wrote. */
+static int leave_root_for(uid_t owner, struct error *error)
 {
-    uint64_t newest = 0, started;
-    uid_t owner = 0;
-    g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
-    for (char **folder = folders; *folder != NULL; folder++) {
-        struct stat status;
-        g_autoptr(GString) answer = g_string_new(NULL);
-        as_owner(*folder, tell_start, (void *)job, SEARCH_SECONDS, answer, NULL);
-        if (answer->len != sizeof started || lstat(*folder, &status) < 0)
-            continue;
-        memcpy(&started, answer->str, sizeof started);
-        owner = started >= newest ? status.st_uid : owner;
-        newest = MAX(newest, started);
-    }
-    if (owner == 0 || process_become(owner, PROCESS_USUAL_GROUP, NULL) < 0)
-        return NULL;
+    if (geteuid() != 0 || owner == 0)
+        return 0;
     process_trim_environment(); /* the user could read that of a program that we start */
-    return search_store(policy, owner, job);
+    return process_become(owner, PROCESS_USUAL_GROUP, error);
 }
 
-static char *find_in_store(const char *job, const char *policy_path, struct error *error)
+/* Finds whose job it is, or leaves STORE_ANY_USER. Anyone can make a folder with another's job id
+ * and any dates, so of several users none is preferred. */
+static int find_owner(const struct policy *policy, const char *job, uid_t *owner,
+                      struct error *error)
 {
-    struct policy *policy = policy_load(policy_path, error);
-    if (policy == NULL)
-        return NULL;
+    bool disputed = false;
+    g_autoptr(GString) paths = g_string_new(NULL);
+    g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
+    *owner = STORE_ANY_USER;
+    for (char **folder = folders; *folder != NULL; folder++) {
+        uid_t uid;
+        g_autoptr(GString) name = g_string_new(NULL);
+        if (!as_owner_find(*folder, &uid))
+            continue;
+        if (geteuid() == 0)
+            as_owner(uid, *folder, tell_if_found, (void *)job, SEARCH_SECONDS, name, NULL);
+        else
+            tell_if_found(*folder, (void *)job, name, NULL);
+        if (name->len == 0)
+            continue;
+        disputed |= *owner != STORE_ANY_USER && *owner != uid;
+        *owner = uid;
+        g_string_append_printf(paths, " %s/%s", *folder, name->str);
+    }
+    return disputed ? error_set(error, "several users have a job %s; name one:%s", job, paths->str)
+                    : 0;
+}
+
+static char *find_in_store(const struct policy *policy, const char *job, struct error *error)
+{
+    uid_t owner;
     char *found = search_store(policy, geteuid(), job != NULL ? job : getenv("SLURM_JOB_ID"));
-    if (found == NULL && job == NULL)
+    if (found == NULL && job == NULL) {
         found = search_store(policy, geteuid(), NULL);
-    else if (found == NULL)
-        found = geteuid() == 0 ? search_as_root(policy, job)
-                               : search_store(policy, STORE_ANY_USER, job);
+    } else if (found == NULL) {
+        if (find_owner(policy, job, &owner, error) < 0 ||
+            (owner != STORE_ANY_USER && leave_root_for(owner, error) < 0))
+            return NULL;
+        found = owner != STORE_ANY_USER ? search_store(policy, owner, job) : NULL;
+    }
     const char *store = policy->store != NULL ? policy->store : "~/" RESULTS_IN_HOME;
     if (found == NULL && job == NULL)
         error_set(error, "you have no profiled job in %s: name a results folder or a report",
                   store);
     else if (found == NULL)
         error_set(error, "there are no results of job %s in %s that you may read", job, store);
-    policy_destroy(policy);
     return found;
+}
+
+/* Root that names something in a user's folder of the store becomes that user. */
+static int leave_root_in_store(const char *job, const char *policy_path, struct error *error)
+{
+    struct policy *policy = geteuid() == 0 ? policy_load(policy_path, NULL) : NULL;
+    g_autofree char *store = NULL;
+    if (policy != NULL && policy->store != NULL)
+        store = g_canonicalize_filename(policy->store, NULL);
+    policy_destroy(policy);
+    g_autofree char *path = g_canonicalize_filename(job, NULL);
+    if (store == NULL || !g_str_has_prefix(path, store) || path[strlen(store)] != '/')
+        return 0;
+    *strchrnul(path + strlen(store) + 1, '/') = '\0';
+    struct stat status;
+    return lstat(path, &status) == 0 ? leave_root_for(status.st_uid, error) : 0;
 }
 
 /* srun returns a moment before its job's nodes hear that the job has ended. */
@@ -218,14 +247,22 @@ static bool is_results_or_file(const char *path)
 char *store_resolve(const char *job, const char *policy_path, struct error *error)
 {
     char *path = NULL;
-    if (job != NULL && is_results_or_file(job))
+    bool is_id = job == NULL || g_regex_match_simple("^[0-9]+([._][0-9]+)?$", job, 0, 0);
+    /* An id is also a path in the current folder, which may be a user's in the store. */
+    bool is_path = job != NULL && (!is_id || path_exists(".", job));
+    if (is_path && leave_root_in_store(job, policy_path, error) < 0)
+        return NULL;
+    if (is_path && is_results_or_file(job)) {
         path = g_strdup(job);
-    else if (job == NULL || g_regex_match_simple("^[0-9]+([._][0-9]+)?$", job, 0, 0))
-        path = find_in_store(job, policy_path, error);
-    else if (access(job, R_OK) < 0)
+    } else if (is_id) {
+        struct policy *policy = policy_load(policy_path, error);
+        path = policy != NULL ? find_in_store(policy, job, error) : NULL;
+        policy_destroy(policy);
+    } else if (access(job, R_OK) < 0) {
         error_set(error, "%s: %m", job);
-    else
+    } else {
         error_set(error, "%s holds no results of mpiprof", job);
+    }
     if (path != NULL && !g_path_is_absolute(path)) {
         g_autofree char *here = g_get_current_dir();
         g_autofree char *relative = path;

@@ -43,7 +43,7 @@ static bool is_spared(const char *results)
 static int expire_raw_data(const char *results, struct error *error)
 {
     if (g_file_test(results, G_FILE_TEST_IS_SYMLINK) || !path_exists(results, RESULTS_NODES) ||
-        !path_exists(results, RESULTS_FINISHED))
+        !path_exists(results, RESULTS_FINISHED) || files_stays_locked(results))
         return 0;
     int lock = files_lock(results, error);
     if (lock < 0)

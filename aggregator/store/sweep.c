@@ -21,6 +21,7 @@
 
 struct user {
     const struct policy *policy;
+    uid_t uid;
     GPtrArray *folders;
     uint64_t held;  /* bytes */
     uint64_t share; /* the most that the user may keep */
@@ -89,6 +90,10 @@ static void finish(struct pass *pass, const char *results)
 {
     struct error error;
     struct job_record record;
+    if (files_stays_locked(results)) {
+        log_info("%s is in use, and is left for the next sweep", results);
+        return;
+    }
     check(pass, finish_and_merge(results, pass->policy, &error), &error);
     if (path_exists(results, RESULTS_MAIL_DUE) && job_record_read(results, &record, NULL) == 0 &&
         record.array_id != 0)
@@ -204,12 +209,12 @@ static GArray *list_users(const struct policy *policy, char **folders)
 {
     GArray *users = g_array_new(FALSE, FALSE, sizeof(struct user));
     g_autoptr(GHashTable) folders_by_owner = g_hash_table_new(NULL, NULL);
-    for (struct stat status; *folders != NULL; folders++) {
-        if (lstat(*folders, &status) < 0)
+    for (uid_t uid; *folders != NULL; folders++) {
+        if (!as_owner_find(*folders, &uid))
             continue;
-        void *owner = GUINT_TO_POINTER(status.st_uid);
+        void *owner = GUINT_TO_POINTER(uid);
         if (!g_hash_table_contains(folders_by_owner, owner)) {
-            struct user user = {.policy = policy, .folders = g_ptr_array_new()};
+            struct user user = {.policy = policy, .uid = uid, .folders = g_ptr_array_new()};
             g_array_append_val(users, user);
             g_hash_table_insert(folders_by_owner, owner, user.folders);
         }
@@ -223,7 +228,7 @@ static int work_for(struct user *user, owner_work work)
     struct error error;
     g_autoptr(GString) answer = g_string_new(NULL);
     int result =
-        as_owner(user->folders->pdata[0], work, user, SECONDS_FOR_ONE_USER, answer, &error);
+        as_owner(user->uid, user->folders->pdata[0], work, user, SECONDS_FOR_ONE_USER, answer, &error);
     if (result < 0)
         log_error("%s", error.text);
     if (answer->len == sizeof user->held)

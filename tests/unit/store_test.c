@@ -11,6 +11,7 @@
 #include "aggregator/store/raw_data.h"
 #include "aggregator/store/retention.h"
 #include "aggregator/store/store.h"
+#include "aggregator/store/sweep.h"
 #include "tests/generator/synthetic_job.h"
 #include "tests/unit/store_support.h"
 
@@ -204,12 +205,11 @@ START_TEST(many_finishers_make_one_report_and_one_mail)
 }
 END_TEST
 
-static void finish_and_merge(void)
+/* It asserts nothing: killed in the middle of a message to Check, it would damage the test's log. */
+static int finish_and_merge(void)
 {
-    ck_assert_int_eq(finish(0), 0);
-    int lock = files_lock(ended.results, &error);
-    ck_assert_int_eq(raw_data_merge(ended.results, &error), 0);
-    close(lock);
+    return finish(0) != 0 || files_lock(ended.results, NULL) < 0 ||
+           raw_data_merge(ended.results, NULL) < 0;
 }
 
 START_TEST(a_finisher_may_be_killed_at_any_instant)
@@ -218,10 +218,8 @@ START_TEST(a_finisher_may_be_killed_at_any_instant)
     g_autoptr(GRand) random = g_rand_new_with_seed((guint32)_i);
     for (int patience_us = 500, status = 1; status != 0; patience_us += patience_us / 4) {
         pid_t child = fork();
-        if (child == 0) {
-            finish_and_merge();
-            _exit(0);
-        }
+        if (child == 0)
+            _exit(finish_and_merge());
         g_usleep((gulong)g_rand_int_range(random, 0, patience_us));
         kill(child, SIGKILL);
         waitpid(child, &status, 0);
@@ -281,14 +279,38 @@ static int tell_uid(const char *folder G_GNUC_UNUSED, void *stop, GString *outpu
 START_TEST(root_works_as_the_owner_and_waits_for_no_stopped_child)
 {
     uid_t owner = geteuid() == 0 ? 65534 : geteuid();
-    ck_assert_int_eq(chown(store_top, owner, (gid_t)-1), 0);
     g_autoptr(GString) output = g_string_new(NULL);
     g_autofree char *expected = g_strdup_printf("%u %u", owner, owner);
-    ck_assert_int_eq(as_owner(store_top, tell_uid, NULL, 1000, output, &error), -1);
+    ck_assert_int_eq(as_owner(owner, store_top, tell_uid, NULL, 1000, output, &error), -1);
     ck_assert_str_eq(error.text, "as planned");
     ck_assert_str_eq(output->str, expected);
-    ck_assert_int_eq(as_owner(store_top, tell_uid, "stop", 1000, NULL, &error), -1);
+    ck_assert_int_eq(as_owner(owner, store_top, tell_uid, "stop", 1000, NULL, &error), -1);
     assert_contains(error.text, "stopped");
+}
+END_TEST
+
+START_TEST(only_a_folder_has_an_owner_to_work_as)
+{
+    uid_t owner = STORE_ANY_USER;
+    store_put(store_path("folder/file"), "");
+    ck_assert_int_eq(symlink("folder", store_path("link")), 0);
+    ck_assert(!as_owner_find(store_path("link"), &owner));
+    ck_assert(!as_owner_find(store_path("folder/file"), &owner));
+    ck_assert(as_owner_find(store_path("folder"), &owner) && owner == geteuid());
+    chmod(store_path("folder"), 0777);
+    ck_assert_int_eq(as_owner_find(store_path("folder"), &owner), geteuid() != 0);
+}
+END_TEST
+
+START_TEST(a_job_that_stays_locked_holds_up_no_other)
+{
+    add_ended_job();
+    g_autofree char *locked = add_job((struct job_record){.id = 5, .state = "FAILED", .requested = 1});
+    int lock = files_lock(locked, &error);
+    ck_assert_int_eq(sweep_store(ended.policy), 0);
+    ck_assert(path_exists(ended.results, RESULTS_FINISHED));
+    ck_assert(!path_exists(locked, RESULTS_FINISHED));
+    close(lock);
 }
 END_TEST
 
@@ -306,6 +328,8 @@ Suite *store_suite(void)
     tcase_add_test(tests, a_report_outlives_its_data);
     tcase_add_test(tests, the_fair_share_is_the_largest_that_fits);
     tcase_add_test(tests, root_works_as_the_owner_and_waits_for_no_stopped_child);
+    tcase_add_test(tests, only_a_folder_has_an_owner_to_work_as);
+    tcase_add_test(tests, a_job_that_stays_locked_holds_up_no_other);
     suite_add_tcase(suite, tests);
     return suite;
 }
