@@ -7,7 +7,6 @@
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
 #include "cli/command.h"
-#include "common/log.h"
 
 extern const struct command sweep_command;
 
@@ -18,13 +17,9 @@ static int finish_on_node(const char *results, const struct policy *policy)
 {
     struct error error;
     struct job_record record = {0};
-    char log_path[PATH_MAX];
     alarm(NODE_TIME_LIMIT_SECONDS);
     job_record_read(results, &record, NULL);
-    policy_log_path(policy, &(struct job_facts){.id = record.id, .uid = getuid(), .gid = getgid()},
-                    log_path, sizeof log_path);
-    if (log_path[0] != '\0')
-        log_open(log_path);
+    policy_open_log(policy, record.id);
     return store_finish(results, policy, STORE_ON_NODE, &error) < 0 ? command_fail(&error)
                                                                     : EXIT_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -30,9 +31,16 @@ void log_set_level(enum log_level level)
 
 int log_open(const char *path)
 {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (fd < 0)
         return -1;
+    /* In a shared folder, another user may have made it first in order to read it. */
+    struct stat status;
+    if (fstat(fd, &status) < 0 || (status.st_uid != geteuid() && status.st_uid != 0)) {
+        close(fd);
+        errno = EPERM;
+        return -1;
+    }
     if (destination != STDERR_FILENO)
         close(destination);
     destination = fd;

@@ -16,7 +16,8 @@ int log_level_parse(const char *text, enum log_level *level);
 /* Lines below `level` are dropped. The default is LOG_LEVEL_INFO. */
 void log_set_level(enum log_level level);
 
-/* Appends later lines, with time and process id, to `path`. Returns -1 with errno on failure. */
+/* Appends later lines, with time and process id, to `path`, which must be absent, the caller's or
+ * root's. Returns -1 with errno on failure. */
 int log_open(const char *path);
 
 /* Writes one line with one write(). Control characters become '?'. "%m" works; errno is kept. */

@@ -82,7 +82,7 @@ static void finish_plan(const struct policy *policy, const struct job_facts *job
     if (spec->seed_is_job)
         spec->plan.seed = job != NULL ? job->id : 0;
     apply_limits(policy, &spec->plan);
-    policy_log_path(policy, job != NULL ? job : &self, spec->plan.log_path,
+    policy_expand(policy->log_path, job != NULL ? job : &self, spec->plan.log_path,
                     sizeof spec->plan.log_path);
 }
 
@@ -279,8 +279,12 @@ void policy_expand(const char *pattern, const struct job_facts *job, char *text,
         text[0] = '\0';
 }
 
-void policy_log_path(const struct policy *policy, const struct job_facts *job, char *path,
-                     size_t size)
+void policy_open_log(const struct policy *policy, uint64_t job_id)
 {
-    policy_expand(policy->log_path, job, path, size);
+    char path[PATH_MAX];
+    policy_expand(policy->log_path, &(struct job_facts){.id = job_id, .uid = getuid()}, path,
+                  sizeof path);
+    log_set_level(policy->base.log_level);
+    if (path[0] != '\0')
+        log_open(path);
 }

@@ -61,7 +61,7 @@ struct policy {
     struct retention_policy retention;
 
     /* What every plan starts from: limits, curve, collector, uncore. For the log's path, see
-     * policy_log_path(). */
+     * policy_expand(). */
     struct plan base;
     const char *log_path;
     uint32_t max_hz, max_backtrace_depth;
@@ -130,8 +130,8 @@ void policy_enforce(const struct policy *policy, const struct job_facts *job, st
 /* Writes `pattern` with %u (user), %j (job id) and %% filled in; "" if it is NULL or too long. */
 void policy_expand(const char *pattern, const struct job_facts *job, char *text, size_t size);
 
-/* The same for the site's log path. */
-void policy_log_path(const struct policy *policy, const struct job_facts *job, char *path,
-                     size_t size);
+/* Sends the caller's later log lines to the site's log of this job, at the site's level. Call it as
+ * the job's user. */
+void policy_open_log(const struct policy *policy, uint64_t job_id);
 
 #endif

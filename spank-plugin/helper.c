@@ -154,19 +154,11 @@ static int pack(const char *node_folder, const char *results, void *data)
         usleep(200000);
         status = run_collector(node_folder, results);
     }
-    if (status != 0 && (status != PACK_EXIT_RANKS_LEFT || site->job_has_ended))
+    if (status == 0)
+        log_debug("packed %s into %s", node_folder, results);
+    else if (status != PACK_EXIT_RANKS_LEFT || site->job_has_ended)
         log_warning("%s stays in scratch: it could not be packed into %s", node_folder, results);
     return status;
-}
-
-static void open_log(const struct policy *policy, const struct scratch_job *job, gid_t gid)
-{
-    char path[PATH_MAX];
-    policy_log_path(policy, &(struct job_facts){.id = job->id, .uid = job->uid, .gid = gid}, path,
-                    sizeof path);
-    log_set_level(policy->base.log_level);
-    if (path[0] != '\0')
-        log_open(path);
 }
 
 static void work_as_user(struct site *site, const struct scratch_job *job, gid_t gid,
@@ -178,9 +170,8 @@ static void work_as_user(struct site *site, const struct scratch_job *job, gid_t
     if (process_become(job->uid, gid, NULL) < 0)
         return;
     if (site->policy != NULL)
-        open_log(site->policy, job, getgid());
-    const struct departure departure = {pack, leave_first, leave_last,
-                                        site->policy != NULL ? site->policy->store : NULL, site};
+        policy_open_log(site->policy, job->id);
+    const struct departure departure = {pack, leave_first, leave_last, site};
     if (!site->job_has_ended) {
         membership_ship(job, &departure);
         return;

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/log.h"
 #include "common/results.h"
 #include "sampler/preload/hash.h"
 #include "spank-plugin/errand.h"
@@ -48,7 +49,9 @@ int membership_join(const struct scratch_job *job, const char *node, const char 
         return errno == EEXIST ? 0 : error_set(error, "cannot write to %s: %m", scratch);
     /* The node's other tasks are under way by now, so this one is profiled whatever happens. Should
      * the store take the data later, it renews the report. */
-    errand_run(enrol, &(struct member){results, name + strlen(LINK_PREFIX)}, NULL, 0, NULL);
+    struct error cause;
+    if (errand_run(enrol, &(struct member){results, name + strlen(LINK_PREFIX)}, NULL, 0, &cause) < 0)
+        log_info("the report may lack %s: %s", node, cause.text);
     return 0;
 }
 
@@ -98,18 +101,22 @@ static bool find_results(const char *scratch, struct listing listing, char resul
     return false;
 }
 
-/* Tells results that their user deleted from a file system that is not mounted. */
-static bool was_deleted(const char *results, const char *store)
+/* Tells results that their user deleted from a file system that is not mounted: what is left of
+ * their path is a folder that is the user's or shared, which a mount point is not. */
+static bool was_deleted(const char *results)
 {
     struct stat status;
-    if (stat(results, &status) == 0 || errno != ENOENT)
-        return false;
-    char copy[PATH_MAX];
+    char copy[PATH_MAX], *rest = copy;
     snprintf(copy, sizeof copy, "%s", results);
-    if (stat(dirname(copy), &status) == 0)
-        return status.st_uid == geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
-    return store != NULL && strncmp(results, store, strlen(store)) == 0 &&
-           stat(store, &status) == 0 && (status.st_mode & S_ISVTX) != 0;
+    if (stat(results, &status) == 0)
+        return false;
+    /* Root owns the mount points too. */
+    for (bool is_parent = true; errno == ENOENT; is_parent = false) {
+        rest = dirname(rest);
+        if (stat(rest, &status) == 0)
+            return (status.st_uid == geteuid() && (is_parent || geteuid() != 0)) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+    }
+    return false;
 }
 
 /* Ranks make their folder private. Whatever else the job has put here is not waited for. */
@@ -158,7 +165,7 @@ static int depart(const char *scratch, const struct departure *departure, bool f
     char results[PATH_MAX];
     struct listing listing = list(scratch);
     int result = 0;
-    if (find_results(scratch, listing, results) && !was_deleted(results, departure->store)) {
+    if (find_results(scratch, listing, results) && !was_deleted(results)) {
         result = pack_all(scratch, listing, results, departure);
         if (result == 0 && for_good)
             result = sign_out(listing, results, departure);

@@ -23,7 +23,6 @@ struct departure {
     /* On the first node to leave, while Slurm still remembers the job. */
     void (*first)(const char *results, void *data);
     void (*last)(const char *results, void *data);
-    const char *store; /* or NULL */
     void *data;
 };
 
