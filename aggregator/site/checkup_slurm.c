@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "aggregator/site/checkup.h"
@@ -14,8 +15,9 @@
 /* Our lines in plugstack.conf and the files that it includes. */
 struct listing {
     unsigned count;
-    char *place;  /* FILE:LINE of the first */
-    char **words; /* its words */
+    char *place;    /* FILE:LINE of the first */
+    char **words;   /* its words */
+    time_t changed; /* of its file */
 };
 
 /* The first group of `pattern` in `text`, which may be NULL. */
@@ -31,6 +33,12 @@ static char *beside(const char *file, const char *name)
 {
     g_autofree char *folder = g_path_get_dirname(file);
     return name[0] == '/' ? g_strdup(name) : g_build_filename(folder, name, NULL);
+}
+
+static time_t change_time(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_mtime : 0;
 }
 
 static void search_file(const char *path, int depth, struct listing *listing);
@@ -61,6 +69,7 @@ static void search_file(const char *path, int depth, struct listing *listing)
         } else if (g_str_has_suffix(words[1], PLUGIN_NAME) && listing->count++ == 0) {
             listing->place = g_strdup_printf("%s:%u", path, number);
             listing->words = g_steal_pointer(&words);
+            listing->changed = change_time(path);
         }
     }
 }
@@ -124,7 +133,7 @@ static void check_release(struct checkup *checkup, const char *plugin, const cha
     } else if (!g_str_equal(built_for, release)) {
         checkup_fault(checkup, "%s was built for Slurm %s, so Slurm %s will not load it", plugin,
                       built_for, release);
-        checkup_mend(checkup, "rebuild it against the headers of Slurm %s, and install it",
+        checkup_mend(checkup, "rebuild it with the headers of Slurm %s: make install-plugin",
                      release);
     } else if (!g_file_test(helper, G_FILE_TEST_IS_EXECUTABLE)) {
         checkup_fault(checkup, "%s is missing, so no job would be finished", helper);
@@ -132,6 +141,28 @@ static void check_release(struct checkup *checkup, const char *plugin, const cha
     } else if (checkup_open_to_all(checkup, plugin)) {
         checkup_ok(checkup, "%s was built for this Slurm, %s", plugin, release);
     }
+}
+
+/* Steps load the plugin anew, but slurmd runs its epilog only if it could load it when it started.
+ */
+static void check_daemons(struct checkup *checkup, time_t installed)
+{
+    g_autofree char *nodes = checkup_ask("env SLURM_TIME_FORMAT=%s scontrol --oneliner show nodes");
+    g_autofree char *first = NULL;
+    unsigned older = 0;
+    for (char *rest = nodes, *line; (line = strsep(&rest, "\n")) != NULL;) {
+        const char *field = strstr(line, " SlurmdStartTime=");
+        time_t started = field != NULL ? strtol(strchr(field, '=') + 1, NULL, 10) : 0;
+        if (started > 0 && started < installed && older++ == 0)
+            first = extract(line, "NodeName=(\\S*)");
+    }
+    if (older == 0)
+        return;
+    checkup_warn(checkup,
+                 "slurmd is older than the plugin or its line on %u node%s, first on %s: "
+                 "unless it loaded the plugin, jobs there are not finished",
+                 older, older == 1 ? "" : "s", first != NULL ? first : "?");
+    checkup_mend(checkup, "restart slurmd there; running jobs go on");
 }
 
 static void check_listing(struct checkup *checkup, const struct listing *listing,
@@ -193,6 +224,8 @@ char *checkup_slurm(struct checkup *checkup, bool *slurm_answers)
         return NULL;
     g_autofree char *plugin = locate_plugin(words[1], config);
     check_release(checkup, plugin, release);
+    if (config != NULL)
+        check_daemons(checkup, MAX(listing.changed, change_time(plugin)));
     for (char **argument = words + 2; *argument != NULL; argument++) {
         if (g_str_has_prefix(*argument, "policy="))
             return g_strdup(strchr(*argument, '=') + 1);

@@ -129,6 +129,11 @@ mail_has_gone() {
     [[ $output == *'built for this Slurm'*"partition 'nosuch', which does not exist"* ]]
     inbox_holds 'length == 1 and .[0].to == ["admin@site.example"]'
 
+    [[ $output != *'restart slurmd'* ]]
+    touch -d '1 minute' "$CLUSTER/plugstack.conf"
+    run -0 as_admin mpiprof doctor
+    [[ $output == *'on 1 node, first on n1'*'restart slurmd'* ]]
+
     set_policy 'admin_group: nosuch' 'mail: {when: always, command: /nosuch}'
     chmod -t "$STORE"
     run -1 as_admin mpiprof doctor
