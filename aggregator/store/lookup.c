@@ -204,20 +204,32 @@ static char *find_in_store(const struct policy *policy, const char *job, struct 
     return found;
 }
 
-/* Root that names something in a user's folder of the store becomes that user. */
+static char *absolute(const char *path)
+{
+    g_autofree char *here = g_get_current_dir();
+    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(here, path, NULL);
+}
+
+/* Root whose path leads through a user's folder in the store becomes that user. */
 static int leave_root_in_store(const char *job, const char *policy_path, struct error *error)
 {
+    struct stat store, status;
     struct policy *policy = geteuid() == 0 ? policy_load(policy_path, NULL) : NULL;
-    g_autofree char *store = NULL;
-    if (policy != NULL && policy->store != NULL)
-        store = g_canonicalize_filename(policy->store, NULL);
+    bool has_store = policy != NULL && policy->store != NULL && stat(policy->store, &store) == 0;
     policy_destroy(policy);
-    g_autofree char *path = g_canonicalize_filename(job, NULL);
-    if (store == NULL || !g_str_has_prefix(path, store) || path[strlen(store)] != '/')
-        return 0;
-    *strchrnul(path + strlen(store) + 1, '/') = '\0';
-    struct stat status;
-    return lstat(path, &status) == 0 ? leave_root_for(status.st_uid, error) : 0;
+    g_autofree char *path = absolute(job);
+    bool in_store = false;
+    for (const char *name = path; has_store && *name != '\0';) {
+        name += strspn(name, "/");
+        bool is_users = in_store && *name != '.';
+        name = strchrnul(name, '/');
+        g_autofree char *so_far = g_strndup(path, name - path);
+        if (is_users && lstat(so_far, &status) == 0)
+            return leave_root_for(status.st_uid, error);
+        in_store = stat(so_far, &status) == 0 && status.st_dev == store.st_dev &&
+                   status.st_ino == store.st_ino;
+    }
+    return 0;
 }
 
 /* srun returns a moment before its job's nodes hear that the job has ended. */
@@ -253,7 +265,7 @@ char *store_resolve(const char *job, const char *policy_path, struct error *erro
     if (is_path && leave_root_in_store(job, policy_path, error) < 0)
         return NULL;
     if (is_path && is_results_or_file(job)) {
-        path = g_strdup(job);
+        path = absolute(job);
     } else if (is_id) {
         struct policy *policy = policy_load(policy_path, error);
         path = policy != NULL ? find_in_store(policy, job, error) : NULL;
@@ -262,11 +274,6 @@ char *store_resolve(const char *job, const char *policy_path, struct error *erro
         error_set(error, "%s: %m", job);
     } else {
         error_set(error, "%s holds no results of mpiprof", job);
-    }
-    if (path != NULL && !g_path_is_absolute(path)) {
-        g_autofree char *here = g_get_current_dir();
-        g_autofree char *relative = path;
-        path = g_build_filename(here, relative, NULL);
     }
     if (path != NULL) {
         run_pack_leftovers(path);
