@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/log.h"
 #include "policies/policy.h"
 #include "policies/quantity.h"
 #include "policies/rule.h"
@@ -83,7 +84,7 @@ static void finish_plan(const struct policy *policy, const struct job_facts *job
         spec->plan.seed = job != NULL ? job->id : 0;
     apply_limits(policy, &spec->plan);
     policy_expand(policy->log_path, job != NULL ? job : &self, spec->plan.log_path,
-                    sizeof spec->plan.log_path);
+                  sizeof spec->plan.log_path);
 }
 
 /* The policy's own SPECs were checked when it was read. */

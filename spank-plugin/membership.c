@@ -50,7 +50,8 @@ int membership_join(const struct scratch_job *job, const char *node, const char 
     /* The node's other tasks are under way by now, so this one is profiled whatever happens. Should
      * the store take the data later, it renews the report. */
     struct error cause;
-    if (errand_run(enrol, &(struct member){results, name + strlen(LINK_PREFIX)}, NULL, 0, &cause) < 0)
+    if (errand_run(enrol, &(struct member){results, name + strlen(LINK_PREFIX)}, NULL, 0, &cause) <
+        0)
         log_info("the report may lack %s: %s", node, cause.text);
     return 0;
 }
@@ -114,7 +115,8 @@ static bool was_deleted(const char *results)
     for (bool is_parent = true; errno == ENOENT; is_parent = false) {
         rest = dirname(rest);
         if (stat(rest, &status) == 0)
-            return (status.st_uid == geteuid() && (is_parent || geteuid() != 0)) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+            return (status.st_uid == geteuid() && (is_parent || geteuid() != 0)) ||
+                   (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
     }
     return false;
 }

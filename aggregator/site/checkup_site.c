@@ -117,6 +117,11 @@ static void check_scratch(struct checkup *checkup, const char *scratch)
         checkup_mend(checkup, "chmod 755 %s", scratch);
         return;
     }
+    if (stat(scratch, &status) == 0 && status.st_uid != 0 && status.st_uid != geteuid()) {
+        checkup_fault(checkup, "%s is not root's, so the plugin refuses it", scratch);
+        checkup_mend(checkup, "chown root %s", scratch);
+        return;
+    }
     g_autofree char *existing = g_strdup(scratch);
     while (statfs(existing, &system) != 0 && !g_str_equal(existing, "/")) {
         g_autofree char *child = existing;
@@ -138,7 +143,7 @@ static void check_log(struct checkup *checkup, const char *pattern)
     if (pattern == NULL)
         return;
     g_autofree char *folder = g_path_get_dirname(pattern);
-    if (strchr(pattern, '%') == NULL) {
+    if (strstr(pattern, "%u") == NULL && strstr(pattern, "%j") == NULL) {
         checkup_warn(checkup, "only the first user to make %s could write to it", pattern);
         checkup_mend(checkup, "put %%u into 'log.path'");
     } else if (strchr(folder, '%') == NULL && check_shared_folder(checkup, folder)) {

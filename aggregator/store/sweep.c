@@ -227,8 +227,8 @@ static int work_for(struct user *user, owner_work work)
 {
     struct error error;
     g_autoptr(GString) answer = g_string_new(NULL);
-    int result =
-        as_owner(user->uid, user->folders->pdata[0], work, user, SECONDS_FOR_ONE_USER, answer, &error);
+    int result = as_owner(user->uid, user->folders->pdata[0], work, user, SECONDS_FOR_ONE_USER,
+                          answer, &error);
     if (result < 0)
         log_error("%s", error.text);
     if (answer->len == sizeof user->held)

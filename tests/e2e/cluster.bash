@@ -105,6 +105,11 @@ wait_for_report() {
     return 1
 }
 
+# Unlike the command, this cannot write or renew the report that the nodes or the sweep should have.
+report_value() {
+    zstdcat "$1/report.json.zst" | jq -rc "$2"
+}
+
 # call_count NAME [RUN]: the count of an MPI call in the report in $RESULTS.
 call_count() {
     report_value "$RESULTS" ".runs[${2:-0}].calls[] | select(.name == \"$1\") | .count"

@@ -5,10 +5,21 @@
 load common
 load cluster
 
+# Starts 4 ranks on 2 nodes that deadlock after 100 rounds, and waits until they have.
+start_deadlock() {
+    job_sbatch -N2 -n4 --mpiprof -t 10 --wrap \
+        "srun --mpi=pmix --ntasks-per-node=2 '$ROUNDS' 100 $WORK/stuck.\$SLURM_JOB_ID"
+    wait_for_deadlock "$WORK/stuck.$JOB" 4
+}
+
 setup_file() {
     cluster_up 3
     ROUNDS=$(build_program openmpi slurm/rounds.c)
-    export ROUNDS
+    # Slurm looks at time limits twice a minute. This job waits for that while the other tests run.
+    start_deadlock
+    export ROUNDS LIMITED_JOB=$JOB
+    scancel --signal=STOP "$JOB.0"
+    as_admin scontrol update "jobid=$JOB" EndTime=now+1
 }
 
 setup() {
@@ -34,7 +45,6 @@ teardown_file() {
     report_holds "$RESULTS" '.runs | length == 1 and .[0].ranks == 96 and .[0].complete'
     report_holds "$RESULTS" '.runs[0].sampled_ranks | length == 79'
     [[ $(call_count MPI_Sendrecv) == 672 && $(call_count MPI_Allreduce) == 672 ]]
-    wait_until 60 scratch_is_empty
 }
 
 @test "the report can be read as soon as srun returns, by id or as the newest" {
@@ -72,13 +82,6 @@ timed_run() {
     grep -q Success=1 hpccoutf.txt
 }
 
-# Starts 4 ranks on 2 nodes that deadlock after 100 rounds, and waits until they have.
-start_deadlock() {
-    job_sbatch -N2 -n4 --mpiprof -t 10 --wrap \
-        "srun --mpi=pmix --ntasks-per-node=2 '$ROUNDS' 100 $WORK/stuck.\$SLURM_JOB_ID"
-    wait_for_deadlock "$WORK/stuck.$JOB" 4
-}
-
 deadlock_is_reported() {
     wait_for_report
     report_holds "$RESULTS" ".job | .state == \"$1\" and (.complete | not) and .missing_nodes == []"
@@ -99,12 +102,6 @@ deadlock_is_reported() {
     start_deadlock
     scancel --signal=KILL "$JOB.0"
     deadlock_is_reported FAILED
-}
-
-@test "a deadlocked job that meets its time limit" {
-    start_deadlock
-    as_admin scontrol update "jobid=$JOB" EndTime=now+1
-    deadlock_is_reported TIMEOUT
 }
 
 @test "sbatch with two of Open MPI's mpirun gives two runs" {
@@ -133,4 +130,10 @@ deadlock_is_reported() {
     run -1 grep -Ev ' (slurm_spank_.*|plugin_(name|type|version)|spank_plugin_version)$' \
         <(nm -D --defined-only "$plugin")
     run -1 grep -Ev 'lib(c|dl|m|yaml-0)\.so|ld-linux' <(objdump -p "$plugin" | grep NEEDED)
+}
+
+@test "a deadlocked job that meets its time limit" {
+    use_job "$LIMITED_JOB"
+    deadlock_is_reported TIMEOUT
+    wait_until 60 scratch_is_empty
 }

@@ -21,6 +21,10 @@ setup() {
     set_policy
 }
 
+teardown() {
+    if [[ -e stalled.login ]]; then touch thaw; fi
+}
+
 teardown_file() {
     cluster_down
 }
@@ -54,6 +58,47 @@ runs_unprofiled() {
     mkdir -m 555 closed
     STORE=$WORK/closed set_policy
     runs_unprofiled "closed: Permission denied"
+}
+
+# stall_store HOST: covers the store there with a FUSE mount that nobody serves, until "thaw" exists.
+stall_store() {
+    nsenter -t "$(cut -d' ' -f1 "$CLUSTER/run/$1.id")" --mount --pid "--wdns=$WORK" sh -ec '
+        exec 9<>/dev/fuse
+        mount -ic -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other stalled "$STORE"
+        touch "stalled.$0"
+        while [ -e "stalled.$0" ] && [ ! -e thaw ]; do sleep 0.2; done
+        umount -lc "$STORE"
+        rm "stalled.$0"' "$1" 3>&- &
+    wait_until 60 test -e "stalled.$1"
+}
+
+@test "a store that stalls holds no job and no node, and gets its data later" {
+    need_separate_nodes
+    [[ -w /dev/fuse ]] || skip "needs FUSE"
+    srun -w n1 --mpiprof sh -c 'echo "$SLURM_JOB_ID" >early.id
+        until [ -e stalled.login ]; do sleep 0.1; done; exec "$ROUNDS" 6' >early.out 3>&- &
+    early=$!
+    wait_until 300 test -s early.id
+    stall_store n1
+    stall_store login
+    job_sbatch -w n1 --mpiprof --wrap 'srun echo ran'
+    run -0 --separate-stderr srun -w n1 --mpiprof echo ran
+    [[ $output == ran && $stderr == *"srun: mpiprof: not profiling: the store did not answer"* ]]
+    wait "$early"
+    wait_for_job
+    [[ $(<"$JOB.out") == "mpiprof: not profiling: the store did not answer"*$'\nran' ]]
+    use_job "$(<early.id)"
+    wait_for_job
+    [[ $(<early.out) == "sum 0" && $(scratch_contents) == */$JOB.*/n1/* ]]
+    no_node_is_drained
+
+    touch thaw
+    wait_until 60 test ! -e stalled.n1 -a ! -e stalled.login
+    wait_until 300 cluster_is_quiet
+    srun -w n1 --mpiprof true
+    wait_for_report
+    [[ $(call_count MPI_Allreduce) == 6 ]]
+    wait_until 60 scratch_is_empty
 }
 
 @test "a scratch folder that cannot be made" {
@@ -119,7 +164,14 @@ runs_unprofiled() {
     as_user sh -c "cat $RESULTS/job $RESULTS/report.html $RESULTS/nodes/*" >/dev/null
     run ! as_user touch "$RESULTS/keep"
     as_admin mpiprof report "$JOB" --format json -o by-root.json
-    [[ $(stat -c %U by-root.json) == "$USER1" ]]
+    as_admin mpiprof report "$RESULTS" --format json -o by-path.json
+    [[ $(stat -c %U by-root.json by-path.json | uniq) == "$USER1" ]]
+
+    # A folder of the same name in another user's part does not pass for the job.
+    as_user install -D "$RESULTS/job" "$STORE/man/$JOB/job"
+    run -1 as_admin mpiprof report "$JOB"
+    [[ $output == *"several users"*"$STORE/man/$JOB $RESULTS" ]]
+    rm -r "$STORE/man"
 }
 
 @test "a user whose folder was taken first gets another" {
@@ -200,9 +252,12 @@ runs_unprofiled() {
 }
 
 @test "results that the user deletes while the job runs leave no scratch behind" {
+    as_user mkdir project
     job_sbatch --mpiprof --wrap 'rm -r "$MPIPROF_RESULTS"; srun "$ROUNDS"'
+    sbatch -o /dev/null --mpiprof=dir=project/profile --wrap 'rm -r project; srun "$ROUNDS"'
     wait_until 300 cluster_is_quiet
     grep -qx 'sum 0' "$JOB.out"
+    [[ ! -e project ]]
     scratch_is_empty
 }
 

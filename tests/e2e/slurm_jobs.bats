@@ -193,6 +193,38 @@ job_is_pending() {
     run -1 grep '^LD_PRELOAD' "$JOB.out"
 }
 
+collector_runs_on() {
+    local pid
+    pid=$(pgrep -nf "^$PREFIX/.*mpiprof-collector watch $SCRATCH/$JOB\\.") &&
+        grep -qx "Cpus_allowed_list:.$1" "/proc/$pid/status"
+}
+
+@test "the site's log, look rate and collector cores reach the node" {
+    core=$(awk -F '[\t,-]' '/^Cpus_allowed_list/ { print $NF }' /proc/self/status)
+    mkdir -m 1777 logs
+    set_policy "log: {path: $WORK/logs/%u-%j.log, level: debug}" "$(mail_to_files)" \
+        "collector: {look_rate: 5, cores: $core}"
+    job_sbatch -N1 -n2 --mpiprof=hz=0 --wrap 'srun "$ROUNDS" 3 "$PWD/looked-at"'
+    wait_for_deadlock "$WORK/looked-at" 2
+    wait_until 300 collector_runs_on "$core"
+    sleep 1 # at the default rate, many times the looks that are allowed below
+    scancel "$JOB"
+    wait_for_report
+    # The jitter can halve a gap.
+    report_holds "$RESULTS" '.runs[0].per_rank | length == 2 and all(.looks <= 10 * .seconds + 5)'
+    log=logs/$USER1-$JOB.log
+    wait_until 120 grep -q 'debug: mailed the report' "$log"
+    grep -q "debug: packed $SCRATCH/.* into $RESULTS" "$log"
+    [[ $(stat -c '%U %a' "$log") == "$USER1 600" ]]
+
+    need_two_users
+    log=logs/$USER1-$((JOB + 1)).log
+    CLUSTER_USER=$USER2 as_user install -m 666 /dev/null "$log"
+    job_srun --mpiprof "$ROUNDS"
+    wait_for_report
+    [[ $log == *-$JOB.log && ! -s $log ]]
+}
+
 job_requests() {
     as_admin sdiag | awk '/REQUEST_JOB_INFO_SINGLE/ { sub(/.*count:/, ""); n = $1 } END { print n + 0 }'
 }

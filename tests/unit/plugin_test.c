@@ -195,8 +195,7 @@ static int leave(int node)
 {
     int count = 0;
     struct scratch_job job = node_scratch(node);
-    membership_leave(&job,
-                     &(struct departure){pack_unless_refused, add_one, add_twenty, &count});
+    membership_leave(&job, &(struct departure){pack_unless_refused, add_one, add_twenty, &count});
     scratch_job_remove(&job);
     return count;
 }

@@ -205,7 +205,8 @@ START_TEST(many_finishers_make_one_report_and_one_mail)
 }
 END_TEST
 
-/* It asserts nothing: killed in the middle of a message to Check, it would damage the test's log. */
+/* It asserts nothing: killed in the middle of a message to Check, it would damage the test's log.
+ */
 static int finish_and_merge(void)
 {
     return finish(0) != 0 || files_lock(ended.results, NULL) < 0 ||
@@ -305,7 +306,8 @@ END_TEST
 START_TEST(a_job_that_stays_locked_holds_up_no_other)
 {
     add_ended_job();
-    g_autofree char *locked = add_job((struct job_record){.id = 5, .state = "FAILED", .requested = 1});
+    g_autofree char *locked =
+        add_job((struct job_record){.id = 5, .state = "FAILED", .requested = 1});
     int lock = files_lock(locked, &error);
     ck_assert_int_eq(sweep_store(ended.policy), 0);
     ck_assert(path_exists(ended.results, RESULTS_FINISHED));
