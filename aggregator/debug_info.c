@@ -147,15 +147,38 @@ static const char *function_name(struct debug_info *info, Dwarf_Die *die)
     return name != NULL ? intern_joined(info, scope_of(info, *die), name, NULL) : NULL;
 }
 
-static const char *full_path(struct debug_info *info, struct unit *unit, const char *file)
+static const char *full_path(struct debug_info *info, Dwarf_Die *unit, const char *file)
 {
     if (file == NULL)
         return NULL;
-    const char *folder = text_of(&unit->die, DW_AT_comp_dir);
+    const char *folder = text_of(unit, DW_AT_comp_dir);
     if (g_path_is_absolute(file) || folder == NULL || !g_path_is_absolute(folder))
         return g_string_chunk_insert_const(info->strings, file);
     g_autofree char *path = g_build_filename(folder, file, NULL);
     return g_string_chunk_insert_const(info->strings, path);
+}
+
+/* The file that an attribute gives by number. dwarf_decl_file() aborts on split DWARF before
+ * elfutils 0.190, and overlooks DWARF 5's file 0. */
+static const char *file_of(struct debug_info *info, struct unit *unit, Dwarf_Die *die,
+                           unsigned attribute)
+{
+    Dwarf_Attribute found;
+    Dwarf_Word number;
+    Dwarf_Half version;
+    uint8_t type;
+    Dwarf_Die owner;
+    if (dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &number) != 0 ||
+        dwarf_cu_info(found.cu, &version, &type, &owner, NULL, NULL, NULL, NULL) != 0 ||
+        (number == 0 && version < 5))
+        return NULL;
+    /* A split unit's files are listed by its skeleton. */
+    if (type == DW_UT_split_compile)
+        owner = unit->die;
+    Dwarf_Files *files;
+    if (dwarf_getsrcfiles(&owner, &files, NULL) != 0)
+        return NULL;
+    return full_path(info, &owner, dwarf_filesrc(files, number, NULL, NULL));
 }
 
 static struct frame frame_of(struct debug_info *info, struct unit *unit, Dwarf_Die *function)
@@ -163,7 +186,7 @@ static struct frame frame_of(struct debug_info *info, struct unit *unit, Dwarf_D
     int line = 0;
     dwarf_decl_line(function, &line);
     return (struct frame){.function = function_name(info, function),
-                          .function_file = full_path(info, unit, dwarf_decl_file(function)),
+                          .function_file = file_of(info, unit, function, DW_AT_decl_file),
                           .function_line = (unsigned)line};
 }
 
@@ -182,17 +205,6 @@ static bool descend(Dwarf_Die *die, uint64_t address)
     return false;
 }
 
-static void set_call_line(struct debug_info *info, struct unit *unit, Dwarf_Die *call,
-                          struct frame *caller)
-{
-    Dwarf_Files *files;
-    if (dwarf_getsrcfiles(&unit->die, &files, NULL) != 0 || !dwarf_hasattr(call, DW_AT_call_file))
-        return;
-    const char *file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
-    caller->file = full_path(info, unit, file);
-    caller->line = (unsigned)number_of(call, DW_AT_call_line);
-}
-
 void debug_info_frames(struct debug_info *info, uint64_t address, GArray *frames)
 {
     struct unit *unit = (struct unit *)address_ranges_find(info->unit_ranges, address);
@@ -206,7 +218,8 @@ void debug_info_frames(struct debug_info *info, uint64_t address, GArray *frames
         for (int depth = 0; depth < MAX_NESTING && descend(&die, address); depth++) {
             if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
                 continue;
-            set_call_line(info, unit, &die, &frame);
+            frame.file = file_of(info, unit, &die, DW_AT_call_file);
+            frame.line = (unsigned)number_of(&die, DW_AT_call_line);
             g_array_prepend_val(frames, frame);
             frame = frame_of(info, unit, &die);
         }
@@ -214,7 +227,7 @@ void debug_info_frames(struct debug_info *info, uint64_t address, GArray *frames
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     int number;
     if (line != NULL && dwarf_lineno(line, &number) == 0) {
-        frame.file = full_path(info, unit, dwarf_linesrc(line, NULL, NULL));
+        frame.file = full_path(info, &unit->die, dwarf_linesrc(line, NULL, NULL));
         frame.line = (unsigned)number;
     }
     g_array_prepend_val(frames, frame);

@@ -163,10 +163,10 @@ struct job *job_read_runs(const char *results, struct error *error)
         ((struct node *)job->nodes->pdata[i])->index = i;
     group_into_runs(job);
 
-    double end = 0;
+    double start = INFINITY;
     for (guint i = 0; i < job->runs->len; i++)
-        end = MAX(end, ((struct run *)job->runs->pdata[i])->ended);
-    symbols_set_job_end(job->symbols, end);
+        start = MIN(start, ((struct run *)job->runs->pdata[i])->began);
+    symbols_set_job_start(job->symbols, start);
     return job;
 }
 

@@ -17,7 +17,7 @@ struct symbols {
     GHashTable *modules;       /* "BUILD_ID PATH" -> module */
     GPtrArray *bundle_modules; /* by bundle_module.index */
     GHashTable *sources;       /* places, by their frames */
-    double job_end;
+    double job_start;
 };
 
 struct module {
@@ -74,7 +74,7 @@ struct symbols *symbols_create(void)
         .modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_module),
         .bundle_modules = g_ptr_array_new(),
         .sources = g_hash_table_new(hash_frames, equal_frames),
-        .job_end = INFINITY,
+        .job_start = INFINITY,
     };
     return symbols;
 }
@@ -90,9 +90,9 @@ void symbols_destroy(struct symbols *symbols)
     g_free(symbols);
 }
 
-void symbols_set_job_end(struct symbols *symbols, double time)
+void symbols_set_job_start(struct symbols *symbols, double time)
 {
-    symbols->job_end = time;
+    symbols->job_start = time;
 }
 
 struct module *symbols_module(struct symbols *symbols, const char *path, const char *build_id)
@@ -130,8 +130,10 @@ const struct place *symbols_call_place(struct symbols *symbols, struct bundle_lo
 
 static bool is_what_ran(const struct module *module, Dwfl_Module *file, const struct stat *status)
 {
+    /* The change time, since `mv` and `cp -p` put an old modification time on another file. */
+    double changed = (double)status->st_ctim.tv_sec + (double)status->st_ctim.tv_nsec * 1e-9;
     if (*module->build_id == '\0')
-        return (double)status->st_mtime <= module->symbols->job_end;
+        return changed <= module->symbols->job_start;
     const unsigned char *bits;
     GElf_Addr address;
     int size = dwfl_module_build_id(file, &bits, &address);

@@ -16,7 +16,7 @@ struct module;
 enum module_state {
     MODULE_HAS_LINES,
     MODULE_NO_DEBUG_INFO, /* built without -g, or stripped: functions at best */
-    MODULE_REBUILT,       /* the file has another build id now, and is not read */
+    MODULE_REBUILT,       /* the file may not be the one that ran, and is not read */
     MODULE_MISSING,       /* it cannot be opened here */
 };
 
@@ -47,7 +47,7 @@ void symbols_destroy(struct symbols *symbols);
 
 /* Files without a build id count as rebuilt if they changed after this time (seconds since 1970).
  */
-void symbols_set_job_end(struct symbols *symbols, double time);
+void symbols_set_job_start(struct symbols *symbols, double time);
 
 /* One module for each (path, build id); the id is hexadecimal, or "". The file is opened on first
  * need. A NULL or empty path stands for code in no file. */

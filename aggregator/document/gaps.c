@@ -113,10 +113,11 @@ static void explain_sample(const struct run *run, json_t *json)
     else if (sampled == 0)
         run_not_measured(json, "Call sites, bytes and peers", "no rank was sampled");
     else
-        explain_calls(json, "bytes_sent", "The totals of bytes and of call sites for",
-                      sampled < run->ranks->len
-                          ? "the ranks that were sampled at random include too few that call them"
-                          : "these calls are only counted");
+        explain_calls(
+            json, "bytes_sent", "The totals of bytes and of call sites for",
+            sampled < run->ranks->len
+                ? "too few ranks that call them were sampled at random to estimate the rest"
+                : "these calls are only counted");
     if (!isnan(run->mpi_seconds.value))
         explain_calls(json, "seconds", "Time in", "no rank timed these calls, and no look met one");
 }
@@ -128,7 +129,7 @@ static void explain_module(struct module *module, json_t *json)
         return;
     g_autofree char *what = g_strdup_printf("Source lines in %s", path);
     if (module_state(module) == MODULE_REBUILT)
-        run_not_measured(json, what, "the file was rebuilt after the run");
+        run_not_measured(json, what, "the file was rebuilt or replaced after the job had started");
     else if (module_state(module) == MODULE_MISSING)
         run_not_measured(json, what, "the file could not be read where the report was made");
     else

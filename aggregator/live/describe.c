@@ -186,7 +186,7 @@ json_t *live_describe(GPtrArray *glances)
     g_ptr_array_sort(glances, compare_glances);
     struct glance *const *all = (struct glance *const *)glances->pdata;
     struct symbols *symbols = symbols_create();
-    symbols_set_job_end(symbols, (double)g_get_real_time() / G_USEC_PER_SEC);
+    symbols_set_job_start(symbols, (double)g_get_real_time() / G_USEC_PER_SEC);
     json_t *runs = json_array();
     for (unsigned first = 0, end = 0; first < glances->len; first = end) {
         while (end < glances->len && all[end]->world_key == all[first]->world_key)

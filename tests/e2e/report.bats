@@ -24,6 +24,10 @@ site_holds() {
     report_holds "$1" "first(.runs[0].sites[] | select(.call == \"$2\")) | $3"
 }
 
+places_of() {
+    report_value "$1" '.runs[0].sites | map([.call, .function, .file, .line, .inlined_into]) | sort'
+}
+
 # The ring's bundles without their report, which is then made anew from the binary as it is now.
 unreported_ring() {
     mkdir "$1"
@@ -162,6 +166,43 @@ teardown() {
     unreported_ring rebuilt
     site_holds rebuilt MPI_Barrier '.line == null and (.function | startswith("ring+0x"))'
     report_holds rebuilt 'any(.runs[0].not_measured[]; .because | test("rebuilt"))'
+}
+
+@test "a binary without a build id is read, until a file of any age takes its place" {
+    cp "$(build_program openmpi report_names.cpp -Wl,--build-id=none)" app
+    profile openmpi 1 full results ./app
+    site_holds results MPI_Barrier '.line != null'
+    cp "$RING" app
+    touch -d 2001-01-01 app
+    mkdir replaced
+    cp -r results/nodes replaced
+    site_holds replaced MPI_Barrier '.line == null and (.function | startswith("app+0x"))'
+}
+
+@test "a debug file is found by build id, also when the binary is gone" {
+    local id
+    id=$(readelf -n "$RING" | awk '/Build ID/ { print $3 }')
+    mkdir -p "debug/.build-id/${id:0:2}"
+    objcopy --only-keep-debug "$RING" "debug/.build-id/${id:0:2}/${id:2}.debug"
+    # shellcheck disable=SC2016 # for the inner shell
+    local with_debug_files=(unshare -rm sh -c 'mount --bind debug /usr/lib/debug && exec "$@"' -)
+    "${with_debug_files[@]}" true || skip "/usr/lib/debug cannot be replaced in a namespace"
+    for change in strip rm; do
+        "$change" "$RING"
+        unreported_ring "$change"
+        "${with_debug_files[@]}" mpiprof report "$change" >/dev/null
+        site_holds "$change" MPI_Barrier ".line == $(line_of MPI_Barrier report_ring.c)"
+    done
+}
+
+@test "split DWARF and Clang give the same places" {
+    for build in 'gcc -gsplit-dwarf' 'gcc -gsplit-dwarf -gdwarf-4' clang 'clang -gsplit-dwarf'; do
+        read -ra words <<<"$build"
+        command -v "${words[0]}" || skip "there is no ${words[0]}"
+        OMPI_CC=${words[0]} mpicc.openmpi -g -O2 "${words[@]:1}" -o app "$SOURCE_DIR/tests/programs/report_ring.c"
+        profile openmpi 1 full "$build" ./app
+        diff <(places_of "$build") <(places_of "$RING_RESULTS")
+    done
 }
 
 @test "C++ and Fortran names are readable" {
