@@ -33,9 +33,9 @@ libpolicy_a_SOURCES =
 libcollector_a_SOURCES =
 libaggregator_a_SOURCES =
 collector_libs = libcollector.a libpolicy.a libcommon.a \
-	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) $(PAPI_LIBS) -lm
+	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) -ldl -lm
 all_libs = libaggregator.a $(collector_libs) \
-	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -ldl -lpthread
+	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -lpthread
 all_archives = libcommon.a libpolicy.a libcollector.a libaggregator.a
 
 # Lists of components. `commands += report` puts COMPONENT(report) into lists/commands.h.

@@ -35,6 +35,11 @@ AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([DEMANGLE_LIBS], [-liberty])]
 AS_IF([test -n "$missing"],
     [AC_MSG_ERROR([libraries are missing. On Debian: apt-get install$missing])])
 
+dnl PAPI is loaded at run time, by the name that linking it would have recorded.
+AC_CHECK_TOOL([OBJDUMP], [objdump])
+papi_soname=$($OBJDUMP -p "$($PKG_CONFIG --variable=libdir papi)/libpapi.so" | sed -n 's/^ *SONAME *//p')
+AC_DEFINE_UNQUOTED([PAPI_SONAME], ["${papi_soname:-libpapi.so}"], [The PAPI library to load.])
+
 otf2="no (needs libopen-trace-format2-dev, version 3)"
 AC_CHECK_HEADER([otf2/otf2.h],
     [for name in open-trace-format2 otf2; do

@@ -31,6 +31,7 @@ caused it.
 
 %package node
 Summary:        MPI profiler for Slurm: plugin, sampler and collector
+Recommends:     papi-libs
 
 %description node
 All that a compute node needs to profile jobs. The plugin only loads in the

@@ -96,6 +96,18 @@ counts_are_cpu_time() {
     holds 'node_type.backend == "papi"' || skip "PAPI does not know this processor"
 }
 
+@test "PAPI counts the first 16 threads of a node, and perf_event the rest" {
+    needs_perf
+    use_backend papi
+    : >"$TRUTH"
+    # The collector opens one rank's counters after another's: the 18th file shows that 17 are open.
+    PATH=$FAKE/bin:$PATH profile openmpi 18 full,hz=0,counters=test "$RESULTS" sh -c \
+        'until set -- "$MPIPROF_SCRATCH"/*/counterset.* && [ $# -ge 18 ]; do sleep 0.2; done'
+    [[ $(report_value "$RESULTS" '.runs[0].counters.node_types[0].backend') != perf_event ]] ||
+        skip "PAPI does not know this processor"
+    holds 'node_type.backend == "papi+perf_event" and node_type.ranks >= 17 and count("cycles") > 0'
+}
+
 @test "where PAPI offers nothing, the same events are counted directly" {
     needs_perf
     use_backend papi

@@ -1,4 +1,7 @@
 /* Counts through PAPI, with one event set for each thread that exists at the start. */
+#include "config.h"
+
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <papi.h>
 
@@ -10,13 +13,51 @@ struct papi_counting {
     GArray *event_sets;            /* int */
 };
 
+#define PAPI_FUNCTIONS(X)                                                                          \
+    X(add_named_event)                                                                             \
+    X(assign_eventset_component)                                                                   \
+    X(attach)                                                                                      \
+    X(cleanup_eventset)                                                                            \
+    X(create_eventset)                                                                             \
+    X(destroy_eventset)                                                                            \
+    X(detach)                                                                                      \
+    X(get_component_index)                                                                         \
+    X(get_component_info)                                                                          \
+    X(is_initialized)                                                                              \
+    X(library_init)                                                                                \
+    X(read)                                                                                        \
+    X(set_multiplex)                                                                               \
+    X(set_opt)                                                                                     \
+    X(start)                                                                                       \
+    X(stop)                                                                                        \
+    X(strerror)
+
+/* Loaded on first use: linking PAPI would slow the start of every collector and command. */
+static struct {
+    bool is_loaded;
+#define DECLARE(name) __typeof__(PAPI_##name) *(name);
+    PAPI_FUNCTIONS(DECLARE)
+} papi;
+
+static int load_papi(struct error *error)
+{
+    if (papi.is_loaded)
+        return 0;
+    void *library = dlopen(PAPI_SONAME, RTLD_LAZY);
+    bool is_whole = library != NULL;
+#define FIND(name) is_whole = is_whole && (papi.name = dlsym(library, "PAPI_" #name)) != NULL;
+    PAPI_FUNCTIONS(FIND)
+    papi.is_loaded = is_whole;
+    return is_whole ? 0 : error_set(error, "PAPI does not load: %s", dlerror());
+}
+
 /* PAPI's perf_event component, which is disabled on a processor that PAPI does not know. */
 static int find_component(struct error *error)
 {
-    if (!PAPI_is_initialized() && PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT)
+    if (!papi.is_initialized() && papi.library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT)
         return error_set(error, "PAPI does not start");
-    int component = PAPI_get_component_index("perf_event");
-    const PAPI_component_info_t *info = component >= 0 ? PAPI_get_component_info(component) : NULL;
+    int component = papi.get_component_index("perf_event");
+    const PAPI_component_info_t *info = component >= 0 ? papi.get_component_info(component) : NULL;
     if (info == NULL || info->disabled)
         return error_set(error, "PAPI cannot count here: %s",
                          info != NULL ? info->disabled_reason : "it lacks perf_event");
@@ -26,25 +67,25 @@ static int find_component(struct error *error)
 static int check(int status, const char *what, struct error *error)
 {
     return status == PAPI_OK ? 0
-                             : error_set(error, "PAPI refuses %s: %s", what, PAPI_strerror(status));
+                             : error_set(error, "PAPI refuses %s: %s", what, papi.strerror(status));
 }
 
 /* Unless it multiplexes, PAPI pins its events, which would shut out the job's own. */
 static int configure(int event_set, int component, pid_t thread, struct error *error)
 {
     PAPI_option_t option = {.inherit = {.eventset = event_set, .inherit = PAPI_INHERIT_ALL}};
-    if (check(PAPI_assign_eventset_component(event_set, component), "perf_event", error) < 0 ||
-        check(PAPI_set_multiplex(event_set), "to multiplex", error) < 0 ||
-        check(PAPI_set_opt(PAPI_INHERIT, &option), "to follow new threads", error) < 0)
+    if (check(papi.assign_eventset_component(event_set, component), "perf_event", error) < 0 ||
+        check(papi.set_multiplex(event_set), "to multiplex", error) < 0 ||
+        check(papi.set_opt(PAPI_INHERIT, &option), "to follow new threads", error) < 0)
         return -1;
-    return check(PAPI_attach(event_set, thread), "to attach", error);
+    return check(papi.attach(event_set, thread), "to attach", error);
 }
 
 static int start_thread(struct papi_counting *counting, const struct event_set *set, int component,
                         pid_t thread, struct error *error)
 {
     int event_set = PAPI_NULL;
-    if (check(PAPI_create_eventset(&event_set), "an event set", error) < 0)
+    if (check(papi.create_eventset(&event_set), "an event set", error) < 0)
         return -1;
     g_array_append_val(counting->event_sets, event_set);
     if (configure(event_set, component, thread, error) < 0)
@@ -53,10 +94,10 @@ static int start_thread(struct papi_counting *counting, const struct event_set *
         const struct counter_event *event = &set->events[counting->indices[i]];
         g_autofree char *code = g_strdup_printf("perf_raw::r%04" PRIx64, event->codes[0]);
         const char *name = event->raw ? code : event->name;
-        if (check(PAPI_add_named_event(event_set, name), name, error) < 0)
+        if (check(papi.add_named_event(event_set, name), name, error) < 0)
             return -1;
     }
-    return check(PAPI_start(event_set), "to start", error);
+    return check(papi.start(event_set), "to start", error);
 }
 
 static void papi_close(void *state)
@@ -64,10 +105,10 @@ static void papi_close(void *state)
     struct papi_counting *counting = state;
     for (unsigned i = 0; i < counting->event_sets->len; i++) {
         int *event_set = &g_array_index(counting->event_sets, int, i);
-        PAPI_stop(*event_set, NULL);
-        PAPI_cleanup_eventset(*event_set);
-        PAPI_detach(*event_set);
-        PAPI_destroy_eventset(event_set);
+        papi.stop(*event_set, NULL);
+        papi.cleanup_eventset(*event_set);
+        papi.detach(*event_set);
+        papi.destroy_eventset(event_set);
     }
     g_array_unref(counting->event_sets);
     g_free(counting);
@@ -76,7 +117,7 @@ static void papi_close(void *state)
 static void *papi_open(const struct event_set *set, uint64_t events, struct counted_process process,
                        struct error *error)
 {
-    int component = find_component(error);
+    int component = load_papi(error) == 0 ? find_component(error) : -1;
     if (component < 0)
         return NULL;
     struct papi_counting *counting = g_new0(struct papi_counting, 1);
@@ -102,7 +143,7 @@ static void papi_read(void *state, struct reading readings[EVENT_LIMIT])
     bool failed = false;
     for (unsigned i = 0; i < counting->event_sets->len && !failed; i++) {
         long long values[EVENT_LIMIT];
-        failed = PAPI_read(g_array_index(counting->event_sets, int, i), values) != PAPI_OK;
+        failed = papi.read(g_array_index(counting->event_sets, int, i), values) != PAPI_OK;
         for (unsigned k = 0; k < counting->length && !failed; k++) {
             totals[k] += (double)values[k];
             sum += (double)values[k];
