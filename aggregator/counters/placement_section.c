@@ -83,7 +83,9 @@ static void add_to_node(GArray *nodes, const struct node *node, const struct ran
     struct placement_figures *peaks = &placed->peaks;
     peaks->covered_cores = MAX(peaks->covered_cores, seen->covered_cores);
     peaks->node_threads = MAX(peaks->node_threads, seen->node_threads);
-    peaks->node_memory_bytes = MAX(peaks->node_memory_bytes, seen->node_memory_bytes);
+    /* A spike between two visits shows only in the rank's own peak. */
+    uint64_t held = MAX(seen->node_memory_bytes, seen->peak_memory_bytes);
+    peaks->node_memory_bytes = MAX(peaks->node_memory_bytes, held);
     peaks->age_ns = MAX(peaks->age_ns, seen->age_ns);
     placed->cpu_seconds += (double)seen->cpu_ns / 1e9;
     placed->seconds = MAX(placed->seconds, rank->seconds);
@@ -304,16 +306,18 @@ static void print(const struct text_view *view, GString *out)
         print_rank(view->rank, out);
     if (view->rank != NULL || memory == NULL)
         return;
-    g_string_append(out, "\nPlacement and memory\n");
+    bool is_narrowed = view->node != NULL || view->executable != NULL;
+    g_string_append_printf(out, "\nPlacement and memory%s\n",
+                           is_narrowed ? " of the whole run" : "");
     print_binding(placement, out);
     if (view->all)
         print_rank_lists(placement, out);
-    text_paragraph(out, "  ", "Peak memory: %s a rank, %s on rank %.0f. Fullest node: %s of %s.",
-                   format_bytes(json_get_number(memory, "mean_bytes")).text,
-                   format_bytes(json_get_number(memory, "max_bytes")).text,
-                   json_get_number(memory, "max_rank"),
-                   format_bytes(json_get_number(node, "used_bytes")).text,
-                   format_bytes(json_get_number(node, "limit_bytes")).text);
+    text_paragraph(
+        out, "  ", "Peak memory: %s on average, %s on rank %.0f. Fullest node: >=%s of %s.",
+        format_bytes(json_get_number(memory, "mean_bytes")).text,
+        format_bytes(json_get_number(memory, "max_bytes")).text,
+        json_get_number(memory, "max_rank"), format_bytes(json_get_number(node, "used_bytes")).text,
+        format_bytes(json_get_number(node, "limit_bytes")).text);
 }
 
 const struct section placement_section = {

@@ -78,6 +78,21 @@ START_TEST(bindings_are_judged)
 }
 END_TEST
 
+START_TEST(a_node_holds_no_less_than_its_largest_rank)
+{
+    static const uint64_t seen_on_node[] = {100, 900}, expected[] = {500, 900};
+    struct counted_node nodes[] = {
+        {&zen3,
+         2,
+         "",
+         {.threads = 1, .peak_memory_bytes = 500, .node_memory_bytes = seen_on_node[_i]}},
+        {0}};
+    g_autoptr(json_t) run = counted_job_run(nodes);
+    const json_t *node = json_object_get(json_object_get(run, "placement"), "fullest_node");
+    ck_assert_double_eq(json_get_number(node, "used_bytes"), expected[_i]);
+}
+END_TEST
+
 static void put(const char *root, const char *name, const char *text)
 {
     g_autofree char *path = g_build_filename(root, name, NULL);
@@ -119,6 +134,7 @@ Suite *placement_suite(void)
     Suite *suite = suite_create("placement");
     TCase *tests = tcase_create("placement");
     tcase_add_loop_test(tests, bindings_are_judged, 0, G_N_ELEMENTS(seatings));
+    tcase_add_loop_test(tests, a_node_holds_no_less_than_its_largest_rank, 0, 2);
     tcase_add_test(tests, the_least_memory_limit_holds);
     suite_add_tcase(suite, tests);
     return suite;
