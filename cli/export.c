@@ -16,37 +16,23 @@ struct request {
     struct trace_selection selection;
 };
 
-typedef int stream_writer(const struct request *request, FILE *out, struct error *error);
-
-static int write_chrome(const struct request *request, FILE *out, struct error *error)
+static int write_chrome(const void *data, FILE *out, struct error *error)
 {
+    const struct request *request = data;
     struct trace *trace = trace_options_open(request->job, error);
     int result = trace != NULL ? trace_write_chrome(trace, &request->selection, out, error) : -1;
     trace_close(trace);
     return result;
 }
 
-static int write_folded(const struct request *request, FILE *out, struct error *error)
+static int write_folded(const void *data, FILE *out, struct error *error)
 {
+    const struct request *request = data;
     g_autofree char *resolved = store_resolve(request->job, command_policy_path(), error);
     g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
     const struct report_parts parts = {.key = "cpu_profile"};
     g_autoptr(json_t) report = path != NULL ? report_load_parts(path, parts, error) : NULL;
     return report != NULL ? hotspots_write_folded(report, out, error) : -1;
-}
-
-static int export_stream(const struct request *request, stream_writer *write, struct error *error)
-{
-    if (request->path == NULL || g_str_equal(request->path, "-"))
-        return write(request, stdout, error);
-    char *temporary = output_begin(request->path, request->force, error);
-    if (temporary == NULL)
-        return -1;
-    FILE *out = fopen(temporary, "we");
-    int result = out != NULL ? write(request, out, error) : 0;
-    if ((out == NULL || (ferror(out) | fclose(out)) != 0) && result == 0)
-        result = error_set(error, "cannot write %s: %m", request->path);
-    return output_finish(temporary, request->path, result, error);
 }
 
 static int export_otf2(const struct request *request, struct error *error)
@@ -84,7 +70,7 @@ static int run(int argc, char **argv)
     struct error error;
     int result;
     if (g_strcmp0(format, "chrome") == 0) {
-        result = export_stream(&request, write_chrome, &error);
+        result = output_write(path, request.force, write_chrome, &request, &error);
     } else if (g_strcmp0(format, "otf2") == 0) {
         if (path == NULL)
             return command_usage_error(&export_command, "name the archive's folder with -o");
@@ -93,7 +79,7 @@ static int run(int argc, char **argv)
         if (has_window(&request.selection))
             return command_usage_error(&export_command, "folded stacks cover the whole job: they "
                                                         "take no --rank, --from, --to or --run");
-        result = export_stream(&request, write_folded, &error);
+        result = output_write(path, request.force, write_folded, &request, &error);
     } else {
         return command_usage_error(&export_command, "--format is chrome, otf2 or folded");
     }

@@ -12,6 +12,7 @@ struct request {
     char *format, *table, *output;
     gboolean force;
     struct selection selection;
+    const char *report;
 };
 
 static bool asks_for(const struct request *request, const char *format)
@@ -19,8 +20,10 @@ static bool asks_for(const struct request *request, const char *format)
     return g_ascii_strcasecmp(request->format != NULL ? request->format : "text", format) == 0;
 }
 
-static int render(const struct request *request, const char *report, FILE *out, struct error *error)
+static int render(const void *data, FILE *out, struct error *error)
 {
+    const struct request *request = data;
+    const char *report = request->report;
     const struct selection *selection = &request->selection;
     if (asks_for(request, "json"))
         return render_json(report, selection, out, error);
@@ -30,18 +33,6 @@ static int render(const struct request *request, const char *report, FILE *out, 
         return render_csv(report, selection, request->table != NULL ? request->table : "calls", out,
                           error);
     return render_text(report, selection, out, error);
-}
-
-static int render_to_file(const struct request *request, const char *report, struct error *error)
-{
-    char *temporary = output_begin(request->output, request->force, error);
-    if (temporary == NULL)
-        return -1;
-    FILE *out = fopen(temporary, "we");
-    int status = out != NULL ? render(request, report, out, error) : 0;
-    if ((out == NULL || (ferror(out) | fclose(out)) != 0) && status == 0)
-        status = error_set(error, "cannot write %s: %m", request->output);
-    return output_finish(temporary, request->output, status, error);
 }
 
 /* NULL if the request makes sense. */
@@ -67,15 +58,15 @@ static bool parse_number(const char *text, int least, int *number)
     return true;
 }
 
-static int report_on(const char *job, const struct request *request)
+static int report_on(const char *job, struct request *request)
 {
     struct error error;
     g_autofree char *resolved = store_resolve(job, command_policy_path(), &error);
     g_autofree char *report = resolved != NULL ? store_report(resolved, &error) : NULL;
     if (report == NULL)
         return command_fail(&error);
-    int status = request->output != NULL ? render_to_file(request, report, &error)
-                                         : render(request, report, stdout, &error);
+    request->report = report;
+    int status = output_write(request->output, request->force, render, request, &error);
     return status < 0 ? command_fail(&error) : EXIT_SUCCESS;
 }
 
@@ -99,11 +90,12 @@ static int run_report(int argc, char **argv)
         {NULL},
     };
     command_parse(&report_command, options, FALSE, &argc, &argv);
-    struct request request = {format,
-                              table,
-                              output,
-                              force,
-                              {.rank = -1, .node = node, .executable = executable, .all = all}};
+    struct request request = {
+        .format = format,
+        .table = table,
+        .output = output,
+        .force = force,
+        .selection = {.rank = -1, .node = node, .executable = executable, .all = all}};
     if (argc > 1)
         return command_usage_error(&report_command, "give one JOB, not %d", argc);
     if (!parse_number(rank, 0, &request.selection.rank))

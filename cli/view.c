@@ -9,15 +9,9 @@
 
 extern const struct command view_command;
 
-static int write_page(const char *page, const char *path, bool force, struct error *error)
+static int write_page(const void *page, FILE *out, struct error *error)
 {
-    char *temporary = output_begin(path, force, error);
-    if (temporary == NULL)
-        return -1;
-    FILE *out = fopen(temporary, "we");
-    bool written = out != NULL && ((fputs(page, out) == EOF) | fclose(out)) == 0;
-    int result = written ? 0 : error_set(error, "cannot write %s: %m", path);
-    return output_finish(temporary, path, result, error);
+    return fputs(page, out) != EOF ? 0 : error_set(error, "cannot write the page: %m");
 }
 
 static char *make_page(struct viewer_request request, const char *job, struct error *error)
@@ -64,7 +58,7 @@ static int run(int argc, char **argv)
     if (output_check(path, force, &error) != 0)
         return command_fail(&error);
     g_autofree char *page = make_page(request, argc > 0 ? argv[0] : NULL, &error);
-    if (page == NULL || write_page(page, path, force, &error) != 0)
+    if (page == NULL || output_write(path, force, write_page, page, &error) != 0)
         return command_fail(&error);
     return EXIT_SUCCESS;
 }

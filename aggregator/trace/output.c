@@ -67,6 +67,21 @@ int output_finish(char *temporary, const char *path, int result, struct error *e
     return result;
 }
 
+int output_write(const char *path, bool force, output_writer *write, const void *data,
+                 struct error *error)
+{
+    if (path == NULL || g_str_equal(path, "-"))
+        return write(data, stdout, error);
+    char *temporary = output_begin(path, force, error);
+    if (temporary == NULL)
+        return -1;
+    FILE *out = fopen(temporary, "we");
+    int result = out != NULL ? write(data, out, error) : 0;
+    if ((out == NULL || (ferror(out) | fclose(out)) != 0) && result == 0)
+        result = error_set(error, "cannot write %s: %m", path);
+    return output_finish(temporary, path, result, error);
+}
+
 static void flush(struct output_buffer *buffer)
 {
     GString *text = buffer->text;

@@ -16,6 +16,12 @@ char *output_begin(const char *path, bool force, struct error *error);
 /* Renames that file to `path` if `result` is 0, or else removes it. Frees `temporary`. */
 int output_finish(char *temporary, const char *path, int result, struct error *error);
 
+typedef int output_writer(const void *data, FILE *out, struct error *error);
+
+/* Both of the above, around `write`. With NULL or "-" for `path`, it writes to standard output. */
+int output_write(const char *path, bool force, output_writer *write, const void *data,
+                 struct error *error);
+
 /* Gathers text and writes it in large pieces. `failed` suits trace_visitor.stop. */
 struct output_buffer {
     FILE *file;
