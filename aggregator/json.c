@@ -9,6 +9,9 @@ json_t *json_text(const char *bytes)
 {
     if (bytes == NULL)
         return json_null();
+    json_t *text = json_string(bytes);
+    if (text != NULL)
+        return text;
     g_autofree char *valid = g_utf8_make_valid(bytes, -1);
     return json_string_nocheck(valid);
 }
@@ -98,24 +101,28 @@ static int append_chunk(const char *chunk, size_t size, void *out)
     return 0;
 }
 
-void json_append_value(GString *out, const json_t *value)
+static void append_by_jansson(GString *out, const json_t *value)
 {
     json_dump_callback(value, append_chunk, out, JSON_REPORT_FLAGS);
 }
 
 void json_append_text(GString *out, const char *bytes)
 {
+    if (bytes == NULL) {
+        g_string_append(out, "null");
+        return;
+    }
     const char *end = bytes;
-    while (end != NULL && g_ascii_isprint(*end) && *end != '"' && *end != '\\')
+    while (g_ascii_isprint(*end) && *end != '"' && *end != '\\')
         end++;
-    if (end != NULL && *end == '\0') {
+    if (*end == '\0') {
         g_string_append_c(out, '"');
         append_bytes(out, bytes, (size_t)(end - bytes));
         g_string_append_c(out, '"');
         return;
     }
     g_autoptr(json_t) text = json_text(bytes);
-    json_append_value(out, text);
+    append_by_jansson(out, text);
 }
 
 /* Appends value / 10^decimals, without trailing zeros. printf would be most of a large report's
@@ -150,6 +157,55 @@ void json_append_number(GString *out, double value)
     }
     g_autoptr(json_t) figure = json_figure(value);
     json_append_value(out, figure);
+}
+
+static void append_real(GString *out, const json_t *real)
+{
+    double value = json_real_value(real), scaled = round(value * 1e10);
+    bool has_no_exponent = fabs(value) >= 1e-4 || (value == 0 && !signbit(value));
+    if (!has_no_exponent || fabs(value) >= 1e5 || scaled / 1e10 != value) {
+        append_by_jansson(out, real);
+        return;
+    }
+    append_decimal(out, (int64_t)scaled, 10);
+    if (value == trunc(value))
+        g_string_append(out, ".0");
+}
+
+static void append_object(GString *out, const json_t *object)
+{
+    const char *key;
+    json_t *member;
+    size_t count = 0;
+    g_string_append_c(out, '{');
+    json_object_foreach((json_t *)object, key, member)
+    {
+        json_append_text(append_bytes(out, ",", count++ > 0), key);
+        json_append_value(g_string_append_c(out, ':'), member);
+    }
+    g_string_append_c(out, '}');
+}
+
+/* The same text as Jansson's, which calls printf for every number and container: that was an eighth
+ * of a large job's aggregation. */
+void json_append_value(GString *out, const json_t *value)
+{
+    if (json_is_object(value)) {
+        append_object(out, value);
+    } else if (json_is_array(value)) {
+        g_string_append_c(out, '[');
+        for (size_t i = 0; i < json_array_size(value); i++)
+            json_append_value(append_bytes(out, ",", i > 0), json_array_get(value, i));
+        g_string_append_c(out, ']');
+    } else if (json_is_string(value)) {
+        json_append_text(out, json_string_value(value));
+    } else if (json_is_integer(value)) {
+        json_append_integer(out, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        append_real(out, value);
+    } else if (value != NULL) {
+        g_string_append(out, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
+    }
 }
 
 static double number_or_nan(const json_t *value)
