@@ -6,6 +6,7 @@
 
 /* POP takes 80% as the least that is acceptable. */
 #define GOOD_EFFICIENCY 0.8
+#define NEARLY_FULL_EFFICIENCY 0.9
 #define FAIR_EFFICIENCY 0.6
 #define WIDEST_USEFUL_INTERVAL 0.3
 
@@ -42,7 +43,8 @@ static const char *judge_efficiency(const struct run *run, GString *text)
                                format_share(parallel.low).text, format_share(parallel.high).text);
         return "unknown";
     }
-    g_string_append_printf(text, "The ranks computed for %s of the time",
+    g_string_append_printf(text, "The ranks computed for %s%s of the time",
+                           parallel.low < parallel.high ? "about " : "",
                            format_share(parallel.value).text);
     if (!run->complete) {
         /* A run that broke off is never called good, and a hang is not to be blamed on the network.
@@ -50,11 +52,13 @@ static const char *judge_efficiency(const struct run *run, GString *text)
         g_string_append(text, " that was recorded.");
         return parallel.value >= FAIR_EFFICIENCY ? "unknown" : "poor";
     }
-    if (parallel.value >= GOOD_EFFICIENCY) {
+    if (parallel.value >= NEARLY_FULL_EFFICIENCY) {
         g_string_append(text, ": little was lost to MPI.");
         return "good";
     }
     g_string_append_printf(text, "; most of the rest went to %s.", main_loss(run));
+    if (parallel.value >= GOOD_EFFICIENCY)
+        return "good";
     return parallel.value >= FAIR_EFFICIENCY ? "fair" : "poor";
 }
 

@@ -89,7 +89,8 @@ struct figure_text format_estimate(struct estimate estimate, struct figure_text 
         return figure("not measured");
     struct figure_text low = format(estimate.low), high = format(estimate.high);
     if (g_str_equal(low.text, high.text))
-        return format(estimate.value);
+        return figure("%s%s", estimate.low < estimate.high && g_ascii_isdigit(*low.text) ? "~" : "",
+                      format(estimate.value).text);
     return figure("%s (%s to %s)", format(estimate.value).text, low.text, high.text);
 }
 

@@ -96,17 +96,17 @@ static void print_verdict(json_t *run, GString *out)
            lost = json_get_number(run, "core_hours_lost");
     struct cost_unit unit = cost_unit_for(used);
     if (!isnan(lost) && g_strcmp0(json_get_text(verdict, "grade"), "unknown") != 0)
-        g_string_append_printf(text, " That cost %s of its %s core-%s.",
+        g_string_append_printf(text, " The time lost is %s of the run's %s core-%s.",
                                format_amount(lost * unit.per_hour).text,
                                format_amount(used * unit.per_hour).text, unit.name);
     g_string_append_c(out, '\n');
     text_paragraph(out, lead, "%s", text->str);
 }
 
-static void print_extreme_ranks(const char *lead, json_t *ranks, GString *out)
+static void print_extreme_ranks(const char *lead, json_t *ranks, size_t limit, GString *out)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    for (size_t i = 0; i < json_array_size(ranks); i++) {
+    for (size_t i = 0; i < MIN(limit, json_array_size(ranks)); i++) {
         json_t *rank = json_array_get(ranks, i);
         struct estimate seconds = json_get_estimate(rank, "compute_seconds");
         g_string_append_printf(line, "%srank %.0f", i > 0 ? ", " : "",
@@ -144,8 +144,11 @@ static void print_efficiency(json_t *subject, GString *out)
     text_table_finish(table, out);
     if (json_array_size(json_object_get(subject, "most_loaded")) < 2)
         return;
-    print_extreme_ranks("  Most loaded:  ", json_object_get(subject, "most_loaded"), out);
-    print_extreme_ranks("  Least loaded: ", json_object_get(subject, "least_loaded"), out);
+    /* Of few ranks, none is to be on both lines. */
+    double ranks = fmax(json_get_number(subject, "ranks"), json_get_number(subject, "rank_count"));
+    size_t limit = (size_t)fmin(fmax(ranks / 2, 1), MAX_LISTED_NAMES);
+    print_extreme_ranks("  Most loaded:  ", json_object_get(subject, "most_loaded"), limit, out);
+    print_extreme_ranks("  Least loaded: ", json_object_get(subject, "least_loaded"), limit, out);
 }
 
 static void print_sampling(json_t *run, GString *out)
@@ -157,12 +160,13 @@ static void print_sampling(json_t *run, GString *out)
     if (sampled == ranks)
         text_paragraph(out, "Sampled: ", "every rank (%s).", spec);
     else
-        text_paragraph(out, "Sampled: ", "%s of %s ranks (%s).%s", format_count(sampled).text,
-                       format_count(ranks).text, spec,
-                       sampled + missing < ranks && json_is_object(json_object_get(run, "mpi"))
-                           ? " The others were watched: every call was counted. Estimates have a "
-                             "~, or their 95% interval in brackets."
-                           : "");
+        text_paragraph(
+            out, "Sampled: ", "%s of %s ranks (%s).%s", format_count(sampled).text,
+            format_count(ranks).text, spec,
+            sampled + missing < ranks && json_is_object(json_object_get(run, "mpi"))
+                ? " The others were watched: every call was counted. An estimate has a ~ "
+                  "or its 95% interval in brackets; >= is a lower bound."
+                : "");
 }
 
 static void print_gaps(json_t *run, bool all, GString *out)

@@ -9,6 +9,8 @@
 #include "aggregator/render/text_table.h"
 
 #define SUMMARY_ROWS 5
+#define FEWEST_ROWS 3
+#define NOTABLE_SHARE 0.01
 #define SUMMARY_RANKS 16
 #define SUMMARY_RUNS 10
 #define SUMMARY_FRAMES 6
@@ -36,19 +38,25 @@ static void finish_block(const char *heading, struct text_table *table, size_t s
 }
 
 /* "~1.2 s" for an estimate. Where only the sampled ranks' part is known, ">=0.3 s". */
-static struct figure_text marked(const json_t *row, const char *key,
-                                 struct figure_text (*format)(double))
+static struct figure_text marked_part(const json_t *row, const char *key, double whole,
+                                      struct figure_text (*format)(double))
 {
     struct estimate figure = json_get_estimate(row, key);
     double part = json_get_number(json_object_get(row, "sampled"), key);
     bool is_part = isnan(figure.value) && part > 0;
-    struct figure_text result;
-    g_snprintf(result.text, sizeof result.text, "%s%s",
-               is_part                    ? ">="
-               : figure.low < figure.high ? "~"
-                                          : "",
-               format(is_part ? part : figure.value).text);
+    struct figure_text value = format((is_part ? part : figure.value) / whole), result;
+    const char *mark = is_part ? ">=" : figure.low < figure.high ? "~" : "";
+    /* "<0.1%" needs no ~, and is no lower bound. */
+    if (*value.text == '<')
+        return is_part ? format(NAN) : value;
+    g_snprintf(result.text, sizeof result.text, "%s%s", mark, value.text);
     return result;
+}
+
+static struct figure_text marked(const json_t *row, const char *key,
+                                 struct figure_text (*format)(double))
+{
+    return marked_part(row, key, 1, format);
 }
 
 static struct figure_text share_of_time(const json_t *row, double seconds)
@@ -61,6 +69,14 @@ static struct figure_text share_of_time(const json_t *row, double seconds)
         format_share);
 }
 
+/* A summary spends its last rows only on what took a notable part of the time. */
+static bool is_in_summary(const json_t *row, size_t index, double seconds)
+{
+    double own = fmax(json_get_number(row, "seconds"),
+                      json_get_number(json_object_get(row, "sampled"), "seconds"));
+    return index < FEWEST_ROWS || (index < SUMMARY_ROWS && !(own < NOTABLE_SHARE * seconds));
+}
+
 void print_calls(json_t *rows, double seconds, bool all, GString *out)
 {
     struct text_table *table =
@@ -70,7 +86,7 @@ void print_calls(json_t *rows, double seconds, bool all, GString *out)
         json_t *row = json_array_get(rows, i);
         if (!all && g_strcmp0(json_get_text(row, "family"), "startup") == 0)
             continue;
-        if (made++ >= SUMMARY_ROWS && !all)
+        if (!is_in_summary(row, made++, seconds) && !all)
             continue;
         text_table_add(table, json_get_text(row, "name"), COUNT(row, "count"),
                        marked(row, "seconds", format_seconds).text,
@@ -95,13 +111,15 @@ static char *format_short_place(const json_t *row, bool all)
 void print_sites(json_t *rows, double seconds, bool all, GString *out)
 {
     struct text_table *table = text_table_create("Call|>Count|>Time|>Share|Called from");
-    size_t count = shown(json_array_size(rows), SUMMARY_ROWS, all);
-    for (size_t i = 0; i < count; i++) {
-        json_t *row = json_array_get(rows, i);
+    size_t count = 0;
+    for (; count < json_array_size(rows); count++) {
+        json_t *row = json_array_get(rows, count);
+        if (!all && !is_in_summary(row, count, seconds))
+            break;
         g_autofree char *place = format_short_place(row, all);
         text_table_add(table, json_get_text(row, "call"), marked(row, "count", format_count).text,
                        marked(row, "seconds", format_seconds).text,
-                       format_share(json_get_number(row, "seconds") / seconds).text, place);
+                       marked_part(row, "seconds", seconds, format_share).text, place);
     }
     finish_block("Call sites", table, count, json_array_size(rows), out);
 }

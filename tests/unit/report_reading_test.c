@@ -142,6 +142,8 @@ START_TEST(figures_read_well)
     ck_assert_str_eq(format_share(0.996).text, "99.6%");
     ck_assert_str_eq(format_estimate((struct estimate){0.63, 0.61, 0.65}, format_share).text,
                      "63% (61% to 65%)");
+    ck_assert_str_eq(format_estimate((struct estimate){0.63, 0.629, 0.631}, format_share).text,
+                     "~63%");
     ck_assert_str_eq(format_estimate((struct estimate){NAN, NAN, NAN}, format_share).text,
                      "not measured");
     g_autofree char *ranks = ranks_as_text((const int32_t[]){0, 1, 2, 7, 9, 10}, 6, '+');
@@ -165,6 +167,22 @@ START_TEST(any_bytes_and_numbers_make_valid_json)
         ck_assert_msg(json_equal(json_array_get(read, 0), expected), "%s", text->str);
         ck_assert_double_eq_tol(json_number_value(json_array_get(read, 1)), number,
                                 1e-6 * MAX(1, fabs(number)));
+    }
+}
+END_TEST
+
+START_TEST(values_are_written_as_jansson_writes_them)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int trial = 0; trial < 2000; trial++) {
+        double number = g_rand_double_range(random, -1, 1) * exp10(trial % 22 - 9);
+        g_autoptr(json_t) value =
+            json_pack("{s[offI]s{}s[sbn[]]}", "a", json_figure(number), number, round(number),
+                      (json_int_t)number, "\"", "", "\t\xc3\xa9", trial % 2);
+        g_autoptr(GString) text = g_string_new(NULL);
+        json_append_value(text, value);
+        g_autofree char *expected = json_dumps(value, JSON_REPORT_FLAGS);
+        ck_assert_str_eq(text->str, expected);
     }
 }
 END_TEST
@@ -213,6 +231,7 @@ Suite *report_reading_suite(void)
     tcase_add_test(tests, the_frozen_sample_still_reads);
     tcase_add_test(tests, figures_read_well);
     tcase_add_test(tests, any_bytes_and_numbers_make_valid_json);
+    tcase_add_test(tests, values_are_written_as_jansson_writes_them);
     tcase_add_test(tests, users_text_stays_text);
     tcase_add_test(tests, symbols_are_readable);
     return suite;
