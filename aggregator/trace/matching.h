@@ -105,7 +105,7 @@ struct receive *receive_post(struct replay_thread *thread, const struct timeline
 void receive_doubt(struct receive *receive);
 /* `receive` is NULL if its posting is not known. */
 void receive_arrive(struct replay_thread *thread, struct receive *receive,
-                    const struct timeline_part *part);
+                    struct timeline_part *part);
 /* It ended without word of a message. With `takes_one`, it still takes its place in the order. */
 void receive_abandon(struct replay *replay, struct receive *receive, bool takes_one);
 

@@ -52,6 +52,7 @@ struct receive {
     GList in_channel, in_queue;
     struct message *message;
     struct waiter *waiter, *probe;
+    struct timeline_part *part; /* that ended it; gone once it is deferred */
 };
 
 static guint hash_envelope(const void *key)
@@ -275,7 +276,7 @@ void receive_abandon(struct replay *replay, struct receive *receive, bool takes_
 }
 
 void receive_arrive(struct replay_thread *thread, struct receive *receive,
-                    const struct timeline_part *part)
+                    struct timeline_part *part)
 {
     if (part->peer == PEER_NONE) {
         receive_abandon(thread->replay, receive, false);
@@ -285,6 +286,8 @@ void receive_arrive(struct replay_thread *thread, struct receive *receive,
     if (receive == NULL)
         receive = receive_create(thread->rank, part);
     receive->state = RECEIVE_ARRIVED;
+    receive->part = part;
+    part->sent = INT64_MAX;
     receive->bytes = part->bytes;
     receive->alone = thread->parts->len == 1;
     receive->waiter = waiter_hold(thread);
@@ -420,6 +423,8 @@ static void receive_settle(struct replay *replay, struct receive *receive)
 {
     receive_find(replay, receive, true);
     struct message *message = receive->message;
+    if (receive->queue != &receive->rank->deferred)
+        receive->part->sent = message != NULL ? message->told.sent.time : INT64_MIN;
     if (message == NULL) {
         const struct envelope *envelope = &receive->envelope;
         tell(replay, &(struct timeline_message){.sent.rank = envelope->source,

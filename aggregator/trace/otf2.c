@@ -15,6 +15,7 @@ int trace_write_otf2(struct trace *trace, const struct trace_selection *selectio
 #include "aggregator/trace/otf2_archive.h"
 #include "aggregator/trace/output.h"
 #include "aggregator/trace/replay.h"
+#include "common/log.h"
 
 #define ANCHOR_SUFFIX ".otf2"
 /* libotf2 keeps a descriptor and a 4 MB buffer for each open location, so many are done in turns.
@@ -109,7 +110,8 @@ static void write_start(const struct turn *turn, OTF2_EvtWriter *writer, OTF2_Ti
     if (part->kind == TRACE_POSTED && part->request != 0 &&
         (peer != OTF2_UNDEFINED_UINT32 || part->peer == PEER_ANY))
         OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, time, part->request);
-    if (part->kind != TRACE_SENT || peer == OTF2_UNDEFINED_UINT32)
+    if (part->kind != TRACE_SENT || peer == OTF2_UNDEFINED_UINT32 ||
+        (int64_t)time < turn->selection->from)
         return;
     if (part->request == 0)
         OTF2_EvtWriter_MpiSend(writer, NULL, time, peer, part->comm->index, part->tag, part->bytes);
@@ -124,6 +126,9 @@ static void write_end(const struct turn *turn, OTF2_EvtWriter *writer, OTF2_Time
     uint32_t peer = exported_run_position(turn->run, part->comm, part->peer);
     bool exported_peer = peer != OTF2_UNDEFINED_UINT32;
     bool exported_start = part->request != 0 && part->started >= turn->selection->from;
+    /* Viewers pair sends and receives by count, so one receive too many would shift all arrows. */
+    if (part->kind == TRACE_RECEIVED && part->sent < turn->selection->from)
+        return;
     if (part->kind == TRACE_RECEIVED && exported_peer && exported_start)
         OTF2_EvtWriter_MpiIrecv(writer, NULL, time, peer, part->comm->index, part->tag, part->bytes,
                                 part->request);
@@ -166,6 +171,12 @@ static void write_call(void *context, const struct timeline_event *event,
     OTF2_EvtWriter_Leave(writer, NULL, event->end, event->call->index);
 }
 
+static void note_if_inferred(void *context, const struct timeline_message *message)
+{
+    const struct turn *turn = context;
+    turn->run->has_inferred_messages |= message->inferred;
+}
+
 static int write_turn(struct exported_run *run, const struct trace_selection *selection,
                       guint first, struct failure *failure)
 {
@@ -179,7 +190,8 @@ static int write_turn(struct exported_run *run, const struct trace_selection *se
         g_hash_table_insert(writers, GINT_TO_POINTER(rank->rank->rank), own);
     }
     struct turn turn = {run, selection, writers, OTF2_AttributeList_New()};
-    const struct trace_visitor visitor = {&turn, .call = write_call, .stop = &failure->happened};
+    const struct trace_visitor visitor = {&turn, .message = note_if_inferred, .call = write_call,
+                                          .stop = &failure->happened};
     int result = trace_read(run->trace, selection, &visitor, failure->error);
     OTF2_AttributeList_Delete(turn.attributes);
     for (const struct exported_rank *rank = ranks; rank < ranks + count; rank++) {
@@ -211,6 +223,9 @@ static int write_archive(struct exported_run *run, const struct trace_selection 
     }
     OTF2_Archive_CloseEvtFiles(run->archive);
     exported_run_write_definitions(run);
+    if (run->has_inferred_messages)
+        log_warning("the trace has a gap or a window, after which an OTF2 viewer may pair a send "
+                    "with the wrong receive");
     return 0;
 }
 

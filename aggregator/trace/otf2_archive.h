@@ -28,6 +28,7 @@ struct exported_run {
     struct exported_comm *comms;
     uint64_t locations, *event_counts;
     int64_t first_time, last_time;
+    bool has_inferred_messages;
 };
 
 /* Chooses the ranks and forms the communicators. */

@@ -17,6 +17,8 @@ struct timeline_part {
     uint64_t request;           /* unique in the run; 0 if it blocks, or its start is unknown */
     enum trace_kind started_as; /* of a request that ends here */
     int64_t started;            /* ... and when */
+    int64_t
+        sent; /* of a received message: INT64_MIN if it has no send, INT64_MAX if not known yet */
 };
 
 enum wait_kind {

@@ -98,9 +98,10 @@ static void add_row(struct text_table *table, const json_t *wait)
 static void print_basis(const json_t *trace, GString *out)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "From %s events of %s traced ranks.",
+    g_string_printf(text, "From %s events of %s traced rank%s.",
                     format_count(json_get_number(trace, "events")).text,
-                    format_count(json_get_number(trace, "ranks")).text);
+                    format_count(json_get_number(trace, "ranks")).text,
+                    json_get_number(trace, "ranks") > 1 ? "s" : "");
     if (!isnan(json_get_number(trace, "both_ends_sampled")))
         g_string_append_printf(text, " %s of their messages had both ends sampled.",
                                format_share(json_get_number(trace, "both_ends_sampled")).text);

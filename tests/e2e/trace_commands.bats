@@ -135,6 +135,12 @@ FORWARDS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == 
         [[ $(grep -cE '^MPI_I?SEND ' printed) == 24 && $(grep -cE '^MPI_I?RECV ' printed) == 24 ]]
         grep -E '^MPI_COLLECTIVE_END .*BCAST.*Root: 0 \("rank 1 ' printed
     done
+    local cut
+    cut=$(sqlite3 mpich.db 'SELECT sent_ns + 1 FROM messages WHERE tag = 3 ORDER BY 1 LIMIT 1')
+    mpiprof export mpich --format otf2 -o later --from "${cut}ns"
+    otf2-print -Werror later/traces.otf2 >printed
+    sql_gives mpich.db "SELECT count(*), count(*) FROM messages WHERE sent_ns >= $cut" \
+        "$(grep -cE '^MPI_I?SEND ' printed)|$(grep -cE '^MPI_I?RECV ' printed)"
     run -1 mpiprof export mpich --format otf2 -o mpich-otf2
     mpiprof export mpich --format otf2 -o mpich-otf2 -f --rank 0 --from "${FROM}ns" --to "${TO}ns"
     otf2-print -Werror mpich-otf2/traces.otf2 >printed

@@ -103,8 +103,9 @@ function hasInferredWaits(run) {
 
 /** @param {Run} run */
 function waitNote(run) {
-    return note("Among the traced ranks." + (hasInferredWaits(run) ? " Messages after a gap or in " +
-        "a window are matched by time and size, so inferred waits may be too long or missed." : ""));
+    const doubt = " Messages after a gap or in a window are matched by time and size, so " +
+        "inferred waits may be too long or missed.";
+    return note(`Among the traced ranks.${hasInferredWaits(run) ? doubt : ""}`);
 }
 
 /** @param {Run} run */
