@@ -75,7 +75,7 @@ static struct bundle_open_call longest_open_call(const struct subject *subject)
 {
     struct bundle_open_call longest = {.peer = PEER_NONE}, open;
     bool found = false;
-    for (uint32_t lane = 0; lane < PROGRESS_LANES; lane++) {
+    for (uint32_t lane = 0; lane < subject->progress.lane_count; lane++) {
         if (!progress_describe(&subject->progress, subject->view, lane, &open))
             continue;
         if (!found || (open.call != NULL && (longest.call == NULL || open.for_ns > longest.for_ns)))

@@ -86,8 +86,19 @@ void progress_survey(struct progress *progress, const struct rank_view *rank, ui
         progress->moved_at = now;
     progress->calls = calls;
     progress->waits = waits;
-    progress->lane_count = MIN(count, PROGRESS_LANES);
+    progress->lane_count = count;
     progress->surveyed_at = now;
+}
+
+/* It has entered no call but a poll since the rank as a whole last moved. */
+static struct lane_progress without_history(const struct progress *progress,
+                                            const struct lane_row *lane)
+{
+    struct lane_progress now = read_lane(lane);
+    now.moved_at = progress->moved_at;
+    now.poll = lane_open_call(now.open);
+    now.polled_at = progress->surveyed_at;
+    return now;
 }
 
 bool progress_describe(const struct progress *progress, struct rank_view *rank, uint32_t lane,
@@ -95,20 +106,22 @@ bool progress_describe(const struct progress *progress, struct rank_view *rank, 
 {
     unsigned count;
     const struct lane_row *const *lanes = rank_view_lanes(rank, &count);
-    if (lane >= progress->lane_count || lane >= MIN(count, PROGRESS_LANES))
+    bool has_history = lane < PROGRESS_LANES;
+    if (lane >= progress->lane_count || lane >= count)
         return false;
-    const struct lane_progress *seen = &progress->lanes[lane];
+    const struct lane_progress seen =
+        has_history ? progress->lanes[lane] : without_history(progress, lanes[lane]);
     *open = (struct bundle_open_call){
         .lane = lane,
-        .call = call_info(lane_open_call(seen->open)),
-        .peer = seen->open != 0 ? MAX(lane_open_peer(seen->open), PEER_UNKNOWN) : PEER_NONE,
-        .where = rank_view_locate(rank, seen->site),
-        .for_ns = progress->surveyed_at - MIN(seen->moved_at, progress->surveyed_at),
+        .call = call_info(lane_open_call(seen.open)),
+        .peer = seen.open != 0 ? MAX(lane_open_peer(seen.open), PEER_UNKNOWN) : PEER_NONE,
+        .where = rank_view_locate(rank, seen.site),
+        .for_ns = progress->surveyed_at - MIN(seen.moved_at, progress->surveyed_at),
         .for_known = true,
-        .polling = seen->polled_at != 0 && is_poll(seen->poll) &&
-                   progress->surveyed_at - seen->polled_at < POLLING_NS,
+        .polling = seen.polled_at != 0 && is_poll(seen.poll) &&
+                   progress->surveyed_at - seen.polled_at < POLLING_NS,
     };
     if (open->polling)
-        open->call = call_info((uint32_t)seen->poll);
-    return open->call != NULL || lanes[lane]->thread_id != 0;
+        open->call = call_info((uint32_t)seen.poll);
+    return open->call != NULL || (has_history && lanes[lane]->thread_id != 0);
 }

@@ -6,7 +6,7 @@
 #include "common/bundle_records.h"
 #include "sampler/collector/rank_view.h"
 
-/* Later lanes count for the rank's progress, but have no record of their own. */
+/* Later lanes count for the rank's progress, but have no history of their own. */
 #define PROGRESS_LANES 64
 
 struct lane_progress {
@@ -30,7 +30,8 @@ struct progress {
 void progress_survey(struct progress *progress, const struct rank_view *rank, uint64_t now);
 
 /* Where a lane stood at the last survey, and for how long by then. Returns false if there is no
- * such lane, or if it is outside MPI and its thread has ended. */
+ * such lane, or if it is outside MPI and its thread has ended. A lane without a history is
+ * described only if it is inside a call, and as it is now: give the latest survey for it. */
 bool progress_describe(const struct progress *progress, struct rank_view *rank, uint32_t lane,
                        struct bundle_open_call *open);
 

@@ -114,12 +114,14 @@ settle_progress(struct bundle_rank *rank, const struct rank_view *view, struct w
 }
 
 static void write_open_calls(const struct bundle_rank *rank, struct rank_view *view,
-                             const struct progress *progress, bool before_first_death,
+                             const struct progress *chosen, const struct progress *latest,
                              struct bundle_writer *writer)
 {
     unsigned count;
     const struct lane_row *const *lanes = rank_view_lanes(view, &count);
     for (uint32_t lane = 0; lane < count; lane++) {
+        const struct progress *progress = lane < PROGRESS_LANES ? chosen : latest;
+        bool before_first_death = progress != latest;
         struct bundle_open_call open;
         if (!progress_describe(progress, view, lane, &open))
             continue;
@@ -174,5 +176,5 @@ void rank_records_write(const struct probe_node *node, struct rank_view *view,
         bundle_write(writer, &bundle_looks_type, &looks);
     table_records_write(view, &seen->looks, until_at, writer);
     if (progress != NULL)
-        write_open_calls(&rank, view, progress, progress == &seen->at_first_death, writer);
+        write_open_calls(&rank, view, progress, &seen->progress, writer);
 }

@@ -11,7 +11,7 @@
 #include "common/plan.h"
 #include "common/results.h"
 
-#define FILE_BYTES (128 << 10)
+#define FILE_BYTES (512 << 10)
 #define ROUND_UP(size) (((size) + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT * ROW_ALIGNMENT)
 
 struct fake_node fake_node;

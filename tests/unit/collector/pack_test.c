@@ -136,6 +136,26 @@ START_TEST(a_rank_that_only_the_end_of_the_job_moved_keeps_its_open_call)
 }
 END_TEST
 
+START_TEST(a_thread_past_those_with_a_history_has_its_open_call)
+{
+    struct fake_rank rank = fake_rank_start(0);
+    for (int lane = 1; lane < PROGRESS_LANES + 5; lane++) {
+        struct lane_row *row = fake_rank_add_row(&rank, ROW_LANE, sizeof *row);
+        row->thread_id = lane;
+        if (lane == PROGRESS_LANES + 2)
+            fake_lane_enter(row, "MPI_Recv", 7);
+    }
+    fake_rank_end(&rank);
+    ck_assert_int_eq(pack(), 0);
+
+    SHIPPED shipped = shipped_read(fake_node.bundle);
+    const struct bundle_open_call *open = &shipped_rank(&shipped, 0)->open;
+    ck_assert_uint_eq(open->lane, PROGRESS_LANES + 2);
+    ck_assert_str_eq(open->call->name, "MPI_Recv");
+    ck_assert_int_eq(open->peer, 7);
+}
+END_TEST
+
 START_TEST(a_running_rank_stays_and_packing_again_changes_nothing)
 {
     struct fake_rank running = fake_rank_start(1);
@@ -325,6 +345,7 @@ Suite *pack_suite(void)
     tcase_add_test(tests, without_a_collector_all_tables_come_and_the_looks_are_marked_missing);
     tcase_add_loop_test(tests, cycles_become_nanoseconds, 0, 2);
     tcase_add_loop_test(tests, a_rank_that_only_the_end_of_the_job_moved_keeps_its_open_call, 0, 2);
+    tcase_add_test(tests, a_thread_past_those_with_a_history_has_its_open_call);
     tcase_add_test(tests, a_running_rank_stays_and_packing_again_changes_nothing);
     tcase_add_test(tests, a_rank_has_ended_also_while_another_process_tests_that);
     tcase_add_test(tests, a_thousand_steps_make_one_file);
