@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "aggregator/hotspots/folded.h"
+#include "aggregator/hotspots/selected_ranks.h"
 #include "aggregator/json.h"
 #include "aggregator/report.h"
 #include "aggregator/store/store.h"
@@ -25,6 +26,16 @@ static int write_chrome(const void *data, FILE *out, struct error *error)
     return result;
 }
 
+static int write_folded_part(const void *data, FILE *out, struct error *error)
+{
+    const struct request *request = data;
+    g_autofree char *folder = trace_options_folder(request->job, error);
+    g_autoptr(json_t) part =
+        folder != NULL ? hotspots_of_ranks(folder, &request->selection, trace_options_run(), error)
+                       : NULL;
+    return part != NULL ? hotspots_write_folded(part, out, error) : -1;
+}
+
 static int write_folded(const void *data, FILE *out, struct error *error)
 {
     const struct request *request = data;
@@ -47,8 +58,7 @@ static int export_otf2(const struct request *request, struct error *error)
 
 static bool has_window(const struct trace_selection *selection)
 {
-    return selection->from != 0 || selection->to != INT64_MAX || selection->ranks != NULL ||
-           trace_options_name_a_run();
+    return selection->from != 0 || selection->to != INT64_MAX;
 }
 
 static int run(int argc, char **argv)
@@ -77,9 +87,10 @@ static int run(int argc, char **argv)
         result = export_otf2(&request, &error);
     } else if (g_strcmp0(format, "folded") == 0) {
         if (has_window(&request.selection))
-            return command_usage_error(&export_command, "folded stacks cover the whole job: they "
-                                                        "take no --rank, --from, --to or --run");
-        result = output_write(path, request.force, write_folded, &request, &error);
+            return command_usage_error(&export_command, "folded stacks take no --from or --to");
+        bool is_whole = request.selection.ranks == NULL && trace_options_run() == 0;
+        result = output_write(path, request.force, is_whole ? write_folded : write_folded_part,
+                              &request, &error);
     } else {
         return command_usage_error(&export_command, "--format is chrome, otf2 or folded");
     }

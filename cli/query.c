@@ -34,7 +34,7 @@ static int run(int argc, char **argv)
     trace_options_parse(&query_command, options, &argc, &argv, &query.selection);
     if (argc == 0)
         return command_usage_error(&query_command, "name a database that `mpiprof timeline` made");
-    if (trace_options_name_a_run())
+    if (trace_options_run() != 0)
         return command_usage_error(&query_command, "a database holds one run: give --run to "
                                                    "`mpiprof timeline`");
     g_auto(GStrv) patterns = calls != NULL ? g_strsplit(calls, ",", 0) : NULL;

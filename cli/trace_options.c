@@ -79,9 +79,9 @@ void trace_options_parse(const struct command *command, const GOptionEntry *opti
     *selection = chosen;
 }
 
-bool trace_options_name_a_run(void)
+size_t trace_options_run(void)
 {
-    return chosen_run != 0;
+    return chosen_run;
 }
 
 static bool selects_a_traced_rank(const struct trace_summary *summary)
@@ -93,15 +93,19 @@ static bool selects_a_traced_rank(const struct trace_summary *summary)
     return false;
 }
 
-struct trace *trace_options_open(const char *job, struct error *error)
+char *trace_options_folder(const char *job, struct error *error)
 {
     g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
     if (resolved == NULL)
         return NULL;
-    g_autofree char *folder = g_file_test(resolved, G_FILE_TEST_IS_DIR)
-                                  ? g_strdup(resolved)
-                                  : g_path_get_dirname(resolved);
-    struct trace *trace = trace_open(folder, chosen_run, error);
+    return g_file_test(resolved, G_FILE_TEST_IS_DIR) ? g_strdup(resolved)
+                                                     : g_path_get_dirname(resolved);
+}
+
+struct trace *trace_options_open(const char *job, struct error *error)
+{
+    g_autofree char *folder = trace_options_folder(job, error);
+    struct trace *trace = folder != NULL ? trace_open(folder, chosen_run, error) : NULL;
     if (trace == NULL)
         return NULL;
     const struct trace_summary *summary = trace_summary(trace);

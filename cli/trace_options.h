@@ -11,8 +11,11 @@
 void trace_options_parse(const struct command *command, const GOptionEntry *options, int *argc,
                          char ***argv, struct trace_selection *selection);
 
-/* Whether --run was given. */
-bool trace_options_name_a_run(void);
+/* The number that --run gave, or 0. */
+size_t trace_options_run(void);
+
+/* The results folder of JOB, or NULL; g_free() it. */
+char *trace_options_folder(const char *job, struct error *error);
 
 /* Opens the run that --run chose, of JOB: a job id, a results folder, a report file or NULL. Fails
  * if --rank named no rank that was traced. */

@@ -82,6 +82,16 @@ forget_report() {
     hot_holds "$SHARES" ".cpu_profile.seconds | near($(awk '{s += $NF} END {print s / 1e6}' stacks); 0.002)"
 }
 
+@test "folded stacks of one rank hold only its own samples" {
+    mpiprof export "$SHARES" --format folded --rank 0 >first
+    mpiprof export "$SHARES" --format folded --rank 1 --run 1 >second
+    [[ $(<first) == *";only_on_first_rank "* && $(<second) == *";heavy "* && $(<second) != *only_on_first* ]]
+    hot_holds "$SHARES" ".rank_details[1].cpu_profile.seconds |
+        near($(awk '{s += $NF} END {print s / 1e6}' second); 0.002)"
+    run -1 mpiprof export "$SHARES" --format folded --rank 2
+    [[ $output == *"no rank that was asked for"* ]]
+}
+
 @test "a program without a shared MPI gets hotspots, and no signal even at the top rate" {
     serial_program -g
     timeout -k 5 300 mpiprof run -p full,hz=10000 -o results -- ./serial

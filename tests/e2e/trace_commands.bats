@@ -98,7 +98,7 @@ queried_ids() {
     run -2 mpiprof events mpich --from 2s --to 1s
     run -1 mpiprof events mpich --run 2
     [[ $output == *"no trace of run 2"* ]]
-    run -2 mpiprof export mpich --format folded --rank 1
+    run -2 mpiprof export mpich --format folded --from 1
     run -1 bash -c 'mpiprof events mpich >/dev/full'
 }
 
