@@ -10,6 +10,7 @@
 #include "common/environment.h"
 #include "common/log.h"
 #include "sampler/collector/glance.h"
+#include "sampler/collector/leftovers.h"
 #include "sampler/collector/pack.h"
 #include "sampler/collector/presence.h"
 #include "sampler/collector/watch.h"
@@ -58,6 +59,7 @@ static int watch(const char *folder, const struct plan *plan)
     int code = results != NULL ? pack(folder, results) : EXIT_SUCCESS;
     if (code != EXIT_FAILURE)
         presence_withdraw(presence);
+    leftovers_expire(folder);
     return code;
 }
 

@@ -1,7 +1,9 @@
 #include "sampler/run/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -98,6 +100,29 @@ int child_exec(char **argv, char **environment)
     execvpe(argv[0], argv, environment);
     log_error("cannot run %s: %m", argv[0]);
     return errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+}
+
+int child_attempt(void (*work)(void *data), void *data, size_t size, int seconds)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        die_with_parent(parent);
+        work(data);
+        _exit(write(ends[1], data, size) < 0);
+    }
+    close(ends[1]);
+    struct pollfd answer = {.fd = ends[0], .events = POLLIN};
+    bool answered =
+        poll(&answer, 1, seconds * 1000) > 0 && read(ends[0], data, size) == (ssize_t)size;
+    close(ends[0]);
+    if (answered)
+        waitpid(child, NULL, 0);
+    else if (child > 0)
+        kill(child, SIGKILL);
+    return answered ? 0 : -1;
 }
 
 int child_run(char **argv, char **environment)

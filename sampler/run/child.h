@@ -3,8 +3,15 @@
 #ifndef MPIPROF_CHILD_H
 #define MPIPROF_CHILD_H
 
+#include <stddef.h>
+
 /* Prints the cause and returns the shell's exit code for it if the program cannot be started. */
 int child_exec(char **argv, char **environment);
+
+/* Before child_run(): calls `work` in a process of its own and copies back the `size` bytes at
+ * `data`, at most PIPE_BUF. Returns -1 if that takes over `seconds`. The process may then linger,
+ * so the caller must not exec. */
+int child_attempt(void (*work)(void *data), void *data, size_t size, int seconds);
 
 /* Returns the wait status. Signals stay blocked afterwards, so that none changes the outcome. */
 int child_run(char **argv, char **environment);

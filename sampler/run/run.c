@@ -11,6 +11,7 @@
 #include "common/install.h"
 #include "common/log.h"
 #include "policies/preload.h"
+#include "sampler/collector/leftovers.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/pack.h"
 #include "sampler/collector/presence.h"
@@ -22,6 +23,7 @@
 /* For ranks that outlive their launcher or rank 0, and for other nodes to ship. */
 #define STRAGGLER_US (15 * G_USEC_PER_SEC)
 #define STRAGGLER_POLL_US 10000
+#define CLAIM_SECONDS 15
 #define FINISH_SECONDS 600
 
 #define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_"
@@ -62,7 +64,7 @@ static char *choose_scratch(const struct policy *policy, uint64_t launch)
     const char *root = policy->scratch;
     if (root == NULL || access(root, W_OK | X_OK) != 0)
         root = SHARED_MEMORY;
-    return g_strdup_printf("%s/mpiprof-run.%u.%016" PRIx64, root, geteuid(), launch);
+    return g_strdup_printf("%s/" RUN_SCRATCH_PREFIX "%u.%016" PRIx64, root, geteuid(), launch);
 }
 
 char *run_scratch_of(const char *results, const struct policy *policy)
@@ -209,9 +211,20 @@ static void write_report(struct run *run)
         log_info("to read the report: mpiprof report %s", quoted);
 }
 
+/* If the folder around it has gone too, that may be a file system which will come back. */
+static void restore_results(const struct run *run)
+{
+    g_autofree char *parent = g_path_get_dirname(run->results);
+    if (!path_exists(run->results, JOB_RECORD_NAME) && g_file_test(parent, G_FILE_TEST_IS_DIR) &&
+        claim_results(run->results, run->launch, &run->record, false, NULL) == CLAIM_TAKEN)
+        log_warning("%s was removed during the job: it now holds only what was still in scratch",
+                    run->results);
+}
+
 static void finish(void *data)
 {
     struct run *run = data;
+    restore_results(run);
     /* The launcher ends the other ranks only once this process has gone: leave it to the
      * collectors, and the report to whoever asks for it. */
     if (run->is_one_rank && run->status != 0) {
@@ -228,6 +241,31 @@ static void finish(void *data)
     write_report(run);
 }
 
+struct claim_attempt {
+    const struct run *run;
+    enum claim claim;
+    struct error error;
+};
+G_STATIC_ASSERT(sizeof(struct claim_attempt) <= PIPE_BUF);
+
+static void attempt_claim(void *data)
+{
+    struct claim_attempt *attempt = data;
+    const struct run *run = attempt->run;
+    attempt->claim = claim_results(run->results, run->launch, &run->record, run->request->force,
+                                   &attempt->error);
+}
+
+/* A stalled file system must not hold up the job. */
+static enum claim claim_in_time(const struct run *run, struct error *error)
+{
+    struct claim_attempt attempt = {.run = run, .claim = CLAIM_UNWRITABLE};
+    if (child_attempt(attempt_claim, &attempt, sizeof attempt, CLAIM_SECONDS) != 0)
+        error_set(&attempt.error, "%s gave no answer within %d s", run->results, CLAIM_SECONDS);
+    *error = attempt.error;
+    return attempt.claim;
+}
+
 int run_profiled(const struct run_request *request)
 {
     g_autofree char *program = g_find_program_in_path(request->argv[0]);
@@ -241,9 +279,7 @@ int run_profiled(const struct run_request *request)
     g_autofree char *scratch = run.scratch = choose_scratch(request->policy, run.launch);
     struct error error;
     g_auto(GStrv) environment = make_environment(&run, &error);
-    enum claim claim = environment == NULL ? CLAIM_UNWRITABLE
-                                           : claim_results(results, run.launch, &run.record,
-                                                           request->force, &error);
+    enum claim claim = environment == NULL ? CLAIM_UNWRITABLE : claim_in_time(&run, &error);
     if (claim == CLAIM_OCCUPIED) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
@@ -251,7 +287,7 @@ int run_profiled(const struct run_request *request)
     if (claim == CLAIM_UNWRITABLE) {
         if (run.leads)
             log_warning("running without profiling: %s", error.text);
-        return child_exec(request->argv, environ);
+        child_end_like(child_run(request->argv, environ));
     }
     run.status = child_run(request->argv, environment);
     if (child_finish(finish, &run, FINISH_SECONDS) != 0 && run.leads)

@@ -131,8 +131,8 @@ on_small_disk() {
 }
 
 @test "a store that fills or goes away during the job is named, and the data can be packed later" {
-    for spoil in 'cat /dev/zero >disk/fill 2>/dev/null' 'mount -o remount,ro disk' 'rm -r disk/out'; do
-        on_small_disk disk "mpiprof run -o disk/out -- sh -c '$spoil; mpirun.openmpi -n 2 '\$0"
+    for spoil in 'cat /dev/zero >disk/fill 2>/dev/null' 'mount -o remount,ro disk' 'rm -r disk/in'; do
+        on_small_disk disk "mpiprof run -o disk/in/out -- sh -c '$spoil; mpirun.openmpi -n 2 '\$0"
         [[ $stderr == *"The measurements stay in $PWD/scratch/"* ]]
         rm -rf later && mkdir later
         "$PREFIX/lib/mpiprof/mpiprof-collector" pack scratch/*/* later

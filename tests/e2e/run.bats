@@ -4,6 +4,18 @@
 
 load common
 
+# The wait for a stalled folder passes while the other tests run. A held lock is the stall.
+setup_file() {
+    cd "$BATS_FILE_TMPDIR" || return
+    mkdir stalled
+    flock -o stalled/lock sh -c 'mpiprof run -o stalled -- sh -c "echo ran; exit 5" 2>&1; echo "code $?"' \
+        >stalled.log 2>&1 3>&- &
+}
+
+teardown_file() {
+    wait
+}
+
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     mkdir scratch
@@ -116,4 +128,30 @@ is_gone() {
     [[ $output == *full* && ! -e ran ]]
     run -0 mpiprof run -p off -o none -- echo plain
     [[ $output == plain && ! -e none ]]
+}
+
+@test "a results folder that is removed during the job is made again, and scratch is left empty" {
+    run -0 mpiprof run -o out -- sh -c 'rm -r out; mpirun.openmpi -n 2 "$0" 3' \
+        "$(build_program openmpi slurm/rounds.c)"
+    [[ $output == *"was removed during the job"* && -z $(ls -A scratch) ]]
+    counts_are out 2 3
+}
+
+@test "what earlier runs left in scratch goes after a week, unless a rank still lives" {
+    for name in old recent live; do
+        mkdir -p "scratch/mpiprof-run.$EUID.$name/$HOSTNAME"
+        touch "scratch/mpiprof-run.$EUID.$name/$HOSTNAME/rank.1"
+    done
+    touch -d '8 days ago' scratch/*.{old,live}/*
+    exec {held}<"scratch/mpiprof-run.$EUID.live/$HOSTNAME/rank.1"
+    flock -s "$held"
+    mpiprof run -o out -- "$(build_program openmpi slurm/rounds.c)" 1
+    wait_until 120 eval '! pgrep -f "^$PREFIX/.*mpiprof-collector watch $PWD/"'
+    [[ $(cd scratch && echo *) == "mpiprof-run.$EUID.live mpiprof-run.$EUID.recent" ]]
+}
+
+@test "a stalled results folder leaves the job unprofiled, with one line" {
+    wait_until 120 grep -q '^code' "$BATS_FILE_TMPDIR/stalled.log"
+    mapfile -t said <"$BATS_FILE_TMPDIR/stalled.log"
+    [[ ${said[0]} == *"running without profiling: "*"gave no answer"* && ${said[*]:1} == "ran code 5" ]]
 }
