@@ -7,6 +7,13 @@
 #include "common/log.h"
 #include "sampler/collector/counters/proc.h"
 
+/* They take several files for each CPU or NUMA node. */
+#if HWLOC_API_VERSION >= 0x00020800
+#define UNUSED_PARTS (HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS)
+#else
+#define UNUSED_PARTS 0
+#endif
+
 static hwloc_topology_t load(const char *xml, bool caches, struct error *error)
 {
     /* The plugins find GPUs and PCI devices, and loading them is most of hwloc's start-up. */
@@ -16,7 +23,7 @@ static hwloc_topology_t load(const char *xml, bool caches, struct error *error)
         error_set(error, "hwloc does not start: %m");
         return NULL;
     }
-    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | UNUSED_PARTS);
     /* That component runs on every CPU in turn, where it would displace a rank. */
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     if (!caches)
