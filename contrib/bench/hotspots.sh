@@ -49,17 +49,17 @@ collector_ns() {
 # collector_share RANKS SPEC
 collector_share() {
     OMPI_MCA_mpi_yield_when_idle=1 mpiprof run -f -o results -p "$2" -- \
-        mpirun.openmpi --bind-to none -n "$1" ./busy 40 2>/dev/null &
+        mpirun.openmpi --bind-to none -n "$1" ./busy 2>/dev/null &
     until [[ -e started ]]; do sleep 0.2; done
     sleep 15
-    local pid before
+    local pid before from
     pid=$(pgrep -f "^$PREFIX/.*mpiprof-collector watch")
-    before=$(collector_ns "$pid")
+    before=$(collector_ns "$pid") from=$(date +%s%N)
     sleep 20
     printf 'collector: %3d ranks, %-14s %.3f%% of a core (target: 0.5%%); ' "$1" "$2" \
-        "$(jq -n "($(collector_ns "$pid") - $before) / 20e7")"
-    wait
+        "$(jq -n "($(collector_ns "$pid") - $before) / ($(date +%s%N) - $from) * 100")"
     rm started
+    wait
     report '.cpu_profile | if . then "\(.hz | round) Hz, \(.lost_samples) lost" else "no samples" end'
 }
 
@@ -70,6 +70,7 @@ bench_collector() {
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 __attribute__((noipa)) static double descend(int depth, unsigned turns)
 {
     volatile double value = 1;
@@ -82,10 +83,16 @@ __attribute__((noipa)) static double descend(int depth, unsigned turns)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0)
+        fclose(fopen("started", "w"));
     MPI_Barrier(MPI_COMM_WORLD);
-    fclose(fopen("started", "w"));
-    for (double end = MPI_Wtime() + atof(argv[1]); MPI_Wtime() < end;)
-        descend(16, rand() << 10);
+    /* The collector should get a core as promptly as with one rank on each. */
+    (void)!nice(19);
+    while (access("started", F_OK) == 0)
+        for (int i = 0; i < 20; i++)
+            descend(16, rand() << 10);
     MPI_Finalize();
 }
 END

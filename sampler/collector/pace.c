@@ -15,15 +15,17 @@
 #define LONGEST_INTERVAL_NS (NS_PER_SECOND / 2)
 #define SLICE_NS 100000
 #define REMEMBERED_LOOKS 50 /* the first few are dear, and must not set the pace */
+#define REMEMBERED_NS 2e9
 #define FIRST_STANDSTILL_NS 20000
 #define LONGEST_STANDSTILL_NS 100000
 
-/* Together under 0.5% of a core. Moving from core to core spreads the load, but a job whose ranks
- * wait for one another still feels the sum, so only the first few cores raise the budget. */
+/* Together under 0.5% of a core; the looks also get what the probes leave. Moving from core to core
+ * spreads the load, but a job whose ranks wait for one another still feels the sum, so the budget
+ * grows only on large nodes, and only so far. */
 #define LOOKS_BUDGET 0.002
-#define LOOKS_BUDGET_CORES 2
 #define PROBES_BUDGET 0.0025
-#define PROBES_BUDGET_CORES 4
+#define CORES_FOR_ONE_BUDGET 8.0
+#define MOST_BUDGETS 3
 
 #define MOST_CORES 8192
 #define CORES_SIZE CPU_ALLOC_SIZE(MOST_CORES)
@@ -110,13 +112,18 @@ void pace_stop(struct pace *pace)
     g_clear_pointer(&pace->cores, g_free);
 }
 
+static double budgets(const struct pace *pace)
+{
+    return CLAMP(pace->core_count / CORES_FOR_ONE_BUDGET, 1, MOST_BUDGETS);
+}
+
 uint64_t pace_interval_ns(const struct pace *pace, uint64_t now)
 {
     double full_rate = (double)NS_PER_SECOND / pace->looks_hz;
     double by_age = full_rate * (double)(now - pace->fresh_at) / (double)FULL_RATE_NS;
     by_age /= pace->is_touring ? pace->core_count : 1;
-    double by_cost =
-        pace->look_cost_ns / (LOOKS_BUDGET * CLAMP(pace->core_count, 1, LOOKS_BUDGET_CORES));
+    double spare = MAX(0, pace_probe_budget(pace) - pace->other_share);
+    double by_cost = pace->look_cost_ns / (LOOKS_BUDGET * budgets(pace) + spare);
     return (uint64_t)MAX(MAX(full_rate, by_cost), MIN(by_age, (double)LONGEST_INTERVAL_NS));
 }
 
@@ -158,8 +165,10 @@ bool pace_visits(const struct pace *pace, int core)
     return core >= 0 && CPU_ISSET_S(core, CORES_SIZE, pace->cores);
 }
 
-void pace_review(struct pace *pace, uint64_t other_cpu_ns)
+void pace_review(struct pace *pace, uint64_t other_cpu_ns, uint64_t elapsed_ns)
 {
+    pace->other_share = (REMEMBERED_NS * pace->other_share + (double)other_cpu_ns) /
+                        (REMEMBERED_NS + (double)elapsed_ns);
     uint64_t cpu_ns = pace_cpu_ns(), used = cpu_ns - pace->reviewed_cpu_ns;
     pace->look_cost_ns =
         (REMEMBERED_LOOKS * pace->look_cost_ns + (double)(used - MIN(other_cpu_ns, used))) /
@@ -172,5 +181,5 @@ void pace_review(struct pace *pace, uint64_t other_cpu_ns)
 
 double pace_probe_budget(const struct pace *pace)
 {
-    return PROBES_BUDGET * CLAMP(pace->core_count, 1, PROBES_BUDGET_CORES);
+    return PROBES_BUDGET * budgets(pace);
 }

@@ -17,6 +17,7 @@ struct pace {
     bool is_touring;      /* each look is for the ranks of one core only */
 
     double look_cost_ns; /* CPU time, smoothed */
+    double other_share;  /* of a core, for all but the looks, smoothed */
     uint64_t looks;      /* since the last review */
     uint64_t reviewed_cpu_ns;
 
@@ -47,8 +48,9 @@ void pace_tour(struct pace *pace, bool is_touring);
 bool pace_visits(const struct pace *pace, int core);
 
 /* Call a few times a second: learns what a look costs, and moves on to the next core.
- * `other_cpu_ns` is the CPU time since the last review that was not spent on looks. */
-void pace_review(struct pace *pace, uint64_t other_cpu_ns);
+ * `other_cpu_ns` is the CPU time in the `elapsed_ns` since the last review that was not spent on
+ * looks. */
+void pace_review(struct pace *pace, uint64_t other_cpu_ns, uint64_t elapsed_ns);
 
 /* The share of one core that is left for the probes. */
 double pace_probe_budget(const struct pace *pace);

@@ -17,9 +17,8 @@ struct probe_node {
 
     /* Kept up to date while watching; 0 when packing. */
     unsigned ranks, sampled_ranks; /* alive now */
-    double cpu_allowed;            /* the share of one core that all probes together may use */
-    double cpu_used;               /* ... and did use lately, in their ticks. If it is more, lower
-                                    * your rates: the collector does not hold ticks back */
+    double cpu_allowed;            /* the share of one core that all probes together may use: the
+                                    * collector does not hold ticks back */
 };
 
 /* Any function may be NULL. All of one process are called from one thread, which also takes the

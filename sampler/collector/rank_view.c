@@ -138,6 +138,17 @@ bool rank_view_refresh(struct rank_view *view)
     return true;
 }
 
+void rank_view_prefetch(const struct rank_view *rank)
+{
+    const GPtrArray *lanes = whole(rank)->lanes;
+    __builtin_prefetch(&rank->header->state);
+    __builtin_prefetch(&rank->header->init_returned);
+    __builtin_prefetch(&rank->header->paused_since);
+    __builtin_prefetch(&rank->ns_per_tick);
+    if (lanes->len > 0)
+        __builtin_prefetch(lanes->pdata[0]);
+}
+
 const struct lane_row *const *rank_view_lanes(const struct rank_view *rank, unsigned *count)
 {
     *count = whole(rank)->lanes->len;

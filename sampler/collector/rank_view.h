@@ -28,6 +28,10 @@ void rank_view_close(struct rank_view *rank);
 /* Takes in the rows that were added. Cheap if there are none. Returns whether there were any. */
 bool rank_view_refresh(struct rank_view *rank);
 
+/* Starts to fetch what a look reads. Between looks the ranks push all of it out of the caches, and
+ * misses that overlap cost a fraction of misses in a row: call it for all ranks first. */
+void rank_view_prefetch(const struct rank_view *rank);
+
 /* Whether the process has ended or called exec. A few system calls. */
 bool rank_view_has_ended(const struct rank_view *rank);
 bool rank_file_has_ended(const char *path);

@@ -200,8 +200,18 @@ static int interrupted_core(const struct roster *roster)
     return -1;
 }
 
+static void prefetch_ranks(const struct roster *roster)
+{
+    for (unsigned i = 0; i < roster->ranks->len; i++) {
+        const struct entry *entry = roster->ranks->pdata[i];
+        __builtin_prefetch(entry->seen, 1);
+        rank_view_prefetch(entry->view);
+    }
+}
+
 void roster_look(struct roster *roster, const struct look *look)
 {
+    prefetch_ranks(roster);
     int core = interrupted_core(roster);
     bool passed_over = false;
     for (unsigned i = 0; i < roster->ranks->len; i++) {

@@ -32,7 +32,7 @@ struct watch {
     uint64_t sweep_at;
 
     uint64_t surveyed_at;
-    uint64_t upkeep_cpu_ns, probes_cpu_ns; /* since then */
+    uint64_t other_cpu_ns; /* since then, for all but the looks */
 
     pid_t packer; /* 0: none runs */
     uint64_t pack_at;
@@ -86,7 +86,7 @@ static void keep_roster(struct watch *watch, bool has_events, uint64_t now)
         roster_sweep(&watch->roster, now);
         watch->sweep_at = now + (watch->events >= 0 ? SWEEP_NS : SWEEP_WITHOUT_EVENTS_NS);
     }
-    watch->upkeep_cpu_ns += pace_cpu_ns() - before;
+    watch->other_cpu_ns += pace_cpu_ns() - before;
 }
 
 /* In a process of its own, so that a stalled store does not stop the looks. */
@@ -122,13 +122,10 @@ static void keep_packing(struct watch *watch, uint64_t now)
 
 static void survey(struct watch *watch, uint64_t now)
 {
-    struct probe_node *node = &watch->roster.node;
-    double used = (double)watch->probes_cpu_ns / (double)(now - watch->surveyed_at);
-    node->cpu_used = (3 * node->cpu_used + used) / 4;
     roster_survey(&watch->roster, now);
     keep_packing(watch, now);
-    pace_review(&watch->pace, watch->upkeep_cpu_ns + watch->probes_cpu_ns);
-    watch->upkeep_cpu_ns = watch->probes_cpu_ns = 0;
+    pace_review(&watch->pace, watch->other_cpu_ns, now - watch->surveyed_at);
+    watch->other_cpu_ns = 0;
     watch->surveyed_at = now;
 }
 
@@ -160,7 +157,7 @@ static void watch_ranks(struct watch *watch)
             if (now - watch->surveyed_at >= MIN(now - watch->pace.fresh_at, 2 * SURVEY_NS) / 2)
                 survey(watch, now);
         }
-        watch->probes_cpu_ns += probe_list_tick(watch->roster.probes, now);
+        watch->other_cpu_ns += probe_list_tick(watch->roster.probes, now);
     }
 }
 

@@ -169,6 +169,11 @@ static uint64_t tick(void *state, uint64_t monotonic_ns)
                                    .processes = hotspots->targets->len};
     uint64_t began = pace_cpu_ns();
     for (guint i = 0; i < hotspots->targets->len; i++) {
+        const struct target *target = hotspots->targets->pdata[i];
+        __builtin_prefetch(&target->rank->header->paused_since);
+        sampled_process_prefetch(target->process);
+    }
+    for (guint i = 0; i < hotspots->targets->len; i++) {
         struct target *target = hotspots->targets->pdata[i];
         if (!target->rank->plan.cpu_samples_hz_given)
             round.default_hz = MAX(round.default_hz, target->rank->plan.cpu_samples_hz);

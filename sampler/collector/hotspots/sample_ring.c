@@ -192,6 +192,11 @@ static const struct perf_event_header *record_at(const struct sample_ring *ring,
     return (const void *)joined;
 }
 
+void sample_ring_prefetch(const struct sample_ring *ring)
+{
+    __builtin_prefetch(&ring->control->data_head);
+}
+
 bool sample_ring_next(struct sample_ring *ring, struct ring_record *record)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);

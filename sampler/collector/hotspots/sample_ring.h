@@ -55,6 +55,9 @@ bool sample_event_works(enum sample_event event);
 struct sample_ring *sample_ring_create(pid_t thread, const struct ring_settings *settings);
 void sample_ring_destroy(struct sample_ring *ring);
 
+/* Starts to fetch what tells whether the ring is empty. */
+void sample_ring_prefetch(const struct sample_ring *ring);
+
 /* Returns false if the ring is empty. `record` points into memory that is valid until the next
  * call for any ring. */
 bool sample_ring_next(struct sample_ring *ring, struct ring_record *record);

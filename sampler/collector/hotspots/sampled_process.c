@@ -257,6 +257,14 @@ static void visit_threads(struct sampled_process *process, struct drain *drain)
     }
 }
 
+void sampled_process_prefetch(const struct sampled_process *process)
+{
+    for (guint i = 0; i < process->threads->len; i++) {
+        if (thread_at(process, i)->ring != NULL)
+            sample_ring_prefetch(thread_at(process, i)->ring);
+    }
+}
+
 void sampled_process_drain(struct sampled_process *process, struct drain *drain)
 {
     visit_threads(process, drain);

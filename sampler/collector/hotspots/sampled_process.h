@@ -28,6 +28,9 @@ struct sampled_process *sampled_process_create(struct sampling *sampling, pid_t 
                                                struct stack_table *table);
 void sampled_process_destroy(struct sampled_process *process);
 
+/* Most of a drain is cache misses, which overlap if this is called for all processes first. */
+void sampled_process_prefetch(const struct sampled_process *process);
+
 /* Takes in what the kernel has recorded, follows threads and libraries, and sets the rate. */
 void sampled_process_drain(struct sampled_process *process, struct drain *drain);
 

@@ -132,8 +132,12 @@ START_TEST(looks_and_probes_keep_to_half_a_percent_of_each_core)
 {
     for (unsigned cores = 1; cores <= 256; cores *= 2) {
         struct pace pace = {.looks_hz = 10000, .look_cost_ns = 300000, .core_count = cores};
-        double share = pace.look_cost_ns / (double)pace_interval_ns(&pace, 0);
-        ck_assert_double_le((share + pace_probe_budget(&pace)) / cores, 0.005);
+        for (int quarters = 0; quarters <= 4; quarters++) {
+            pace.other_share = pace_probe_budget(&pace) * quarters / 4;
+            double all = pace.look_cost_ns / (double)pace_interval_ns(&pace, 0) + pace.other_share;
+            ck_assert_double_gt(all, 0.004);
+            ck_assert_double_le(all, 0.005 * CLAMP(cores / 8, 1, 3));
+        }
     }
 }
 END_TEST
