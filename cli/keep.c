@@ -25,4 +25,4 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command keep_command = {"keep", "JOB...", "spare jobs from the store's expiry", run};
+const struct command keep_command = {"keep", "JOB...", "Spare jobs from the store's expiry", run};

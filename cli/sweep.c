@@ -65,4 +65,4 @@ static int run(int argc, char **argv)
 }
 
 const struct command sweep_command = {
-    "sweep", "[JOB...]", "finish stragglers, send pending mail, expire old results", run};
+    "sweep", "[JOB...]", "Finish stragglers, send pending mail, expire old results", run};

@@ -9,6 +9,7 @@
 #include "spank-plugin/contexts.h"
 #include "spank-plugin/injection.h"
 #include "spank-plugin/layout.h"
+#include "spank-plugin/memo.h"
 #include "spank-plugin/slurm_job.h"
 
 /* What the job around this command was given. */
@@ -71,6 +72,11 @@ void client_prepare(void)
 {
     inherited.verdict = copy_variable(ENV_VERDICT);
     inherited.key = copy_variable(ENV_DECIDED);
+    static struct memo memo;
+    if (inherited.key == NULL && memo_read(&memo)) {
+        inherited.key = memo.key;
+        inherited.verdict = memo.verdict;
+    }
     unsetenv(ENV_VERDICT);
     unsetenv(ENV_DECIDED);
     unsetenv(ENV_TICKET);
@@ -109,6 +115,7 @@ static void describe_step(spank_t spank, struct step *step)
         .request = request != NULL && request[0] != '\0' ? request : NULL,
         .executable = find_executable(spank),
         .load_job = slurm_job_load,
+        .find_sampler = injection_find_sampler,
     };
     spank_get_item(spank, S_JOB_ID, &id);
     step->job_id = id;
@@ -117,14 +124,12 @@ static void describe_step(spank_t spank, struct step *step)
 static void decide_anew(const char *policy_path, struct step *step, struct verdict *verdict)
 {
     struct error obstacle;
-    char sampler[PATH_MAX];
     struct policy *policy = policy_load(policy_path, &obstacle);
-    bool wanted = policy != NULL && (step->request != NULL || policy_profiles_unasked(policy));
-    if (policy == NULL || (wanted && injection_find_sampler(sampler, &obstacle) < 0))
-        step->obstacle = obstacle.text;
+    step->obstacle = policy == NULL ? obstacle.text : NULL;
     verdict_decide(policy, step, verdict);
     step->obstacle = NULL;
     policy_destroy(policy);
+    memo_write(verdict);
 }
 
 static void hand_to_components(const char *policy_path, struct verdict *verdict)

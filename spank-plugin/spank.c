@@ -1,8 +1,10 @@
 /* The SPANK entry points. Slurm's functions come from the program that loads the plugin. */
+#include <errno.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "spank-plugin/contexts.h"
+#include "spank-plugin/memo.h"
 
 #pragma GCC visibility push(default)
 
@@ -45,6 +47,8 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
         node_started(policy_path(argc, argv));
     if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR)
         client_start();
+    if (context == S_CTX_ALLOCATOR && strcmp(program_invocation_short_name, "salloc") == 0)
+        memo_offer();
     if (context != S_CTX_SLURMD)
         spank_option_register(spank, &option);
     return ESPANK_SUCCESS;

@@ -148,6 +148,9 @@ static int decide(const struct policy *policy, const struct step *step, struct v
     if (decision.spec.plan.mode != PLAN_OFF) {
         if (step->obstacle != NULL)
             return error_set(error, "%s", step->obstacle);
+        char sampler[PATH_MAX];
+        if (step->find_sampler != NULL && step->find_sampler(sampler, error) < 0)
+            return -1;
         if (step->results != NULL)
             snprintf(verdict->results, sizeof verdict->results, "%s", step->results);
         else if (open_results(policy, &decision.spec, &job.record, verdict->results, error) < 0)

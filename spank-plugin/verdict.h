@@ -43,6 +43,8 @@ struct step {
     const char *obstacle;   /* why the step cannot be profiled, or NULL */
     /* Called at most once, and only if the answer matters. */
     int (*load_job)(uint64_t id, struct slurm_job *job, struct error *error);
+    /* Likewise. NULL if `obstacle` covers it. */
+    int (*find_sampler)(char sampler[PATH_MAX], struct error *error);
 };
 
 void verdict_key(uint64_t job_id, const char *request, char key[VERDICT_KEY_SIZE]);

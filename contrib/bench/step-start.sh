@@ -26,22 +26,48 @@ set_up opt-in 'default: "off"'
 set_up unmatched-rule 'rules: [{match: {partition: other}, use: adaptive}]'
 set_up profiled 'default: adaptive'
 
+echo 'const char plugin_name[] = "empty", plugin_type[] = "spank";
+    const unsigned plugin_version = SLURM_VERSION_NUMBER;
+    int slurm_spank_init(void) { return 0; }' |
+    cc -shared -fPIC -include slurm/slurm_version.h -xc -o empty.so -
+echo "optional $WORK/empty.so" >empty-plugin.plugstack
+names=(no-plugin no-plugin-again empty-plugin opt-in unmatched-rule profiled)
+
+# A job is decided once, so each set-up gets a job of its own, which leaves its environment in a file.
+cat >job.sh <<'SCRIPT'
+#!/bin/bash
+export -p >"$1.new" && mv "$1.new" "$1.env"
+exec sleep infinity
+SCRIPT
+chmod +x job.sh
+for name in "${names[@]}"; do
+    cp "$name.plugstack" cluster/plugstack.conf
+    sbatch -Q -N2 -o /dev/null job.sh "sbatch.$name"
+    salloc -Q -N2 --kill-command ./job.sh "salloc.$name" 2>/dev/null &
+    until [[ -e sbatch.$name.env && -e salloc.$name.env ]]; do sleep 0.1; done
+done
+
 # Each srun, and the slurmstepd that it starts, reads plugstack.conf anew.
 cat >steps.sh <<'SCRIPT'
 for ((round = 0; round < $1; round++)); do
-    for name in $(printf '%s\n' *.plugstack | shuf); do
-        cp "$name" cluster/plugstack.conf
-        start=${EPOCHREALTIME/./}
+    for job in $(printf '%s\n' *.env | shuf); do (
+        name=${job#*.}
+        cp "${name%.env}.plugstack" cluster/plugstack.conf
+        path=$PATH
+        source "./$job"
+        PATH=$path start=${EPOCHREALTIME/./}
         srun --overlap true
-        echo $((${EPOCHREALTIME/./} - start)) >>"${name%.*}.times"
-    done
+        echo $((${EPOCHREALTIME/./} - start)) >>"${job%.env}.times"
+    ); done
 done
 SCRIPT
-LC_ALL=C salloc -Q -N2 bash steps.sh "$rounds"
+LC_ALL=C cluster run bash steps.sh "$rounds"
 
-base=$(median <no-plugin.times)
-echo "srun true on 2 nodes inside an allocation, median of $rounds:"
-for name in no-plugin no-plugin-again opt-in unmatched-rule profiled; do
-    median <"$name.times" |
-        awk -v name="$name" -v base="$base" '{ printf "%-16s %7.2f ms %+6.1f%%\n", name, $1 / 1000, 100 * ($1 / base - 1) }'
+for kind in sbatch salloc; do
+    base=$(median <"$kind.no-plugin.times")
+    echo "srun true on 2 nodes under $kind, median of $rounds:"
+    for name in "${names[@]}"; do
+        median <"$kind.$name.times" |
+            awk -v name="$name" -v base="$base" '{ printf "%-16s %7.2f ms %+6.1f%%\n", name, $1 / 1000, 100 * ($1 / base - 1) }'
+    done
 done

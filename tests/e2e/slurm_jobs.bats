@@ -40,10 +40,11 @@ runs_are() {
 }
 
 @test "salloc, with a node that is never used" {
-    salloc -Q -N2 --ntasks-per-node=2 --mpiprof=full sh -c 'echo "$SLURM_JOB_ID" >id; srun -N1 -n2 "$ROUNDS"' 3>&-
+    salloc -Q -N2 --ntasks-per-node=2 --mpiprof=full sh -c 'echo "$SLURM_JOB_ID" >id; srun -N1 -n2 "$ROUNDS"
+        srun -N1 -n1 "$ROUNDS"; srun -N1 -n1 --mpiprof=off "$ROUNDS"' 3>&-
     use_job "$(<id)"
     wait_for_report
-    runs_are '[[2, 2, true]]'
+    runs_are '[[1, 1, true], [2, 2, true]]'
     report_holds "$RESULTS" '.job.complete'
 }
 
@@ -238,6 +239,12 @@ job_requests() {
     after=$(job_requests)
     scancel "$JOB"
     ((after - before == 1))
+
+    wait_until 300 cluster_is_quiet
+    set_policy 'rules: [{match: {partition: other}, use: adaptive}]'
+    before=$(job_requests)
+    salloc -Q sh -c 'srun true; srun true; srun true' 3>&-
+    (($(job_requests) - before == 1))
 }
 
 @test "under an always-on policy a job without MPI leaves nothing and gets no mail" {
