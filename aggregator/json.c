@@ -223,6 +223,14 @@ const char *json_get_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+char *json_get_job_id(const json_t *job)
+{
+    const json_t *id = json_object_get(job, "id");
+    if (json_is_integer(id))
+        return g_strdup_printf("%" JSON_INTEGER_FORMAT, json_integer_value(id));
+    return g_strdup(json_is_string(id) ? json_string_value(id) : "");
+}
+
 struct estimate json_get_estimate(const json_t *object, const char *key)
 {
     double value = json_get_number(object, key);

@@ -60,4 +60,7 @@ double json_get_number(const json_t *object, const char *key);    /* else NAN */
 const char *json_get_text(const json_t *object, const char *key); /* else NULL */
 struct estimate json_get_estimate(const json_t *object, const char *key);
 
+/* The id of a report's `job`, a number or a text, to free with g_free(). "" if it has none. */
+char *json_get_job_id(const json_t *job);
+
 #endif

@@ -23,10 +23,11 @@ static const struct table {
 static void append_side(GString *out, const char *letter, json_t *side)
 {
     json_t *job = json_object_get(side, "job");
-    const char *id = json_get_text(job, "id"), *name = json_get_text(job, "name");
+    g_autofree char *id = json_get_job_id(job);
+    const char *name = json_get_text(job, "name");
     const char *program = json_get_text(side, "program");
     g_autoptr(GString) line = g_string_new(program != NULL ? program : "an unknown program");
-    if (id != NULL)
+    if (id[0] != '\0')
         g_string_append_printf(line, ", job %s (%s)", id, name != NULL ? name : "no name");
     if (json_get_number(side, "runs") > 1)
         g_string_append_printf(line, ", run %.0f of %.0f", json_get_number(side, "number"),

@@ -43,7 +43,8 @@ char *job_title(json_t *report)
 {
     json_t *job = json_object_get(report, "job");
     json_t *program = json_array_get(json_object_get(report_main_run(report), "executables"), 0);
-    struct bounded_text id = text_of(job, "id"), name = text_of(job, "name");
+    g_autofree char *whole_id = json_get_job_id(job);
+    struct bounded_text id = bounded(whole_id), name = text_of(job, "name");
     /* Outside Slurm a job is named after its command, which is mostly the launcher. */
     if (name.text[0] == '\0' || (id.text[0] == '\0' && program != NULL))
         name = text_of(program, "name");
@@ -312,8 +313,8 @@ static void append_findings(GString *page, json_t *report, const char *job)
 /* The job, as an argument that can be pasted into a shell. */
 static char *job_argument(json_t *report, const char *job)
 {
-    struct bounded_text name =
-        job != NULL ? bounded(job) : text_of(json_object_get(report, "job"), "id");
+    g_autofree char *id = json_get_job_id(json_object_get(report, "job"));
+    struct bounded_text name = bounded(job != NULL ? job : id);
     return shell_word(name.text[0] != '\0' ? name.text : "JOB");
 }
 

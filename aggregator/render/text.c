@@ -42,11 +42,9 @@ static char *join_names(json_t *array, const char *key, bool all)
 static void print_job(json_t *job, bool all, GString *out)
 {
     g_autoptr(GString) line = g_string_new("mpiprof report");
-    json_t *id = json_object_get(job, "id");
-    if (json_is_integer(id))
-        g_string_append_printf(line, " of job %lld", json_integer_value(id));
-    else if (text_or(job, "id", NULL) != NULL)
-        g_string_append_printf(line, " of job %s", json_string_value(id));
+    g_autofree char *id = json_get_job_id(job);
+    if (id[0] != '\0')
+        g_string_append_printf(line, " of job %s", id);
     if (text_or(job, "name", NULL) != NULL)
         g_string_append_printf(line, " \"%s\"", json_get_text(job, "name"));
     if (text_or(job, "user", NULL) != NULL)

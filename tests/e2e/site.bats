@@ -54,7 +54,7 @@ mail_has_gone() {
     inbox_holds '.[0].headers | (has("Bcc") | not) and
         (.Subject | test("Job 1 .<b>.*Bcc: x@y. COMPLETED: .*% parallel efficiency"))'
     inbox_holds '.[0] | (.text | contains("MPI_Barrier")) and
-        (.html | contains("&lt;b&gt;") and (contains("<script") | not))'
+        (.html | contains("&lt;b&gt;") and contains("(job 1)") and (contains("<script") | not))'
     jq -j '.attached["mpiprof-1.html"]' "$POST/inbox" | cmp - "$STORE/$USER1/1/report.html"
 
     run ! srun --mpiprof=mail=ada@elsewhere.example true
@@ -89,6 +89,7 @@ mail_has_gone() {
     mail_policy 'when: never'
     [[ $(as_user mpiprof list --format json | jq -c '[.[].name] | [length, .[0]]') == '[4,"scan"]' ]]
     [[ $(CLUSTER_USER=$USER2 as_user mpiprof list --format csv | wc -l) == 2 ]]
+    as_user mpiprof diff 1 1 | grep '^A: brief, job 1 '
     as_user mpiprof list -n 1 | grep -q '3 older'
 
     truth=$(zstdcat "$STORE"/*/*/report.json.zst | jq -s 'map(.job.core_hours) | add')
