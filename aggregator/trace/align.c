@@ -114,6 +114,7 @@ static int observe(struct alignment *alignment, struct error *error)
     const struct replay_plan plan = {
         .visitor = &visitor,
         .precedence = keep_if_quickest,
+        .earliest = INT64_MIN,
         .until = INT64_MAX,
         .tolerance = 2 * PLAUSIBLE_OFFSET_NS + (span.to - span.from) / 1000,
         .loose_tolerance = -1,

@@ -65,7 +65,7 @@ static void append_arguments(struct chrome *chrome, const struct timeline_event 
     append_member(text, ",\"args\":{\"event\":", (int64_t)event->id);
     if (event->kind == TIMELINE_UNFINISHED)
         g_string_append(text, ",\"never_returned\":true");
-    if (event->kind == TIMELINE_POLLS || event->kind == TIMELINE_GAP)
+    if (event->kind == TIMELINE_POLLS || (event->kind == TIMELINE_GAP && event->count > 0))
         append_member(text, event->kind == TIMELINE_GAP ? ",\"lost_calls\":" : ",\"failed_polls\":",
                       (int64_t)event->count);
     if (event->peer >= 0)

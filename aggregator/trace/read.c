@@ -115,6 +115,7 @@ int trace_read(struct trace *trace, const struct trace_selection *selection,
     const int64_t doubt = 2 * trace->summary.uncertainty;
     const struct replay_plan plan = {
         .visitor = &filter,
+        .earliest = 0, /* the gap before a window begins inside MPI_Init */
         .until = selection->to,
         .tolerance = LEAST_TOLERANCE_NS + 16 * trace->violation + doubt,
         .loose_tolerance = trace->violation + MIN(doubt, MOST_LOOSE_TOLERANCE_NS),

@@ -264,7 +264,9 @@ static int start_threads(struct replay *replay, struct replay_thread *thread, st
             *thread = (struct replay_thread){
                 .replay = replay,
                 .rank = rank,
-                .event = {.rank = rank->process->rank, .thread = number, .end = INT64_MIN},
+                .event = {.rank = rank->process->rank,
+                          .thread = number,
+                          .end = replay->plan->earliest},
                 .parts = g_array_new(FALSE, FALSE, sizeof(struct timeline_part)),
                 .heap_position = replay->heap->len,
             };

@@ -53,6 +53,7 @@ struct precedence {
 struct replay_plan {
     const struct trace_visitor *visitor; /* its `event` comes on entry, before any delay */
     void (*precedence)(void *context, const struct precedence *precedence);
+    int64_t earliest;        /* a start before this is moved to it */
     int64_t until;           /* no call is entered after this */
     int64_t tolerance;       /* how long to wait for a send that must come */
     int64_t loose_tolerance; /* ... for one that a gap may have swallowed; -1: do not match it */

@@ -28,6 +28,12 @@ delays_are_recovered() {
         and (.seconds - \$truth.seconds | fabs) < ([0.05 * \$truth.seconds, 2 * .count * \$doubt] | max)))"
 }
 
+# otf2_is_accepted RESULTS: passes in a build without libotf2.
+otf2_is_accepted() {
+    grep -q 'define HAVE_OTF2' "$BUILD_DIR/config.h" || return 0
+    mpiprof export "$1" --format otf2 -o otf2 -f && otf2-print -Werror --silent otf2/traces.otf2
+}
+
 # traces_every_call RESULTS DB: events, runs of polls and gaps add up to the profile's exact count.
 traces_every_call() {
     sql_gives "$2" "SELECT sum(CASE WHEN kind IN ('polls', 'gap') THEN count ELSE 1 END) FROM events" \

@@ -79,6 +79,7 @@ setup() {
         mpiprof timeline "threads-$mpi" -o threads.db -f
         traces_every_call "threads-$mpi" threads.db
         messages_are_in_order threads.db 80
+        otf2_is_accepted "threads-$mpi"
         sql_gives threads.db "SELECT count(DISTINCT thread) FROM events WHERE call = 'MPI_Sendrecv'
             GROUP BY rank" '2 2'
         sql_gives threads.db 'SELECT sum(s.thread != e.thread) FROM requests
@@ -103,6 +104,8 @@ holds_only_a_window() {
     sql_gives window.db "SELECT count(*) > 0, max((SELECT count(*) FROM events WHERE rank = receiver
         AND call = 'MPI_Wait' AND end_ns > sent_ns AND id < receive_event)) <= 1
         FROM messages WHERE send_event AND receive_event" '1|1'
+    sql_gives window.db 'SELECT min(start_ns) >= 0 FROM events' 1
+    otf2_is_accepted "window-$1"
     report_holds "window-$1" '.runs[0] | .trace.inferred_messages == .trace.matched_messages
         and all(.waits[]; .inferred_seconds == .seconds)'
     mpiprof report "window-$1" | tr -s '\n ' ' ' | grep 'matched by time and size'
@@ -128,6 +131,7 @@ stops_at_the_size_limit() {
     traces_every_call limit limit.db
     mpiprof events limit | tail -n 1 | grep -E ' gap +lost_calls=[0-9]{6}'
     mpiprof report limit | grep max_trace_per_rank
+    otf2_is_accepted limit
     rm -r limit limit.db
 }
 
@@ -173,6 +177,7 @@ has_lines() {
         wait "$!" || true
         mpiprof timeline "killed-$mpi" -o "killed-$mpi.db"
         messages_are_in_order "killed-$mpi.db" 100
+        otf2_is_accepted "killed-$mpi"
         traces_every_call "killed-$mpi" "killed-$mpi.db"
         mpiprof events "killed-$mpi" | grep -E 'MPI_Comm_dup +never returned at .*trace_ring.c'
     done
