@@ -6,6 +6,8 @@
 
 #include "aggregator/hotspots/function_starts.h"
 
+#define RECENT_ENTRIES 32768
+
 enum kind {
     KIND_FUNCTION,
     KIND_LINE,
@@ -73,6 +75,7 @@ struct call_graph *call_graph_create(struct symbols *symbols)
     graph->paths = g_ptr_array_new_with_free_func(g_free);
     graph->links = g_array_new(FALSE, FALSE, sizeof(struct path_links));
     graph->symbols = symbols;
+    graph->recent_entries = g_new0(struct known, RECENT_ENTRIES);
     graph->known = g_hash_table_new_full(hash_known, same_known, g_free, NULL);
     graph->binaries = g_hash_table_new_full(NULL, NULL, NULL, free_binary);
     graph->names = g_string_chunk_new(4096);
@@ -91,6 +94,7 @@ void call_graph_destroy(struct call_graph *graph)
     g_hash_table_unref(graph->known);
     g_hash_table_unref(graph->binaries);
     g_string_chunk_free(graph->names);
+    g_free(graph->recent_entries);
     g_free(graph);
 }
 
@@ -258,9 +262,14 @@ static struct path *enter(struct call_graph *graph, const struct path *path,
 const struct path *call_graph_enter(struct call_graph *graph, const struct path *caller,
                                     struct bundle_location where, double sampled_at)
 {
-    struct known *known =
-        look_up(graph, (struct known){KIND_ENTRY, caller, where.module, .third = where.offset});
+    /* Every node of every rank's tree comes here, and most were met on an earlier rank. */
+    const struct known key = {KIND_ENTRY, caller, where.module, .third = where.offset};
+    struct known *recent = &graph->recent_entries[hash_known(&key) % RECENT_ENTRIES];
+    if (same_known(recent, &key))
+        return recent->value;
+    struct known *known = look_up(graph, key);
     if (known->value == NULL)
         known->value = enter(graph, caller, where, sampled_at);
+    *recent = *known;
     return known->value;
 }

@@ -66,6 +66,7 @@ struct call_graph {
 
     struct symbols *symbols; /* the rest is private */
     GHashTable *known, *binaries;
+    struct known *recent_entries; /* copies from `known`, by their hash */
     GStringChunk *names;
 };
 
