@@ -2,7 +2,7 @@
 # Aggregates made-up adaptive jobs of 128 ranks a node, and times `mpiprof report` on the result.
 # The floor is `zstd -t` of the bundles plus compressing the report. Times are CPU seconds.
 #
-#   contrib/bench/aggregation.sh [RANKS...]
+#   [TREE_NODES=300] contrib/bench/aggregation.sh [RANKS...]
 # shellcheck source=contrib/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -19,7 +19,7 @@ cpu_seconds() {
 printf '%9s %10s %8s %7s %8s %8s %8s %8s %8s\n' ranks aggregate floor ratio 'peak MB' text rank json csv
 for ranks; do
     rm -rf job
-    "$BUILD_DIR/generate-job" --ranks "$ranks" --load skewed job
+    "$BUILD_DIR/generate-job" --ranks "$ranks" --load skewed --tree-nodes "${TREE_NODES-300}" job
     aggregate=$(FRESH=1 cpu_seconds mpiprof report job)
     peak=$(awk '{ print int($3 / 1000) }' usage)
     zstd -qdf job/report.json.zst -o report.json

@@ -8,10 +8,11 @@
 #include "sampler/collector/hotspots/records.h"
 #include "tests/generator/synthetic_job.h"
 
-#define TREE_NODES 300
 #define SAMPLE_NS 10000000
 
 extern const char __executable_start[];
+
+static uint32_t tree_nodes = 300;
 
 /* Each rank is bound to a core of its own. */
 static void write_placement(const struct synthetic_job *job, struct bundle_writer *writer,
@@ -41,29 +42,36 @@ static void write_placement(const struct synthetic_job *job, struct bundle_write
     bundle_write(writer, &placement_record_type, &record);
 }
 
+static uint64_t samples_at(uint32_t node, uint32_t rank, double compute_seconds)
+{
+    double noise = (double)(rank_choice_hash(rank, node) % 100) / 100;
+    return (uint64_t)(compute_seconds * 1e9 / SAMPLE_NS / 6 / (tree_nodes - node) + noise);
+}
+
 /* A call tree in which each function calls four. */
 static void write_cpu_samples(const struct synthetic_job *job, struct bundle_writer *writer,
                               uint32_t rank, double compute_seconds)
 {
-    static struct sample_tree_batch tree = {.length = TREE_NODES};
-    const struct bundle_module module = {.path = job->executable, .build_id = ""};
     struct sample_summary summary = {.totals.threads = 1, .problem = ""};
-    for (uint32_t i = 0; i < TREE_NODES; i++) {
-        double noise = (double)(rank_choice_hash(rank, i) % 100) / 100;
-        uint64_t samples =
-            (uint64_t)(compute_seconds * 1e9 / SAMPLE_NS / 6 / (TREE_NODES - i) + noise);
-        uint32_t parent = i == 0 ? TREE_ROOT : TREE_FIRST_NODE + (i - 1) / 4;
-        tree.nodes[i] =
-            (struct sample_tree_node){TREE_FIRST_NODE + i - parent,
-                                      {&module, job->first_site + i * job->site_spacing / 2},
-                                      samples * SAMPLE_NS};
-        summary.totals.samples += samples;
-    }
     struct sample_totals *totals = &summary.totals;
+    for (uint32_t i = 0; i < tree_nodes; i++)
+        totals->samples += samples_at(i, rank, compute_seconds);
     totals->weight = totals->counted = totals->cpu_ns = totals->samples * SAMPLE_NS;
     totals->weight_squares = (double)totals->weight * SAMPLE_NS;
     bundle_write(writer, &sample_summary_type, &summary);
-    bundle_write(writer, &sample_tree_type, &tree);
+
+    static struct sample_tree_batch batch;
+    const struct bundle_module module = {.path = job->executable, .build_id = ""};
+    for (uint32_t i = 0; i < tree_nodes; i++) {
+        uint32_t parent = i == 0 ? TREE_ROOT : TREE_FIRST_NODE + (i - 1) / 4;
+        batch.length = i % TREE_BATCH + 1;
+        batch.nodes[i % TREE_BATCH] =
+            (struct sample_tree_node){TREE_FIRST_NODE + i - parent,
+                                      {&module, job->first_site + i * job->site_spacing / 2},
+                                      samples_at(i, rank, compute_seconds) * SAMPLE_NS};
+        if (batch.length == TREE_BATCH || i + 1 == tree_nodes)
+            bundle_write(writer, &sample_tree_type, &batch);
+    }
 }
 
 static void write_probes(const struct synthetic_job *job, struct bundle_writer *writer,
@@ -102,6 +110,7 @@ int main(int argc, char **argv)
          "NAME"},
         {"looks", 0, 0, G_OPTION_ARG_INT, &job.looks, "400, at each rank", "N"},
         {"coupler-ranks", 0, 0, G_OPTION_ARG_INT, &job.coupler_ranks, "0", "N"},
+        {"tree-nodes", 0, 0, G_OPTION_ARG_INT, &tree_nodes, "300, in a rank's CPU samples", "N"},
         {"hung", 0, 0, G_OPTION_ARG_NONE, &hung, "The job was killed in a collective", NULL},
         {NULL},
     };
