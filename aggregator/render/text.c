@@ -123,9 +123,9 @@ static void print_efficiency(json_t *subject, GString *out)
 {
     static const char *const rows[][3] = {
         {"parallel", "Parallel efficiency", "computing, as a share of all ranks' run time"},
-        {"load_balance", "  Load balance",
-         "the average rank's computing against the busiest one's"},
-        {"communication", "  Communication", "the busiest rank's computing against the run time"},
+        {"load_balance", "  Load balance", "the average rank's computing against the busiest's"},
+        {"communication", "  Communication efficiency",
+         "the busiest rank's computing against the run time"},
     };
     struct estimate share = json_get_estimate(subject, "mpi_share");
     if (isnan(share.value))
