@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/process.h"
 
 struct reply {
@@ -24,6 +25,8 @@ static void carry_out(void *data)
 {
     const struct order *order = data;
     struct reply *reply = order->reply;
+    /* Done after its job has gone on without it, the work would only leave litter. */
+    alarm(ERRAND_WAIT_SECONDS);
     reply->result = order->work(order->data, reply->answer, &reply->error);
     (void)!write(STDOUT_FILENO, reply, order->reply_size);
 }
@@ -34,10 +37,11 @@ int errand_run(errand work, const void *data, void *answer, size_t size, struct 
     order.reply = calloc(1, order.reply_size);
     if (order.reply == NULL)
         return error_set(error, "%m");
+    const uint64_t deadline = clock_monotonic_ns() + ERRAND_WAIT_SECONDS * UINT64_C(1000000000);
     ssize_t got = process_detach(carry_out, &order, ERRAND_WAIT_SECONDS * 1000, order.reply,
                                  order.reply_size);
     int result = 0;
-    if (got < 0 && errno == ETIMEDOUT)
+    if ((got < 0 && errno == ETIMEDOUT) || (got == 0 && clock_monotonic_ns() >= deadline))
         result = error_set(error, "the store did not answer within %d s", ERRAND_WAIT_SECONDS);
     else if (got != (ssize_t)order.reply_size)
         result = error_set(error, "the process that writes to the store did not run to its end");

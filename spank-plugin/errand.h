@@ -11,7 +11,7 @@
 typedef int (*errand)(const void *data, void *answer, struct error *error);
 
 /* Runs `work` in another process, which fills the `size` bytes of `answer`. Fails if that takes
- * longer than ERRAND_WAIT_SECONDS. */
+ * longer than ERRAND_WAIT_SECONDS, and the process is then ended. */
 int errand_run(errand work, const void *data, void *answer, size_t size, struct error *error);
 
 #endif

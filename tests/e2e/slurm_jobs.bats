@@ -212,7 +212,7 @@ collector_runs_on() {
     scancel "$JOB"
     wait_for_report
     # The jitter can halve a gap.
-    report_holds "$RESULTS" '.runs[0].per_rank | length == 2 and all(.looks <= 10 * .seconds + 5)'
+    report_holds "$RESULTS" '.runs[0].per_rank | length == 2 and all(.looks >= 0 and .looks <= 10 * .seconds + 5)'
     log=logs/$USER1-$JOB.log
     wait_until 120 grep -q 'debug: mailed the report' "$log"
     grep -q "debug: packed $SCRATCH/.* into $RESULTS" "$log"
@@ -233,6 +233,7 @@ job_requests() {
 @test "a job asks Slurm about itself once, however many nodes and steps it has" {
     set_policy 'rules: [{match: {partition: debug}, use: adaptive}]'
     wait_until 300 cluster_is_quiet
+    wait_until 300 scratch_is_empty
     before=$(job_requests)
     job_sbatch -N2 --wrap 'srun true; srun true; srun true; touch counted; sleep 600'
     wait_until 300 test -e counted
@@ -240,7 +241,7 @@ job_requests() {
     scancel "$JOB"
     ((after - before == 1))
 
-    wait_until 300 cluster_is_quiet
+    wait_until 300 scratch_is_empty # the node has then asked how the job ended
     set_policy 'rules: [{match: {partition: other}, use: adaptive}]'
     before=$(job_requests)
     salloc -Q sh -c 'srun true; srun true; srun true' 3>&-
