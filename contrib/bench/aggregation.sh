@@ -10,8 +10,10 @@ source "$(dirname "$0")/common.sh"
 cpu_seconds() {
     for _ in 1 2 3; do
         [[ -z ${FRESH-} ]] || rm -f job/report.json.zst
-        /usr/bin/time -o usage -f '%U %S %M' "$@" >/dev/null
-        awk '{ print $1 + $2 }' usage
+        # GNU time cuts off at hundredths, which is much of the floor.
+        local TIMEFORMAT='%3U %3S'
+        { time /usr/bin/time -o peak -f %M "$@" >/dev/null; } 2>usage
+        awk 'END { print $1 + $2 }' usage
     done | median
 }
 
@@ -21,7 +23,7 @@ for ranks; do
     rm -rf job
     "$BUILD_DIR/generate-job" --ranks "$ranks" --load skewed --tree-nodes "${TREE_NODES-300}" job
     aggregate=$(FRESH=1 cpu_seconds mpiprof report job)
-    peak=$(awk '{ print int($3 / 1000) }' usage)
+    peak=$(awk '{ print int($1 / 1000) }' peak)
     zstd -qdf job/report.json.zst -o report.json
     floor=$(awk "BEGIN { print $(cpu_seconds zstd -qt job/nodes/*) + $(cpu_seconds zstd -qc report.json) }")
     printf '%9d %10.2f %8.2f %7.1f %8d %8.2f %8.2f %8.2f %8.2f\n' "$ranks" "$aggregate" "$floor" \
