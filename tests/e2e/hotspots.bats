@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # CPU hotspots without Slurm. The programs measure their own CPU time, which is the truth here.
+# shellcheck disable=SC2016 # inner shells expand their own variables
 
 load common
 load hotspots
@@ -133,6 +134,19 @@ forget_report() {
         and any(.not_measured[]; .what == "Hotspots" and (.because | contains("perf_event_paranoid")))'
     run -1 mpiprof export results --format folded -o stacks
     [[ $output == *perf_event_paranoid* ]]
+}
+
+# The kernel's setting is the whole machine's, so only its file and its refusal are played.
+@test "under a paranoid level of 3 the report and doctor give the setting" {
+    unshare --map-root-user --mount true || skip "namespaces are not allowed here"
+    serial_program
+    echo 3 >level
+    paranoid=(unshare --map-root-user --mount sh -c
+        'mount --bind level /proc/sys/kernel/perf_event_paranoid && exec ./serial deny "$@"' -)
+    "${paranoid[@]}" mpiprof run -o results -- ./serial
+    [[ $(mpiprof report results | xargs -d'\n' | tr -s ' ') == *"is 3"*"sysctl kernel.perf_event_paranoid=2"* ]]
+    run "${paranoid[@]}" mpiprof doctor
+    [[ $output == *"sysctl kernel.perf_event_paranoid=2"* ]]
 }
 
 @test "hz=0 takes no samples, and watched ranks never have any" {
