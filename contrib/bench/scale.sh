@@ -13,6 +13,7 @@ trap 'cluster down; rm -rf "$WORK"' EXIT
 mkdir store
 printf '%s\n' 'version: 1' "store: $WORK/store" "scratch: $WORK/cluster/local/scratch" >policy.yaml
 cluster up "$nodes" "optional $PREFIX/lib/mpiprof/spank_mpiprof.so policy=$WORK/policy.yaml"
+export OMPI_MCA_btl=self,vader,tcp
 eval "$(cluster env)"
 export MPIPROF_POLICY=$WORK/policy.yaml OMPI_MCA_mpi_yield_when_idle=1
 
@@ -62,7 +63,7 @@ footprint() {
 # await TEST...: waits for it as long as the job runs.
 await() {
     until test "$@"; do
-        kill -0 "$launcher"
+        kill -0 "$launcher" 2>/dev/null || { cat job.log >&2 && exit 1; }
         sleep 0.2
     done
 }
@@ -88,7 +89,8 @@ conclude() {
          "complete: \(.job.complete), from \($files) files"'
 }
 
-submit "$ranks ranks on $nodes nodes" -N "$nodes" -n "$ranks" --wrap "srun --mpi=pmix $WORK/rounds lasting"
+submit "$ranks ranks on $nodes nodes" -N "$nodes" -n "$ranks" --ntasks-per-node $(((ranks + nodes - 1) / nodes)) \
+    --wrap "srun --mpi=pmix $WORK/rounds lasting"
 sleep "$seconds"
 footprint "after $seconds s"
 sleep $((9 * seconds))
