@@ -154,9 +154,7 @@ static int pack(const char *node_folder, const char *results, void *data)
         usleep(200000);
         status = run_collector(node_folder, results);
     }
-    if (status == 0)
-        log_debug("packed %s into %s", node_folder, results);
-    else if (status != PACK_EXIT_RANKS_LEFT || site->job_has_ended)
+    if (status != 0 && (status != PACK_EXIT_RANKS_LEFT || site->job_has_ended))
         log_warning("%s stays in scratch: it could not be packed into %s", node_folder, results);
     return status;
 }
@@ -171,6 +169,7 @@ static void work_as_user(struct site *site, const struct scratch_job *job, gid_t
         return;
     if (site->policy != NULL)
         policy_open_log(site->policy, job->id);
+    log_debug("shipping what is left in %s", job->folder);
     const struct departure departure = {pack, leave_first, leave_last, site};
     if (!site->job_has_ended) {
         membership_ship(job, &departure);

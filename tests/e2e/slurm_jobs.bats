@@ -215,7 +215,7 @@ collector_runs_on() {
     report_holds "$RESULTS" '.runs[0].per_rank | length == 2 and all(.looks >= 0 and .looks <= 10 * .seconds + 5)'
     log=logs/$USER1-$JOB.log
     wait_until 120 grep -q 'debug: mailed the report' "$log"
-    grep -q "debug: packed $SCRATCH/.* into $RESULTS" "$log"
+    grep -q "debug: shipping what is left in $SCRATCH/$JOB" "$log"
     [[ $(stat -c '%U %a' "$log") == "$USER1 600" ]]
 
     need_two_users
