@@ -1,7 +1,7 @@
 #!/bin/bash
 # Real jobs on a private Slurm: a wide one, which is looked at after one run length and after ten,
 # and one of many steps. Prints the memory and descriptors of ranks and collectors, and the bytes in
-# scratch, all of which should stay flat once the collector's cache of unwind rules, about 2 MiB, is
+# scratch, all of which should stay flat once the collector's cache of unwind rules, 1.5 MiB, is
 # full. Needs Open MPI, jq, and root for nodes of their own.
 #
 #   contrib/bench/scale.sh [NODES [RANKS [STEPS [SECONDS]]]]      (8 256 1000 10)
