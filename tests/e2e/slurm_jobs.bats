@@ -17,6 +17,11 @@ setup() {
     set_policy
 }
 
+avoid_hang_of_heterogeneous_srun() {
+    LD_PRELOAD=$(build_program openmpi slurm/keep_abort_agent.c -shared -fPIC)
+    export LD_PRELOAD
+}
+
 teardown_file() {
     cluster_down
 }
@@ -158,6 +163,7 @@ job_is_pending() {
 }
 
 @test "a heterogeneous job is one world in one report" {
+    avoid_hang_of_heterogeneous_srun
     job_srun -n2 -w n1 --mpiprof=ranks=1 "$ROUNDS" : -n2 -w n2 "$WORK/coupler"
     wait_for_report
     report_holds "$RESULTS" '.job.complete and .job.allocated_nodes == 2 and
@@ -166,6 +172,7 @@ job_is_pending() {
 }
 
 @test "a heterogeneous batch job" {
+    avoid_hang_of_heterogeneous_srun
     printf '%s\n' '#!/bin/sh' '#SBATCH -n1 -w n1' '#SBATCH hetjob' '#SBATCH -n2 -w n2' \
         'srun "$ROUNDS" : ./coupler' 'srun --het-group=1 "$ROUNDS"' >het.sh
     job_sbatch --mpiprof=full het.sh
@@ -174,6 +181,7 @@ job_is_pending() {
 }
 
 @test "a heterogeneous step in a plain job" {
+    avoid_hang_of_heterogeneous_srun
     job_sbatch -N2 -n4 --ntasks-per-node=2 --wrap \
         'srun --mpiprof=ranks=1 -N1 -n2 "$ROUNDS" : -N1 -n2 ./coupler'
     wait_for_report
