@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "aggregator/store/leave_root.h"
 #include "cli/command.h"
 #include "policies/explain.h"
 #include "policies/quantity.h"
@@ -25,13 +26,23 @@ static void parse_number(const struct command *command, const char *option, cons
         exit(command_usage_error(command, "%s: %s", option, error.text));
 }
 
+/* These commands need none of root's rights, and are given drafts that anyone may have written. */
+static struct policy *load(const char *path, struct error *error)
+{
+    if (path != NULL && leave_root_to_read(path, error) < 0) {
+        error_set(error, "cannot read the policy %s", error->text);
+        return NULL;
+    }
+    return policy_load(path, error);
+}
+
 static int run_check(int argc, char **argv)
 {
     command_parse(&check_command, NULL, FALSE, &argc, &argv);
     if (argc > 1)
         return command_usage_error(&check_command, "give one file");
     struct error error;
-    struct policy *policy = policy_load(argc == 1 ? argv[0] : command_policy_path(), &error);
+    struct policy *policy = load(argc == 1 ? argv[0] : command_policy_path(), &error);
     if (policy == NULL)
         return command_fail(&error);
     explain_policy(policy, stdout);
@@ -88,7 +99,7 @@ static int run_explain(int argc, char **argv)
     set_user(&job, user);
 
     struct error error;
-    struct policy *policy = policy_load(command_policy_path(), &error);
+    struct policy *policy = load(command_policy_path(), &error);
     int status = policy != NULL ? explain_decision(policy, &job, spec, stdout, &error) : -1;
     policy_destroy(policy);
     return status == 0 ? EXIT_SUCCESS : command_fail(&error);
@@ -112,7 +123,7 @@ static int run_ranks(int argc, char **argv)
 
     struct error error;
     struct decision decision;
-    struct policy *policy = policy_load(command_policy_path(), &error);
+    struct policy *policy = load(command_policy_path(), &error);
     int status = policy != NULL ? policy_decide(policy, NULL, spec, &decision, &error) : -1;
     policy_destroy(policy);
     if (status != 0)

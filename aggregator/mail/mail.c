@@ -12,6 +12,7 @@
 #include "aggregator/mail/delivery.h"
 #include "aggregator/mail/digest.h"
 #include "aggregator/report.h"
+#include "aggregator/store/files.h"
 #include "aggregator/store/store.h"
 #include "common/log.h"
 #include "policies/quantity.h"
@@ -215,10 +216,9 @@ static int mail_locked_array(const GPtrArray *tasks, const struct policy *policy
 int mail_array(const char *user_folder, uint64_t array_id, const struct policy *policy,
                struct error *error)
 {
-    g_autofree char *path = g_build_filename(user_folder, DIGEST_LOCK, NULL);
-    int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    int lock = files_open_lock(user_folder, DIGEST_LOCK, error);
     if (lock < 0)
-        return error_set(error, "cannot open %s: %m", path);
+        return -1;
     /* Waits: the holder may be at another array, or may have missed our task. */
     TEMP_FAILURE_RETRY(flock(lock, LOCK_EX));
     g_autoptr(GPtrArray) tasks = due_tasks(user_folder, array_id);

@@ -46,32 +46,44 @@ uint64_t files_size(const char *path)
     return bytes_seen;
 }
 
-static int open_lock(const char *results, int flags)
+static int open_lock(const char *folder, const char *name, int flags)
 {
-    g_autofree char *path = g_build_filename(results, RESULTS_LOCK, NULL);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
     return open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | flags, 0600);
+}
+
+int files_open_lock(const char *folder, const char *name, struct error *error)
+{
+    int fd = open_lock(folder, name, O_CREAT);
+    return fd >= 0 ? fd : error_set(error, "cannot open %s/%s: %m", folder, name);
+}
+
+bool files_try_lock(int lock, unsigned seconds)
+{
+    const gint64 deadline = g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND;
+    while (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        if (g_get_monotonic_time() >= deadline)
+            return false;
+        g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+    }
+    return true;
 }
 
 int files_lock(const char *results, struct error *error)
 {
-    int fd = open_lock(results, O_CREAT);
-    if (fd < 0)
-        return error_set(error, "cannot open %s/" RESULTS_LOCK ": %m", results);
+    int fd = files_open_lock(results, RESULTS_LOCK, error);
     /* On a file system without locks, the nodes still elect one of them to finish the job. */
-    TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
+    if (fd >= 0)
+        TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
     return fd;
 }
 
 bool files_stays_locked(const char *results)
 {
-    int fd = open_lock(results, 0);
+    int fd = open_lock(results, RESULTS_LOCK, 0);
     if (fd < 0)
         return false;
-    const gint64 deadline = g_get_monotonic_time() + LOCK_PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
-    bool locked;
-    while ((locked = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) &&
-           g_get_monotonic_time() < deadline)
-        g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+    bool locked = !files_try_lock(fd, LOCK_PATIENCE_SECONDS);
     close(fd);
     return locked;
 }

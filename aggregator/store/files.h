@@ -12,6 +12,12 @@ char **files_list(const char *folder);
 /* The bytes of all files under `path`. Follows no link. */
 uint64_t files_size(const char *path);
 
+/* Opens FOLDER/NAME for flock(), and makes it if it is absent. */
+int files_open_lock(const char *folder, const char *name, struct error *error);
+
+/* Takes that lock, unless another process still holds it after `seconds`. */
+bool files_try_lock(int lock, unsigned seconds);
+
 /* Waits for the job's lock, and returns a descriptor that holds it until it is closed. */
 int files_lock(const char *results, struct error *error);
 

@@ -8,9 +8,9 @@
 
 #include "aggregator/store/as_owner.h"
 #include "aggregator/store/files.h"
+#include "aggregator/store/leave_root.h"
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
-#include "common/process.h"
 #include "sampler/run/run.h"
 
 #define SETTLE_WAIT_MS 3000
@@ -21,9 +21,8 @@
 static void add_if_owned(GPtrArray *folders, const char *parent, const char *name, uid_t uid)
 {
     g_autofree char *path = g_build_filename(parent, name, NULL);
-    struct stat status;
-    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-        (uid == STORE_ANY_USER || status.st_uid == uid))
+    uid_t owner;
+    if (owner_of(path, &owner) && (uid == STORE_ANY_USER || owner == uid))
         g_ptr_array_add(folders, g_steal_pointer(&path));
 }
 
@@ -136,51 +135,52 @@ static char *search_store(const struct policy *policy, uid_t uid, const char *jo
     return search.found;
 }
 
-static int tell_if_found(const char *folder, void *job, GString *answer,
+/* Answers with the job's path, if the owner has it. */
+static int tell_if_found(const struct owner *owner, const void *job, GString *answer,
                          struct error *error G_GNUC_UNUSED)
 {
     struct search search = {.job = job};
-    search_user_folder(&search, folder);
-    g_string_assign(answer, search.found != NULL ? strrchr(search.found, '/') + 1 : "");
+    for (guint i = 0; i < owner->folders->len; i++)
+        search_user_folder(&search, owner->folders->pdata[i]);
+    g_string_assign(answer, search.found != NULL ? search.found : "");
     g_free(search.found);
     return 0;
 }
 
-/* Root reads nothing that a user wrote. */
-static int leave_root_for(uid_t owner, struct error *error)
+static GPtrArray *readable_owners(const struct policy *policy)
 {
-    if (geteuid() != 0 || owner == 0)
-        return 0;
-    process_trim_environment(); /* the user could read that of a program that we start */
-    return process_become(owner, PROCESS_USUAL_GROUP, error);
+    g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
+    g_autoptr(GPtrArray) readable = g_ptr_array_new();
+    for (char **folder = folders; *folder != NULL; folder++) {
+        if (geteuid() == 0 || access(*folder, R_OK | X_OK) == 0)
+            g_ptr_array_add(readable, *folder);
+    }
+    g_ptr_array_add(readable, NULL);
+    return owners_of((char **)readable->pdata);
 }
 
 /* Finds whose job it is, or leaves STORE_ANY_USER. Anyone can make a folder with another's job id
  * and any dates, so of several users none is preferred. */
-static int find_owner(const struct policy *policy, const char *job, uid_t *owner,
-                      struct error *error)
+static int find_owner(const struct policy *policy, const char *job, uid_t *uid, struct error *error)
 {
-    bool disputed = false;
+    unsigned holders = 0;
     g_autoptr(GString) paths = g_string_new(NULL);
-    g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
-    *owner = STORE_ANY_USER;
-    for (char **folder = folders; *folder != NULL; folder++) {
-        uid_t uid;
-        g_autoptr(GString) name = g_string_new(NULL);
-        if (!as_owner_find(*folder, &uid))
+    g_autoptr(GPtrArray) owners = readable_owners(policy);
+    as_owners(owners, &(struct owner_work){tell_if_found, job, SEARCH_SECONDS, SEARCH_SECONDS});
+    *uid = STORE_ANY_USER;
+    for (guint i = 0; i < owners->len; i++) {
+        const struct owner *owner = owners->pdata[i];
+        gsize length = 0;
+        const char *path = owner->answer != NULL ? g_bytes_get_data(owner->answer, &length) : NULL;
+        if (length == 0)
             continue;
-        if (geteuid() == 0)
-            as_owner(uid, *folder, tell_if_found, (void *)job, SEARCH_SECONDS, name, NULL);
-        else
-            tell_if_found(*folder, (void *)job, name, NULL);
-        if (name->len == 0)
-            continue;
-        disputed |= *owner != STORE_ANY_USER && *owner != uid;
-        *owner = uid;
-        g_string_append_printf(paths, " %s/%s", *folder, name->str);
+        holders++;
+        *uid = owner->uid;
+        g_string_append_printf(paths, " %.*s", (int)length, path);
     }
-    return disputed ? error_set(error, "several users have a job %s; name one:%s", job, paths->str)
-                    : 0;
+    if (holders > 1)
+        return error_set(error, "several users have a job %s; name one:%s", job, paths->str);
+    return 0;
 }
 
 static char *find_in_store(const struct policy *policy, const char *job, struct error *error)
@@ -208,28 +208,6 @@ static char *absolute(const char *path)
 {
     g_autofree char *here = g_get_current_dir();
     return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(here, path, NULL);
-}
-
-/* Root whose path leads through a user's folder in the store becomes that user. */
-static int leave_root_in_store(const char *job, const char *policy_path, struct error *error)
-{
-    struct stat store, status;
-    struct policy *policy = geteuid() == 0 ? policy_load(policy_path, NULL) : NULL;
-    bool has_store = policy != NULL && policy->store != NULL && stat(policy->store, &store) == 0;
-    policy_destroy(policy);
-    g_autofree char *path = absolute(job);
-    bool in_store = false;
-    for (const char *name = path; has_store && *name != '\0';) {
-        name += strspn(name, "/");
-        bool is_users = in_store && *name != '.';
-        name = strchrnul(name, '/');
-        g_autofree char *so_far = g_strndup(path, name - path);
-        if (is_users && lstat(so_far, &status) == 0)
-            return leave_root_for(status.st_uid, error);
-        in_store = stat(so_far, &status) == 0 && status.st_dev == store.st_dev &&
-                   status.st_ino == store.st_ino;
-    }
-    return 0;
 }
 
 /* srun returns a moment before its job's nodes hear that the job has ended. */
@@ -260,9 +238,9 @@ char *store_resolve(const char *job, const char *policy_path, struct error *erro
 {
     char *path = NULL;
     bool is_id = job == NULL || g_regex_match_simple("^[0-9]+([._][0-9]+)?$", job, 0, 0);
-    /* An id is also a path in the current folder, which may be a user's in the store. */
+    /* An id is also a path in the current folder, which may be a user's. */
     bool is_path = job != NULL && (!is_id || path_exists(".", job));
-    if (is_path && leave_root_in_store(job, policy_path, error) < 0)
+    if (is_path && leave_root_to_read(job, error) < 0)
         return NULL;
     if (is_path && is_results_or_file(job)) {
         path = absolute(job);
@@ -270,6 +248,9 @@ char *store_resolve(const char *job, const char *policy_path, struct error *erro
         struct policy *policy = policy_load(policy_path, error);
         path = policy != NULL ? find_in_store(policy, job, error) : NULL;
         policy_destroy(policy);
+        /* Even root's own job may be a link to a place that is not root's. */
+        if (path != NULL && leave_root_to_read(path, error) < 0)
+            g_clear_pointer(&path, g_free);
     } else if (access(job, R_OK) < 0) {
         error_set(error, "%s: %m", job);
     } else {

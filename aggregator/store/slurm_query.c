@@ -6,7 +6,6 @@
 
 #define BATCH 256 /* paths on one command line */
 #define ANSWER_WAIT_MS 60000
-#define RESCUE_WAIT_MS 600000
 
 static int settle_batch(const char *helper, char *const *results, size_t count, int wait_ms,
                         bool *over, struct error *error)
@@ -46,10 +45,10 @@ bool slurm_query_array_is_over(uint64_t array_id)
     return answer == HELPER_OVER;
 }
 
-void slurm_query_rescue_scratch(const char *policy_path)
+void slurm_query_rescue_scratch(const char *policy_path, int wait_ms)
 {
     char helper[PATH_MAX];
     const char *argv[] = {helper, HELPER_RESCUE, policy_path != NULL ? policy_path : "", NULL};
     if (install_find(INSTALL_SLURM_HELPER, helper) == 0)
-        process_detach_program(argv, RESCUE_WAIT_MS, NULL, 0);
+        process_detach_program(argv, wait_ms, NULL, 0);
 }

@@ -17,6 +17,6 @@ int slurm_query_settle(char *const *results, size_t count, int wait_ms, bool *ov
 bool slurm_query_array_is_over(uint64_t array_id);
 
 /* Ships and removes what ended jobs have left in this node's scratch. */
-void slurm_query_rescue_scratch(const char *policy_path);
+void slurm_query_rescue_scratch(const char *policy_path, int wait_ms);
 
 #endif

@@ -18,9 +18,8 @@ char **store_jobs(const char *user_folder);
 /* Turns a command's JOB into the path of a results folder or of a report file. JOB is a path, a
  * job id (its newest attempt), ID.N, ARRAY_TASK, or NULL: $SLURM_JOB_ID, else the user's newest.
  * An id is sought among the caller's jobs, then among all that the caller may read, where only one
- * user may have it. Root that names a user's job in the store, by id or path, becomes that user for
- * good. Of a job that has just ended, it waits a moment for the last nodes. `policy_path` may be
- * NULL. */
+ * user may have it. Root gives up its rights for good, as leave_root_to_read() says. Of a job that
+ * has just ended, it waits a moment for the last nodes. `policy_path` may be NULL. */
 char *store_resolve(const char *job, const char *policy_path, struct error *error);
 
 /* Gives the path of the report file for what store_resolve() returned. It aggregates first, under

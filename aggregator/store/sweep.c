@@ -3,261 +3,117 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "aggregator/mail/mail.h"
 #include "aggregator/site/index.h"
 #include "aggregator/store/as_owner.h"
 #include "aggregator/store/files.h"
-#include "aggregator/store/raw_data.h"
 #include "aggregator/store/retention.h"
-#include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
+#include "aggregator/store/upkeep.h"
 #include "common/log.h"
 
-#define DAY (24 * 3600)
-#define SLURM_WAIT_MS 120000
 #define SECONDS_FOR_ONE_USER 1800
-/* Older jobs are opened only if a mark in their folder asks for it, which keeps a sweep cheap. */
-#define RECENT_SECONDS (7 * DAY)
+#define TURN_LOCK ".sweep"
 
-struct user {
+struct sweep {
     const struct policy *policy;
-    uid_t uid;
-    GPtrArray *folders;
-    uint64_t held;  /* bytes */
-    uint64_t share; /* the most that the user may keep */
+    unsigned wait_seconds;
+    uint64_t share; /* the most bytes that a user may keep */
 };
 
-/* One pass over one folder of a user's. */
-struct pass {
-    const struct policy *policy;
-    const char *folder;
-    GHashTable *arrays; /* ids of those that owe a digest */
-    unsigned failures;
-};
-
-static void check(struct pass *pass, int result, const struct error *error)
+static uint64_t bytes_held(const struct owner *owner)
 {
-    if (result < 0) {
-        log_error("%s", error->text);
-        pass->failures++;
-    }
-}
-
-/* A node that is thought lost may yet be writing. */
-static int merge(const char *results, struct error *error)
-{
-    if (path_exists(results, RESULTS_PENDING) && retention_age(results) < DAY)
-        return 0;
-    int lock = files_lock(results, error);
-    if (lock < 0)
-        return -1;
-    int result = raw_data_merge(results, error);
-    close(lock);
-    return result;
-}
-
-static int finish_and_merge(const char *results, const struct policy *policy, struct error *error)
-{
-    store_await_nodes(results);
-    int result = store_finish(results, policy, STORE_IN_SWEEP, error);
-    if (path_exists(results, RESULTS_FINISHED) && merge(results, result == 0 ? error : NULL) < 0)
-        return -1;
-    return result;
-}
-
-static bool is_known_to_be_over(const char *results, const struct job_record *record)
-{
-    return record->state[0] != '\0' &&
-           (!path_exists(results, RESULTS_PENDING) || path_exists(results, RESULTS_FINISHED));
-}
-
-int sweep_job(char *results, const struct policy *policy, struct error *error)
-{
-    struct job_record record;
-    if (!store_is_own(results))
-        return error_set(error, "%s is another user's", results);
-    if (job_record_read(results, &record, error) < 0)
-        return -1;
-    bool over = is_known_to_be_over(results, &record);
-    if (!over && slurm_query_settle(&results, 1, SLURM_WAIT_MS, &over, error) < 0)
-        return -1;
-    if (!over)
-        return error_set(error, "the job of %s has not ended", results);
-    return finish_and_merge(results, policy, error);
-}
-
-static void finish(struct pass *pass, const char *results)
-{
-    struct error error;
-    struct job_record record;
-    if (files_stays_locked(results)) {
-        log_info("%s is in use, and is left for the next sweep", results);
-        return;
-    }
-    check(pass, finish_and_merge(results, pass->policy, &error), &error);
-    if (path_exists(results, RESULTS_MAIL_DUE) && job_record_read(results, &record, NULL) == 0 &&
-        record.array_id != 0)
-        g_hash_table_add(pass->arrays, GSIZE_TO_POINTER(record.array_id));
-}
-
-static bool needs_a_look(const char *results)
-{
-    return !path_exists(results, RESULTS_FINISHED) || retention_age(results) < RECENT_SECONDS ||
-           path_exists(results, RESULTS_PENDING) || path_exists(results, RESULTS_MAIL_DUE) ||
-           path_exists(results, RESULTS_INDEX_DUE);
-}
-
-static void finish_jobs(struct pass *pass, char **jobs)
-{
-    struct error error;
-    g_autoptr(GPtrArray) doubtful = g_ptr_array_new();
-    for (; *jobs != NULL; jobs++) {
-        struct job_record record;
-        if (!needs_a_look(*jobs) || !path_exists(*jobs, JOB_RECORD_NAME) || !store_is_own(*jobs))
-            continue;
-        if (job_record_read(*jobs, &record, &error) < 0)
-            log_warning("%s", error.text);
-        else if (is_known_to_be_over(*jobs, &record))
-            finish(pass, *jobs);
-        else if (record.id != 0)
-            g_ptr_array_add(doubtful, *jobs);
-    }
-    char **asked = (char **)doubtful->pdata;
-    g_autofree bool *over = g_new0(bool, doubtful->len + 1);
-    check(pass, slurm_query_settle(asked, doubtful->len, SLURM_WAIT_MS, over, &error), &error);
-    for (guint i = 0; i < doubtful->len; i++) {
-        if (over[i] && path_exists(asked[i], JOB_RECORD_NAME))
-            finish(pass, asked[i]);
-    }
-}
-
-static void send_digest(void *id, void *value G_GNUC_UNUSED, void *data)
-{
-    struct pass *pass = data;
-    struct error error;
-    if (slurm_query_array_is_over(GPOINTER_TO_SIZE(id)))
-        check(pass, mail_array(pass->folder, GPOINTER_TO_SIZE(id), pass->policy, &error), &error);
-}
-
-/* An srun that was killed could not take its own away. */
-static void remove_old_deposits(const char *folder)
-{
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        struct stat status;
-        if (g_str_has_prefix(name, RESULTS_DEPOSIT_PREFIX) && lstat(path, &status) == 0 &&
-            status.st_mtime + DAY < time(NULL))
-            unlink(path);
-    }
-}
-
-static void expire_jobs(struct pass *pass, char **jobs)
-{
-    const struct retention_policy *retention = &pass->policy->retention;
-    struct error error;
-    bool any_gone = false;
-    for (; *jobs != NULL && (retention->reports_ns != 0 || retention->raw_ns != 0); jobs++) {
-        int gone = retention_expire(*jobs, retention, &error);
-        check(pass, gone, &error);
-        any_gone |= gone == 1;
-    }
-    if (any_gone)
-        check(pass, index_refresh(pass->folder, &error), &error);
-    remove_old_deposits(pass->folder);
+    uint64_t held = 0;
+    for (guint i = 0; i < owner->folders->len; i++)
+        held += files_size(owner->folders->pdata[i]);
+    return held;
 }
 
 /* Answers with the bytes that the user holds afterwards, where the store has a cap. */
-static int tend_user(const char *first_folder, void *data, GString *answer, struct error *error)
+static int tend_user(const struct owner *owner, const void *data, GString *answer,
+                     struct error *error)
 {
-    const struct user *user = data;
-    g_autoptr(GHashTable) arrays = g_hash_table_new(NULL, NULL);
-    struct pass pass = {.policy = user->policy, .arrays = arrays};
-    uint64_t held = 0;
+    const struct sweep *sweep = data;
+    const char *first = owner->folders->pdata[0];
+    /* Slow work outlives its sweep, and must not pile up. A full store takes no new lock file, and
+     * needs the sweep most. */
+    int lock = files_open_lock(first, TURN_LOCK, NULL);
+    if (lock >= 0 && !files_try_lock(lock, sweep->wait_seconds + 1))
+        return error_set(error, "an earlier sweep is still at work on %s", first);
     umask(022);
-    for (guint i = 0; i < user->folders->len; i++) {
-        pass.folder = user->folders->pdata[i];
-        g_auto(GStrv) jobs = store_jobs(pass.folder);
-        finish_jobs(&pass, jobs);
-        g_hash_table_foreach(arrays, send_digest, &pass);
-        g_hash_table_remove_all(arrays);
-        expire_jobs(&pass, jobs);
-        held += user->policy->retention.max_store_bytes != 0 ? files_size(pass.folder) : 0;
-    }
+    int result = 0;
+    for (guint i = 0; i < owner->folders->len; i++)
+        result |= upkeep_folder(owner->folders->pdata[i], sweep->policy, error);
+    uint64_t held = sweep->policy->retention.max_store_bytes != 0 ? bytes_held(owner) : 0;
     g_string_append_len(answer, (const char *)&held, sizeof held);
-    return pass.failures == 0 ? 0 : error_set(error, "%s is not fully swept", first_folder);
+    return result;
 }
 
-static int trim_user(const char *first_folder G_GNUC_UNUSED, void *data,
-                     GString *answer G_GNUC_UNUSED, struct error *error)
+static int trim_user(const struct owner *owner, const void *data, GString *answer G_GNUC_UNUSED,
+                     struct error *error)
 {
-    const struct user *user = data;
-    uint64_t held = user->held;
-    for (guint i = 0; i < user->folders->len && held > user->share; i++) {
-        const char *folder = user->folders->pdata[i];
+    const struct sweep *sweep = data;
+    uint64_t held = bytes_held(owner);
+    for (guint i = 0; i < owner->folders->len && held > sweep->share; i++) {
+        const char *folder = owner->folders->pdata[i];
         g_auto(GStrv) jobs = store_jobs(folder);
         uint64_t before = files_size(folder);
-        if (retention_free(jobs, held - user->share, error) < 0 || index_refresh(folder, error) < 0)
+        if (retention_free(jobs, held - sweep->share, error) < 0 ||
+            index_refresh(folder, error) < 0)
             return -1;
         held = held - MIN(held, before) + files_size(folder);
     }
     return 0;
 }
 
-/* A user who made many folders still gets one turn and one share. */
-static GArray *list_users(const struct policy *policy, char **folders)
+static int work_for(GPtrArray *owners, const struct sweep *sweep, owner_task *task)
 {
-    GArray *users = g_array_new(FALSE, FALSE, sizeof(struct user));
-    g_autoptr(GHashTable) folders_by_owner = g_hash_table_new(NULL, NULL);
-    for (uid_t uid; *folders != NULL; folders++) {
-        if (!as_owner_find(*folders, &uid))
-            continue;
-        void *owner = GUINT_TO_POINTER(uid);
-        if (!g_hash_table_contains(folders_by_owner, owner)) {
-            struct user user = {.policy = policy, .uid = uid, .folders = g_ptr_array_new()};
-            g_array_append_val(users, user);
-            g_hash_table_insert(folders_by_owner, owner, user.folders);
+    int result = 0;
+    as_owners(owners, &(struct owner_work){task, sweep, sweep->wait_seconds, SECONDS_FOR_ONE_USER});
+    for (guint i = 0; i < owners->len; i++) {
+        const struct owner *owner = owners->pdata[i];
+        if (owner->outcome == OWNER_SLOW)
+            log_warning("%s, and goes on by itself", owner->error.text);
+        if (owner->outcome == OWNER_FAILED) {
+            log_error("%s", owner->error.text);
+            result = -1;
         }
-        g_ptr_array_add(g_hash_table_lookup(folders_by_owner, owner), *folders);
     }
-    return users;
-}
-
-static int work_for(struct user *user, owner_work work)
-{
-    struct error error;
-    g_autoptr(GString) answer = g_string_new(NULL);
-    int result = as_owner(user->uid, user->folders->pdata[0], work, user, SECONDS_FOR_ONE_USER,
-                          answer, &error);
-    if (result < 0)
-        log_error("%s", error.text);
-    if (answer->len == sizeof user->held)
-        memcpy(&user->held, answer->str, sizeof user->held);
     return result;
 }
 
-int sweep_store(const struct policy *policy)
+/* What tend_user() has answered, or 0. */
+static uint64_t bytes_told(const struct owner *owner)
+{
+    uint64_t held = 0;
+    if (owner->answer != NULL && g_bytes_get_size(owner->answer) == sizeof held)
+        memcpy(&held, g_bytes_get_data(owner->answer, NULL), sizeof held);
+    return held;
+}
+
+static int hold_to_cap(GPtrArray *owners, struct sweep *sweep)
+{
+    g_autofree uint64_t *held = g_new(uint64_t, owners->len + 1);
+    for (guint i = 0; i < owners->len; i++)
+        held[i] = bytes_told(owners->pdata[i]);
+    sweep->share =
+        retention_fair_share(held, owners->len, sweep->policy->retention.max_store_bytes);
+    g_autoptr(GPtrArray) over = g_ptr_array_new();
+    for (guint i = 0; i < owners->len; i++) {
+        if (bytes_told(owners->pdata[i]) > sweep->share)
+            g_ptr_array_add(over, owners->pdata[i]);
+    }
+    return work_for(over, sweep, trim_user);
+}
+
+int sweep_store(const struct policy *policy, unsigned wait_seconds)
 {
     if (policy->store != NULL && access(policy->store, R_OK | X_OK) < 0) {
         log_error("cannot read the store %s: %m", policy->store);
         return -1;
     }
     g_auto(GStrv) folders = store_user_folders(policy, geteuid() == 0 ? STORE_ANY_USER : geteuid());
-    g_autoptr(GArray) users = list_users(policy, folders);
-    g_autofree uint64_t *held = g_new(uint64_t, users->len + 1);
-    int result = 0;
-    for (guint i = 0; i < users->len; i++) {
-        struct user *user = &g_array_index(users, struct user, i);
-        result |= work_for(user, tend_user);
-        held[i] = user->held;
-    }
-    uint64_t share = retention_fair_share(held, users->len, policy->retention.max_store_bytes);
-    for (guint i = 0; i < users->len; i++) {
-        struct user *user = &g_array_index(users, struct user, i);
-        user->share = share;
-        if (user->held > share)
-            result |= work_for(user, trim_user);
-        g_ptr_array_unref(user->folders);
-    }
-    return result;
+    g_autoptr(GPtrArray) owners = owners_of(folders);
+    struct sweep sweep = {.policy = policy, .wait_seconds = wait_seconds};
+    int result = work_for(owners, &sweep, tend_user);
+    return hold_to_cap(owners, &sweep) | result;
 }

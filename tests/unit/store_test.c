@@ -268,25 +268,69 @@ START_TEST(the_fair_share_is_the_largest_that_fits)
 }
 END_TEST
 
-static int tell_uid(const char *folder G_GNUC_UNUSED, void *stop, GString *output,
+/* User 65533 stops its child. */
+static int tell_uid(const struct owner *owner, const void *data G_GNUC_UNUSED, GString *answer,
                     struct error *why)
 {
-    if (stop != NULL)
+    if (owner->uid == 65533)
         raise(SIGSTOP);
-    g_string_append_printf(output, "%u %u", getuid(), geteuid());
+    g_string_append_printf(answer, "%u %u", getuid(), geteuid());
     return error_set(why, "as planned");
+}
+
+static struct owner *add_owner(GPtrArray *owners, uid_t uid)
+{
+    static GPtrArray *folders;
+    if (folders == NULL)
+        g_ptr_array_add(folders = g_ptr_array_new(), "folder");
+    struct owner *owner = g_new0(struct owner, 1);
+    *owner = (struct owner){.uid = uid, .folders = folders};
+    g_ptr_array_add(owners, owner);
+    return owner;
 }
 
 START_TEST(root_works_as_the_owner_and_waits_for_no_stopped_child)
 {
-    uid_t owner = geteuid() == 0 ? 65534 : geteuid();
-    g_autoptr(GString) output = g_string_new(NULL);
-    g_autofree char *expected = g_strdup_printf("%u %u", owner, owner);
-    ck_assert_int_eq(as_owner(owner, store_top, tell_uid, NULL, 1000, output, &error), -1);
-    ck_assert_str_eq(error.text, "as planned");
-    ck_assert_str_eq(output->str, expected);
-    ck_assert_int_eq(as_owner(owner, store_top, tell_uid, "stop", 1000, NULL, &error), -1);
-    assert_contains(error.text, "stopped");
+    g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
+    const struct owner *stopping = add_owner(owners, 65533), *plain = add_owner(owners, 65534);
+    as_owners(owners, &(struct owner_work){tell_uid, NULL, 1000, 1000});
+    ck_assert(stopping->outcome == OWNER_FAILED && stopping->answer == NULL);
+    assert_contains(stopping->error.text, "stopped");
+
+    uid_t uid = geteuid() == 0 ? plain->uid : geteuid();
+    g_autofree char *text = g_strdup_printf("%u %u", uid, uid);
+    g_autoptr(GBytes) expected = g_bytes_new(text, strlen(text));
+    g_autoptr(GBytes) answer = plain->answer;
+    ck_assert(plain->outcome == OWNER_FAILED && g_bytes_equal(answer, expected));
+    ck_assert_str_eq(plain->error.text, "as planned");
+}
+END_TEST
+
+#define WAITING_USERS 9
+
+/* All but the last user wait for the last. */
+static int wait_for_last(const struct owner *owner, const void *data, GString *answer G_GNUC_UNUSED,
+                         struct error *why G_GNUC_UNUSED)
+{
+    const int *ends = data;
+    char bytes[WAITING_USERS] = "";
+    return (owner->uid == 65534 ? write(ends[1], bytes, sizeof bytes) : read(ends[0], bytes, 1)) -
+           1;
+}
+
+START_TEST(no_turn_waits_for_the_end_of_another)
+{
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
+    for (uid_t uid = 65534 - WAITING_USERS; uid <= 65534; uid++)
+        add_owner(owners, uid);
+    as_owners(owners, &(struct owner_work){wait_for_last, ends, 1000, 1000});
+    for (guint i = 0; i < owners->len; i++) {
+        const struct owner *owner = owners->pdata[i];
+        ck_assert_int_eq(owner->outcome, OWNER_DONE);
+        g_bytes_unref(owner->answer);
+    }
 }
 END_TEST
 
@@ -295,11 +339,11 @@ START_TEST(only_a_folder_has_an_owner_to_work_as)
     uid_t owner = STORE_ANY_USER;
     store_put(store_path("folder/file"), "");
     ck_assert_int_eq(symlink("folder", store_path("link")), 0);
-    ck_assert(!as_owner_find(store_path("link"), &owner));
-    ck_assert(!as_owner_find(store_path("folder/file"), &owner));
-    ck_assert(as_owner_find(store_path("folder"), &owner) && owner == geteuid());
+    ck_assert(!owner_of(store_path("link"), &owner));
+    ck_assert(!owner_of(store_path("folder/file"), &owner));
+    ck_assert(owner_of(store_path("folder"), &owner) && owner == geteuid());
     chmod(store_path("folder"), 0777);
-    ck_assert_int_eq(as_owner_find(store_path("folder"), &owner), geteuid() != 0);
+    ck_assert_int_eq(owner_of(store_path("folder"), &owner), geteuid() != 0);
 }
 END_TEST
 
@@ -309,7 +353,7 @@ START_TEST(a_job_that_stays_locked_holds_up_no_other)
     g_autofree char *locked =
         add_job((struct job_record){.id = 5, .state = "FAILED", .requested = 1});
     int lock = files_lock(locked, &error);
-    ck_assert_int_eq(sweep_store(ended.policy), 0);
+    ck_assert_int_eq(sweep_store(ended.policy, 1000), 0);
     ck_assert(path_exists(ended.results, RESULTS_FINISHED));
     ck_assert(!path_exists(locked, RESULTS_FINISHED));
     close(lock);
@@ -330,6 +374,7 @@ Suite *store_suite(void)
     tcase_add_test(tests, a_report_outlives_its_data);
     tcase_add_test(tests, the_fair_share_is_the_largest_that_fits);
     tcase_add_test(tests, root_works_as_the_owner_and_waits_for_no_stopped_child);
+    tcase_add_test(tests, no_turn_waits_for_the_end_of_another);
     tcase_add_test(tests, only_a_folder_has_an_owner_to_work_as);
     tcase_add_test(tests, a_job_that_stays_locked_holds_up_no_other);
     suite_add_tcase(suite, tests);

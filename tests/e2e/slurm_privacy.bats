@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# One user's files and jobs reach neither root nor another user's results.
+# shellcheck disable=SC2016 # job scripts are quoted for the job's shell
+
+load common
+load cluster
+
+setup_file() {
+    cluster_up 1
+    ROUNDS=$(build_program openmpi slurm/rounds.c)
+    export ROUNDS SLURM_MPI_TYPE=pmix
+}
+
+setup() {
+    need_two_users
+    cd "$WORK" || return
+    set_policy
+}
+
+teardown_file() {
+    cluster_down
+}
+
+# reads_as USER PATH COMMAND...: root's COMMAND succeeds, and opens PATH or what is in it, but only
+# after it has become USER.
+reads_as() {
+    as_admin strace -f -qq -o "$BATS_TEST_TMPDIR/calls" -e trace=openat,setresuid "${@:3}" >/dev/null
+    awk -v uid="$(id -u "$1")" -v path="$2" '
+        $2 ~ /^setresuid/ { became = $2 == "setresuid(" uid "," }
+        index($0, path) && !/O_PATH|O_DIRECTORY/ { if (became) read = 1; else early = 1 }
+        END { exit early || !read }' "$BATS_TEST_TMPDIR/calls"
+}
+
+@test "root reads a user's files as that user, wherever they lie" {
+    job_srun -n2 --mpiprof=full,trace,dir=mine "$ROUNDS"
+    wait_for_report
+    as_user mpiprof timeline mine -o mine.db
+    for words in report "diff $JOB" events 'view -o page.html' 'timeline -o root.db' \
+        'export --format chrome' 'export --format otf2 -o otf2' \
+        sweep 'sweep --on-node'; do
+        # shellcheck disable=SC2086
+        reads_as "$USER1" mine/ mpiprof $words mine
+    done
+    reads_as "$USER1" mine/ mpiprof report mine/report.json.zst
+    as_user cp "$POLICY" mine.yaml
+    reads_as "$USER1" mine.yaml mpiprof policy check mine.yaml
+    reads_as "$USER1" mine.yaml mpiprof policy explain --policy mine.yaml
+}
+
+@test "root stays root only for what no user could have written or replaced" {
+    job_srun --mpiprof "$ROUNDS"
+    wait_for_report
+    cp -r "$RESULTS" roots
+    ln -s roots by-root
+    as_admin mpiprof report by-root -o report.txt
+    [[ $(stat -c %U report.txt) == root ]]
+
+    CLUSTER_USER=$USER2 as_user ln -s roots by-user
+    reads_as "$USER2" by-user/ mpiprof report by-user
+    chown "$USER2" roots/nodes/n1.bundle
+    reads_as "$USER2" by-root/ mpiprof report by-root
+    chown root roots/nodes/n1.bundle
+    chmod o+w roots/report.json.zst
+    reads_as nobody roots/ mpiprof report roots
+
+    # A link gets its maker no further than they could go themselves.
+    CLUSTER_USER=$USER2 as_user ln -s "$RESULTS" to-another
+    run -1 as_admin mpiprof report to-another
+    [[ $output == *"closed to $USER2"* ]]
+}
+
+@test "a user whose part of the sweep never ends holds up no other user, and no later sweep" {
+    # The first user in the store's order gets a mailer that hangs.
+    printf '#!/bin/sh\ncat >/dev/null\n[ "$(id -un)" = %s ] || exit 0\necho >>%s/hanging\n%s\n' \
+        "$USER2" "$WORK" "while [ -e $WORK/hanging ]; do sleep 0.1; done" >mailer
+    chmod 755 mailer
+    set_policy 'aggregate: sweep' "mail: {when: always, command: $WORK/mailer}"
+    CLUSTER_USER=$USER2 job_srun --mpiprof "$ROUNDS"
+    slow=$RESULTS
+    for sweep in first second; do
+        job_srun --mpiprof "$ROUNDS"
+        wait_until 300 cluster_is_quiet
+        as_admin mpiprof sweep --wait 1s >"$sweep.log" 2>&1 3>&-
+        grep -q "$STORE/$USER2 takes over 1 s, and goes on" "$sweep.log"
+        wait_for_report
+        wait_until 120 test ! -e "$RESULTS/mail-due" -a -e hanging
+    done
+    [[ -e $slow/mail-due && $(wc -l <hanging) == 1 ]]
+    rm hanging
+    wait_until 120 test ! -e "$slow/mail-due"
+}
