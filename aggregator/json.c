@@ -40,12 +40,14 @@ void json_set_members(json_t *object, json_t *members)
 static void set_estimate(json_t *object, const char *key, struct estimate estimate,
                          json_t *(*convert)(double))
 {
-    json_object_set_new(object, key, convert(estimate.value));
+    json_object_set_new_nocheck(object, key, convert(estimate.value));
     if (isnan(estimate.value) || !(estimate.low < estimate.high))
         return;
     g_autofree char *interval_key = g_strconcat(key, "_ci95", NULL);
-    json_object_set_new(object, interval_key,
-                        json_pack("[oo]", convert(estimate.low), convert(estimate.high)));
+    json_t *interval = json_array();
+    json_array_append_new(interval, convert(estimate.low));
+    json_array_append_new(interval, convert(estimate.high));
+    json_object_set_new_nocheck(object, interval_key, interval);
 }
 
 void json_set_estimate(json_t *object, const char *key, struct estimate estimate)
@@ -79,10 +81,10 @@ char *ranks_as_text(const int32_t *ranks, size_t count, char separator)
             last++;
         if (first > 0)
             g_string_append_c(list, separator);
-        json_append_integer(list, ranks[first]);
+        append_integer(list, ranks[first]);
         if (ranks[last] > ranks[first]) {
             g_string_append_c(list, '-');
-            json_append_integer(list, ranks[last]);
+            append_integer(list, ranks[last]);
         }
     }
     return g_string_free(list, FALSE);
@@ -93,119 +95,6 @@ void json_set_ranks(json_t *object, const int32_t *ranks, size_t count)
     g_autofree char *list = ranks_as_text(ranks, count, ',');
     json_object_set_new(object, "rank_count", json_integer((json_int_t)count));
     json_object_set_new(object, "rank_list", json_string(list));
-}
-
-static int append_chunk(const char *chunk, size_t size, void *out)
-{
-    g_string_append_len(out, chunk, (gssize)size);
-    return 0;
-}
-
-static void append_by_jansson(GString *out, const json_t *value)
-{
-    json_dump_callback(value, append_chunk, out, JSON_REPORT_FLAGS);
-}
-
-void json_append_text(GString *out, const char *bytes)
-{
-    if (bytes == NULL) {
-        g_string_append(out, "null");
-        return;
-    }
-    const char *end = bytes;
-    while (g_ascii_isprint(*end) && *end != '"' && *end != '\\')
-        end++;
-    if (*end == '\0') {
-        g_string_append_c(out, '"');
-        append_bytes(out, bytes, (size_t)(end - bytes));
-        g_string_append_c(out, '"');
-        return;
-    }
-    g_autoptr(json_t) text = json_text(bytes);
-    append_by_jansson(out, text);
-}
-
-/* Appends value / 10^decimals, without trailing zeros. printf would be most of a large report's
- * time. */
-static void append_decimal(GString *out, int64_t value, int decimals)
-{
-    char digits[24], *end = digits + sizeof digits, *start = end;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    for (; decimals > 0 && rest % 10 == 0; decimals--)
-        rest /= 10;
-    do {
-        *--start = (char)('0' + rest % 10);
-        rest /= 10;
-        if (--decimals == 0)
-            *--start = '.';
-    } while (rest != 0 || decimals >= 0);
-    if (value < 0)
-        *--start = '-';
-    append_bytes(out, start, (size_t)(end - start));
-}
-
-void json_append_integer(GString *out, int64_t value)
-{
-    append_decimal(out, value, 0);
-}
-
-void json_append_number(GString *out, double value)
-{
-    if (fabs(value) < 1e12) {
-        append_decimal(out, llround(value * 1e6), 6);
-        return;
-    }
-    g_autoptr(json_t) figure = json_figure(value);
-    json_append_value(out, figure);
-}
-
-static void append_real(GString *out, const json_t *real)
-{
-    double value = json_real_value(real), scaled = round(value * 1e10);
-    bool has_no_exponent = fabs(value) >= 1e-4 || (value == 0 && !signbit(value));
-    if (!has_no_exponent || fabs(value) >= 1e5 || scaled / 1e10 != value) {
-        append_by_jansson(out, real);
-        return;
-    }
-    append_decimal(out, (int64_t)scaled, 10);
-    if (value == trunc(value))
-        g_string_append(out, ".0");
-}
-
-static void append_object(GString *out, const json_t *object)
-{
-    const char *key;
-    json_t *member;
-    size_t count = 0;
-    g_string_append_c(out, '{');
-    json_object_foreach((json_t *)object, key, member)
-    {
-        json_append_text(append_bytes(out, ",", count++ > 0), key);
-        json_append_value(g_string_append_c(out, ':'), member);
-    }
-    g_string_append_c(out, '}');
-}
-
-/* The same text as Jansson's, which calls printf for every number and container: that was an eighth
- * of a large job's aggregation. */
-void json_append_value(GString *out, const json_t *value)
-{
-    if (json_is_object(value)) {
-        append_object(out, value);
-    } else if (json_is_array(value)) {
-        g_string_append_c(out, '[');
-        for (size_t i = 0; i < json_array_size(value); i++)
-            json_append_value(append_bytes(out, ",", i > 0), json_array_get(value, i));
-        g_string_append_c(out, ']');
-    } else if (json_is_string(value)) {
-        json_append_text(out, json_string_value(value));
-    } else if (json_is_integer(value)) {
-        json_append_integer(out, json_integer_value(value));
-    } else if (json_is_real(value)) {
-        append_real(out, value);
-    } else if (value != NULL) {
-        g_string_append(out, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
-    }
 }
 
 static double number_or_nan(const json_t *value)

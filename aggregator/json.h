@@ -4,8 +4,8 @@
 
 #include <glib.h>
 #include <jansson.h>
-#include <string.h>
 
+#include "aggregator/append.h"
 #include "aggregator/model.h"
 
 /* How documents are dumped. */
@@ -38,20 +38,8 @@ void json_set_ranks(json_t *object, const int32_t *ranks, size_t count);
 /* "0-3,7" from ascending ranks; a SPEC needs '+' as the separator. Free it with g_free(). */
 char *ranks_as_text(const int32_t *ranks, size_t count, char separator);
 
-/* g_string_append_len(), inline: before GLib 2.76 that call costs more than a short copy. */
-static inline GString *append_bytes(GString *out, const char *bytes, size_t size)
-{
-    if (out->len + size >= out->allocated_len)
-        return g_string_append_len(out, bytes, (gssize)size);
-    memcpy(out->str + out->len, bytes, size);
-    out->len += size;
-    out->str[out->len] = '\0';
-    return out;
-}
-
 /* These append one value as text, several times faster than through a json_t. */
 void json_append_text(GString *out, const char *bytes);
-void json_append_integer(GString *out, int64_t value);
 void json_append_number(GString *out, double value); /* to 6 decimals; null for NAN */
 void json_append_value(GString *out, const json_t *value);
 

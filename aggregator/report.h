@@ -1,5 +1,6 @@
 /* Reads a report: report.json.zst, or the same document uncompressed. See docs/report-format.md.
- * A file that is cut, altered, no report or of a newer schema is an error that says so. */
+ * A file that is cut, altered, no report or of a newer schema is an error that says so. Rows
+ * that nobody asks for are not read, so damage to them goes unnoticed. */
 #ifndef MPIPROF_REPORT_H
 #define MPIPROF_REPORT_H
 
@@ -29,11 +30,15 @@ bool run_is_abridged(const json_t *run);
 typedef int (*report_row_filter)(void *data, size_t run, const char *array, const char *text,
                                  size_t length);
 
+int keep_every_row(void *data, size_t run, const char *array, const char *text, size_t length);
+
 /* What to load beyond what report_load() gives with no rows. */
 struct report_parts {
     /* Gets each row of the long arrays. One that keeps none streams them in constant memory. */
     report_row_filter keep;
     void *data;
+    const char *array;        /* offer only this one's rows; NULL for all */
+    size_t max_rows;          /* offer no more of an array once so many were kept; 0 for no limit */
     bool skips_abridged_runs; /* their rows are not offered to `keep` */
     int whole_run;   /* the number of a run that must not be abridged, or REPORT_EVERY_RUN */
     const char *key; /* one that every run must keep */
@@ -42,12 +47,8 @@ struct report_parts {
 
 json_t *report_load_parts(const char *path, struct report_parts parts, struct error *error);
 
-/* The parts that report_load() asks for. Set only `max_rows`. */
-struct row_budget {
-    size_t max_rows, rows, run;
-    const char *array;
-};
-struct report_parts report_first_rows(struct row_budget *budget);
+/* Reads all of the file, for one who is to print its rows as they come. */
+int report_check(const char *path, struct error *error);
 
 /* Copies the document's text to `out`, once it is known to be whole. */
 int report_copy(const char *path, FILE *out, struct error *error);

@@ -3,10 +3,10 @@
 #include "aggregator/hotspots/folded.h"
 #include "aggregator/hotspots/selected_ranks.h"
 #include "aggregator/json.h"
+#include "aggregator/output.h"
 #include "aggregator/report.h"
 #include "aggregator/store/store.h"
 #include "aggregator/trace/export.h"
-#include "aggregator/trace/output.h"
 #include "cli/trace_options.h"
 
 extern const struct command export_command;

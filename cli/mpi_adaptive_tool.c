@@ -7,7 +7,6 @@
 
 #include "aggregator/trace/database.h"
 #include "aggregator/trace/devkit.h"
-#include "aggregator/trace/output.h"
 #include "aggregator/trace/query.h"
 #include "cli/command.h"
 #include "common/install.h"

@@ -1,9 +1,9 @@
 /* mpiprof report */
 #include <stdlib.h>
 
+#include "aggregator/output.h"
 #include "aggregator/render/render.h"
 #include "aggregator/store/store.h"
-#include "aggregator/trace/output.h"
 #include "cli/command.h"
 
 extern const struct command report_command;

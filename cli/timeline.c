@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "aggregator/output.h"
 #include "aggregator/trace/database.h"
-#include "aggregator/trace/output.h"
 #include "cli/trace_options.h"
 
 extern const struct command timeline_command;

@@ -2,9 +2,9 @@
 
 #include "aggregator/html/viewer.h"
 #include "aggregator/json.h"
+#include "aggregator/output.h"
 #include "aggregator/report.h"
 #include "aggregator/store/store.h"
-#include "aggregator/trace/output.h"
 #include "cli/trace_options.h"
 
 extern const struct command view_command;

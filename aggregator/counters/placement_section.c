@@ -234,16 +234,12 @@ static void append_to_rank(void *state, const struct rank *rank, GString *row)
     const struct placed_rank *placed = &((const struct placement *)state)->ranks[rank->index];
     if (placed->cpus == NULL)
         return;
-    g_string_append(row, ",\"cpus\":");
-    json_append_text(row, placed->cpus);
-    g_string_append(row, ",\"numa_nodes\":");
-    json_append_text(row, placed->numa_nodes);
-    g_string_append(row, ",\"threads\":");
-    json_append_integer(row, placed->threads);
-    g_string_append(row, ",\"cpu_seconds\":");
-    json_append_number(row, placed->cpu_seconds);
-    g_string_append(row, ",\"peak_memory_bytes\":");
-    json_append_integer(row, (int64_t)placed->peak_memory_bytes);
+    json_append_text(append_string(row, ",\"cpus\":"), placed->cpus);
+    json_append_text(append_string(row, ",\"numa_nodes\":"), placed->numa_nodes);
+    append_integer(append_string(row, ",\"threads\":"), placed->threads);
+    json_append_number(append_string(row, ",\"cpu_seconds\":"), placed->cpu_seconds);
+    append_integer(append_string(row, ",\"peak_memory_bytes\":"),
+                   (int64_t)placed->peak_memory_bytes);
 }
 
 static void print_rank(const json_t *rank, GString *out)

@@ -11,85 +11,84 @@
 
 #define MAX_SITES_OF_RANK 20
 
-#define APPEND(out, literal) append_bytes(out, literal, sizeof(literal) - 1)
-
 static void write_pair(void *writer, struct pair_traffic pair)
 {
     GString *out = report_writer_row(writer);
-    json_append_integer(APPEND(out, "{\"from\":"), pair.from);
-    json_append_integer(APPEND(out, ",\"to\":"), pair.to);
-    json_append_integer(APPEND(out, ",\"messages\":"), (int64_t)pair.messages);
-    json_append_integer(APPEND(out, ",\"bytes\":"), (int64_t)pair.bytes);
-    APPEND(out, "}");
+    append_integer(append_string(out, "{\"from\":"), pair.from);
+    append_integer(append_string(out, ",\"to\":"), pair.to);
+    append_integer(append_string(out, ",\"messages\":"), (int64_t)pair.messages);
+    append_integer(append_string(out, ",\"bytes\":"), (int64_t)pair.bytes);
+    append_string(out, "}");
 }
 
 /* `place` may be NULL. */
 static void append_source_line(GString *out, const struct place *place, const char *unknown)
 {
-    json_append_text(APPEND(out, ",\"function\":"),
+    json_append_text(append_string(out, ",\"function\":"),
                      place != NULL ? place->frames->function : unknown);
-    json_append_text(APPEND(out, ",\"file\":"), place != NULL ? place->frames->file : NULL);
-    json_append_number(APPEND(out, ",\"line\":"), place != NULL && place->frames->line != 0
-                                                      ? (double)place->frames->line
-                                                      : NAN);
+    json_append_text(append_string(out, ",\"file\":"), place != NULL ? place->frames->file : NULL);
+    json_append_number(append_string(out, ",\"line\":"), place != NULL && place->frames->line != 0
+                                                             ? (double)place->frames->line
+                                                             : NAN);
 }
 
 static void append_open_call(GString *out, const struct open_call *call)
 {
     if (call->name == NULL) {
-        APPEND(out, "null");
+        append_string(out, "null");
         return;
     }
-    json_append_text(APPEND(out, "{\"name\":"), call->name);
-    json_append_number(APPEND(out, ",\"peer\":"), call->peer >= 0 ? (double)call->peer : NAN);
-    g_string_append(out, call->peer == PEER_ANY ? ",\"any_source\":true" : ",\"any_source\":false");
-    g_string_append(out, call->polling ? ",\"polling\":true" : ",\"polling\":false");
-    json_append_number(APPEND(out, ",\"seconds\":"), call->seconds);
+    json_append_text(append_string(out, "{\"name\":"), call->name);
+    json_append_number(append_string(out, ",\"peer\":"),
+                       call->peer >= 0 ? (double)call->peer : NAN);
+    append_string(out, call->peer == PEER_ANY ? ",\"any_source\":true" : ",\"any_source\":false");
+    append_string(out, call->polling ? ",\"polling\":true" : ",\"polling\":false");
+    json_append_number(append_string(out, ",\"seconds\":"), call->seconds);
     append_source_line(out, call->place, NULL);
-    APPEND(out, "}");
+    append_string(out, "}");
 }
 
 static void append_mpi_seconds(GString *out, const struct rank *rank)
 {
-    json_append_number(APPEND(out, ",\"mpi_seconds\":"), rank->mpi_seconds);
+    json_append_number(append_string(out, ",\"mpi_seconds\":"), rank->mpi_seconds);
     if (rank->mpi_variance <= 0)
         return;
     struct estimate mpi = rank_mpi_seconds(rank, Z95);
-    json_append_number(APPEND(out, ",\"mpi_seconds_ci95\":["), mpi.low);
-    json_append_number(APPEND(out, ","), mpi.high);
-    APPEND(out, "]");
+    json_append_number(append_string(out, ",\"mpi_seconds_ci95\":["), mpi.low);
+    json_append_number(append_string(out, ","), mpi.high);
+    append_string(out, "]");
 }
 
 /* `count_keys` holds `,"MPI_Send":` for each call. */
 static void append_counts(GString *out, const struct rank *rank, const GPtrArray *count_keys)
 {
-    APPEND(out, ",\"counts\":{");
+    append_string(out, ",\"counts\":{");
     for (guint i = 0; i < rank->call_count; i++) {
         const GString *key = count_keys->pdata[rank->calls[i].call];
         append_bytes(out, key->str + (i == 0), key->len - (i == 0));
-        json_append_integer(out, (int64_t)rank->calls[i].count);
+        append_integer(out, (int64_t)rank->calls[i].count);
     }
-    APPEND(out, "}");
+    append_string(out, "}");
 }
 
 static void append_rank(GString *out, const struct rank *rank,
                         const struct active_section *sections, const GPtrArray *count_keys)
 {
-    json_append_integer(APPEND(out, "{\"rank\":"), rank->rank);
-    json_append_text(APPEND(out, ",\"host\":"), rank->node->host);
-    json_append_text(APPEND(out, ",\"executable\":"), rank->executable->name);
-    g_string_append(out, rank_is_sampled(rank) ? ",\"sampled\":true" : ",\"sampled\":false");
-    g_string_append(out, rank->finished ? ",\"finished\":true" : ",\"finished\":false");
-    json_append_number(APPEND(out, ",\"seconds\":"), rank->seconds);
+    append_integer(append_string(out, "{\"rank\":"), rank->rank);
+    json_append_text(append_string(out, ",\"host\":"), rank->node->host);
+    json_append_text(append_string(out, ",\"executable\":"), rank->executable->name);
+    append_string(out, rank_is_sampled(rank) ? ",\"sampled\":true" : ",\"sampled\":false");
+    append_string(out, rank->finished ? ",\"finished\":true" : ",\"finished\":false");
+    json_append_number(append_string(out, ",\"seconds\":"), rank->seconds);
     append_mpi_seconds(out, rank);
-    json_append_integer(APPEND(out, ",\"looks\":"), rank->looks.count);
-    append_open_call(APPEND(out, ",\"open_call\":"), &rank->open_call);
+    append_integer(append_string(out, ",\"looks\":"), rank->looks.count);
+    append_open_call(append_string(out, ",\"open_call\":"), &rank->open_call);
     for (const struct active_section *active = sections; active->section != NULL; active++) {
         if (active->section->append_to_rank != NULL)
             active->section->append_to_rank(active->state, rank, out);
     }
     append_counts(out, rank, count_keys);
-    APPEND(out, "}");
+    append_string(out, "}");
 }
 
 static int compare_site_keys(const void *left, const void *right)
@@ -135,30 +134,30 @@ static void append_sites(GString *out, const struct timings *timings, bool by_pl
     for (guint i = 0; i < (by_place ? MIN(sites->len, MAX_SITES_OF_RANK) : sites->len); i++) {
         const struct site_timing *site = &g_array_index(sites, struct site_timing, i);
         const double *figures = site->figures.of;
-        g_string_append(out, i > 0 ? "," : "");
-        json_append_text(g_string_append(out, by_place ? "{\"call\":" : "{\"name\":"),
+        append_string(out, i > 0 ? "," : "");
+        json_append_text(append_string(out, by_place ? "{\"call\":" : "{\"name\":"),
                          site->call->name);
         if (by_place)
             append_source_line(out, site->place, OTHER_ROW);
-        json_append_number(APPEND(out, ",\"count\":"), figures[FIGURE_COUNT]);
-        json_append_number(APPEND(out, ",\"seconds\":"), figures[FIGURE_SECONDS]);
-        json_append_number(APPEND(out, ",\"bytes_sent\":"), figures[FIGURE_SENT]);
-        json_append_number(APPEND(out, ",\"bytes_received\":"), figures[FIGURE_RECEIVED]);
-        APPEND(out, "}");
+        json_append_number(append_string(out, ",\"count\":"), figures[FIGURE_COUNT]);
+        json_append_number(append_string(out, ",\"seconds\":"), figures[FIGURE_SECONDS]);
+        json_append_number(append_string(out, ",\"bytes_sent\":"), figures[FIGURE_SENT]);
+        json_append_number(append_string(out, ",\"bytes_received\":"), figures[FIGURE_RECEIVED]);
+        append_string(out, "}");
     }
 }
 
 static void append_detail(GString *out, const struct rank *rank,
                           const struct active_section *sections)
 {
-    json_append_integer(APPEND(out, "{\"rank\":"), rank->rank);
-    APPEND(out, ",\"calls\":[");
+    append_integer(append_string(out, "{\"rank\":"), rank->rank);
+    append_string(out, ",\"calls\":[");
     if (rank->timings != NULL)
         append_sites(out, rank->timings, false);
-    APPEND(out, "],\"sites\":[");
+    append_string(out, "],\"sites\":[");
     if (rank->timings != NULL)
         append_sites(out, rank->timings, true);
-    APPEND(out, "]");
+    append_string(out, "]");
 
     g_autoptr(json_t) more = json_object();
     for (const struct active_section *active = sections; active->section != NULL; active++) {
@@ -185,7 +184,7 @@ static GPtrArray *make_count_keys(const struct job *job)
     for (guint i = 0; i < job->call_limit; i++) {
         GString *key = g_string_new(",");
         json_append_text(key, job->calls[i] != NULL ? job->calls[i]->name : NULL);
-        g_ptr_array_add(keys, APPEND(key, ":"));
+        g_ptr_array_add(keys, append_string(key, ":"));
     }
     return keys;
 }

@@ -6,14 +6,15 @@
 
 #include "aggregator/hotspots/function_starts.h"
 
-#define RECENT_ENTRIES 32768
+#define FIRST_ENTRY_SLOTS 256
+#define HASH_FACTOR 0x9e3779b97f4a7c15ULL
 
 enum kind {
     KIND_FUNCTION,
     KIND_LINE,
     KIND_CALL,
     KIND_PATH,
-    KIND_ENTRY
+    KIND_LEAF
 };
 
 /* Everything is found by its kind and three words: interned pointers or numbers. */
@@ -24,12 +25,21 @@ struct known {
     void *value;
 };
 
+/* Every node of every rank's tree is looked up, which a GHashTable made a tenth of the aggregation.
+ */
+struct entry_slot {
+    const struct bundle_module *module;
+    uint64_t offset;
+    guint caller; /* its index plus 1; 0 in a free slot */
+    struct entry entry;
+};
+
 static guint hash_known(gconstpointer key)
 {
-    const uint64_t odd = 0x9e3779b97f4a7c15ULL;
     const struct known *known = key;
-    uint64_t hash = ((uintptr_t)known->first * odd + (uintptr_t)known->second) * odd;
-    return (hash + known->third + known->kind) * odd >> 32;
+    uint64_t hash =
+        ((uintptr_t)known->first * HASH_FACTOR + (uintptr_t)known->second) * HASH_FACTOR;
+    return (hash + known->third + known->kind) * HASH_FACTOR >> 32;
 }
 
 static gboolean same_known(gconstpointer left, gconstpointer right)
@@ -75,7 +85,9 @@ struct call_graph *call_graph_create(struct symbols *symbols)
     graph->paths = g_ptr_array_new_with_free_func(g_free);
     graph->links = g_array_new(FALSE, FALSE, sizeof(struct path_links));
     graph->symbols = symbols;
-    graph->recent_entries = g_new0(struct known, RECENT_ENTRIES);
+    graph->leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf));
+    graph->entry_slots = FIRST_ENTRY_SLOTS;
+    graph->entries = g_new0(struct entry_slot, graph->entry_slots);
     graph->known = g_hash_table_new_full(hash_known, same_known, g_free, NULL);
     graph->binaries = g_hash_table_new_full(NULL, NULL, NULL, free_binary);
     graph->names = g_string_chunk_new(4096);
@@ -94,7 +106,8 @@ void call_graph_destroy(struct call_graph *graph)
     g_hash_table_unref(graph->known);
     g_hash_table_unref(graph->binaries);
     g_string_chunk_free(graph->names);
-    g_free(graph->recent_entries);
+    g_array_unref(graph->leaves);
+    g_free(graph->entries);
     g_free(graph);
 }
 
@@ -147,12 +160,10 @@ static struct path *keep_path(struct call_graph *graph, const struct path *path)
 {
     struct path_links links = {
         .parent = path->parent != NULL ? path->parent->index : NO_INDEX,
-        .line = path->line != NULL ? path->line->index : NO_INDEX,
         .function = path->parent != NULL ? path->function->index : NO_INDEX,
         .call = path->call != NULL ? path->call->index : NO_INDEX,
     };
-    for (const struct path *outer = path->parent; path->line == NULL && outer != NULL;
-         outer = outer->parent) {
+    for (const struct path *outer = path->parent; outer != NULL; outer = outer->parent) {
         if (outer->function == path->function)
             links.function = NO_INDEX;
         if (outer->call == path->call)
@@ -177,8 +188,8 @@ static struct path *path_to_function(struct call_graph *graph, const struct path
     return known->value = keep_path(graph, &made);
 }
 
-static struct path *path_to_line(struct call_graph *graph, const struct path *parent,
-                                 const char *file, unsigned number, uint64_t offset)
+static struct entry entry_at_line(struct call_graph *graph, const struct path *parent,
+                                  const char *file, unsigned number, uint64_t offset)
 {
     struct source_line line = {graph->lines->len, parent->function, file, number, 0};
     line.offset = file == NULL ? offset : 0;
@@ -187,13 +198,14 @@ static struct path *path_to_line(struct call_graph *graph, const struct path *pa
     if (known->value == NULL)
         known->value = keep(graph->lines, &line, sizeof line);
 
-    const struct path made = {graph->paths->len,          parent,
-                              parent->function,           known->value,
-                              .depth = parent->depth + 1, .in_static_mpi = parent->in_static_mpi};
-    known = look_up(graph, (struct known){KIND_PATH, parent, .second = made.line});
-    if (known->value == NULL)
-        known->value = keep_path(graph, &made);
-    return known->value;
+    const struct source_line *kept = known->value;
+    known = look_up(graph, (struct known){KIND_LEAF, parent, .second = kept});
+    if (known->value == NULL) {
+        const struct leaf leaf = {parent->index, parent->function->index, kept->index};
+        known->value = GUINT_TO_POINTER(g_array_append_val(graph->leaves, leaf)->len);
+    }
+    return (struct entry){parent->index, GPOINTER_TO_UINT(known->value) - 1, parent->in_static_mpi,
+                          parent->depth > PATH_DEPTH_LIMIT};
 }
 
 const struct path *call_graph_root(struct call_graph *graph, const char *executable)
@@ -238,38 +250,65 @@ static struct function *nameless_function(struct call_graph *graph, struct binar
     return function_named(graph, name, binary);
 }
 
-static struct path *enter(struct call_graph *graph, const struct path *path,
+static struct entry enter(struct call_graph *graph, const struct path *path,
                           struct bundle_location where, double sampled_at)
 {
     if (where.module == NULL) {
         path = path_to_function(graph, path, function_named(graph, "[code in no file]", NULL));
-        return path_to_line(graph, path, NULL, 0, 0);
+        return entry_at_line(graph, path, NULL, 0, 0);
     }
     struct binary *binary = binary_of(graph, where.module, sampled_at);
     const struct place *place = module_place(binary->module, where.offset);
     if (binary->rebuilt || !place->named) {
         path = path_to_function(graph, path, nameless_function(graph, binary, where.offset));
-        return path_to_line(graph, path, NULL, 0, where.offset);
+        return entry_at_line(graph, path, NULL, 0, where.offset);
     }
     for (size_t i = place->depth; i-- > 0;) {
         bool inlined = i + 1 < place->depth;
         path =
             path_to_function(graph, path, function_of(graph, &place->frames[i], binary, inlined));
     }
-    return path_to_line(graph, path, place->frames[0].file, place->frames[0].line, where.offset);
+    return entry_at_line(graph, path, place->frames[0].file, place->frames[0].line, where.offset);
 }
 
-const struct path *call_graph_enter(struct call_graph *graph, const struct path *caller,
-                                    struct bundle_location where, double sampled_at)
+/* The slot that has this key, or the free one where it belongs. */
+static inline struct entry_slot *find_slot(const struct call_graph *graph, struct entry_slot key)
 {
-    /* Every node of every rank's tree comes here, and most were met on an earlier rank. */
-    const struct known key = {KIND_ENTRY, caller, where.module, .third = where.offset};
-    struct known *recent = &graph->recent_entries[hash_known(&key) % RECENT_ENTRIES];
-    if (same_known(recent, &key))
-        return recent->value;
-    struct known *known = look_up(graph, key);
-    if (known->value == NULL)
-        known->value = enter(graph, caller, where, sampled_at);
-    *recent = *known;
-    return known->value;
+    size_t hash =
+        (((uintptr_t)key.module + key.caller) * HASH_FACTOR + key.offset) * HASH_FACTOR >> 32;
+    for (;; hash++) {
+        struct entry_slot *slot = &graph->entries[hash & (graph->entry_slots - 1)];
+        if ((slot->caller == key.caller && slot->offset == key.offset &&
+             slot->module == key.module) ||
+            slot->caller == 0)
+            return slot;
+    }
+}
+
+static const struct entry *add_entry(struct call_graph *graph, struct entry_slot slot)
+{
+    if (++graph->entry_count > graph->entry_slots / 4) {
+        struct entry_slot *old = graph->entries, *end = old + graph->entry_slots;
+        graph->entry_slots *= 2;
+        graph->entries = g_new0(struct entry_slot, graph->entry_slots);
+        for (const struct entry_slot *moved = old; moved < end; moved++) {
+            if (moved->caller != 0)
+                *find_slot(graph, *moved) = *moved;
+        }
+        g_free(old);
+    }
+    struct entry_slot *place = find_slot(graph, slot);
+    *place = slot;
+    return &place->entry;
+}
+
+const struct entry *call_graph_enter(struct call_graph *graph, guint caller,
+                                     struct bundle_location where, double sampled_at)
+{
+    struct entry_slot key = {where.module, where.offset, .caller = caller + 1};
+    const struct entry_slot *slot = find_slot(graph, key);
+    if (slot->caller != 0)
+        return &slot->entry;
+    key.entry = enter(graph, graph->paths->pdata[caller], where, sampled_at);
+    return add_entry(graph, key);
 }

@@ -39,34 +39,46 @@ struct call {
 /* Deeper paths are not extended: work and recursion grow with the depth. */
 #define PATH_DEPTH_LIMIT 1024
 
-/* A function with all its callers, or below that, one line in it. A root is an executable. */
+/* A function with all its callers. A root is an executable. */
 struct path {
-    guint index;
+    guint index; /* above its parent's */
     const struct path *parent;
     const struct function *function;
-    const struct source_line *line; /* NULL unless the path ends in a line */
-    const struct call *call;        /* from the parent; NULL for lines and outermost functions */
-    unsigned depth;                 /* 0 for a root */
-    bool in_static_mpi;             /* some function on it is named like MPI's own */
+    const struct call *call; /* from the parent; NULL for outermost functions */
+    unsigned depth;          /* 0 for a root */
+    bool in_static_mpi;      /* some function on it is named like MPI's own */
 };
 
 #define NO_INDEX G_MAXUINT
 
-/* Where a path's time counts, by index. A tally reads millions, so they lie close together. */
+/* Where time counts, by index. A tally reads millions of these, so they lie close together. */
 struct path_links {
     guint parent;
-    guint line; /* with a line, the time is `function`'s own; else it is part of its total */
     guint function, call; /* NO_INDEX where it is further out on the path too, and counts there */
+};
+
+/* A line on a path: where a sample ends. */
+struct leaf {
+    guint path, function, line;
+};
+
+/* Where some code leads from a caller. */
+struct entry {
+    guint path, leaf;
+    bool in_static_mpi;
+    bool is_too_deep; /* for further frames */
 };
 
 struct call_graph {
     GPtrArray *functions, *lines, *calls, *paths; /* by index */
     GArray *links;                                /* struct path_links, by the path's index */
+    GArray *leaves;                               /* struct leaf */
     const struct function *truncated; /* stands for the unknown outer frames of a stack */
 
     struct symbols *symbols; /* the rest is private */
     GHashTable *known, *binaries;
-    struct known *recent_entries; /* copies from `known`, by their hash */
+    struct entry_slot *entries;
+    size_t entry_count, entry_slots;
     GStringChunk *names;
 };
 
@@ -78,9 +90,9 @@ const struct path *call_graph_root(struct call_graph *graph, const char *executa
 /* Where stacks hang whose outer frames are unknown. */
 const struct path *call_graph_truncated(struct call_graph *graph, const struct path *root);
 
-/* The path from `caller` through the code at `where`, to its line. The parent of that is the caller
- * of deeper frames. A file without a build id is only read if it is older than `sampled_at`. */
-const struct path *call_graph_enter(struct call_graph *graph, const struct path *caller,
-                                    struct bundle_location where, double sampled_at);
+/* From the path with the index `caller`, through the code at `where`. The result lasts until the
+ * next call. A file without a build id is only read if it is older than `sampled_at`. */
+const struct entry *call_graph_enter(struct call_graph *graph, guint caller,
+                                     struct bundle_location where, double sampled_at);
 
 #endif

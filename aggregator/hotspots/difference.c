@@ -18,7 +18,7 @@ static void join(struct job_samples *samples, struct group *group, const struct 
     const struct rank_samples *own = job_samples_find(samples, rank);
     if (!rank_samples_are_measured(own))
         return;
-    rank_samples_tally(own, samples->graph, 1, group->tally);
+    cpu_tally_add(group->tally, own->hits, own->hit_count, 1);
     group->ranks++;
     group->seconds += own->seconds;
     group->seconds_squares += own->seconds_squares;
@@ -41,8 +41,8 @@ static void form_groups(struct job_samples *samples, const struct run *run, cons
             !g_hash_table_contains(chosen, rank))
             join(samples, others, rank);
     }
-    cpu_tally_finish(slow_group->tally, samples->graph);
-    cpu_tally_finish(others->tally, samples->graph);
+    cpu_tally_finish(slow_group->tally);
+    cpu_tally_finish(others->tally);
 }
 
 static double mean_seconds(const struct group *group, guint function)
@@ -79,8 +79,8 @@ bool hotspots_find_difference(const struct run *run, const int32_t *slow, size_t
     if (samples == NULL)
         return false;
     struct group slow_group = {.tally = &samples->tally}, others = {.tally = &samples->spare_tally};
-    cpu_tally_reset(slow_group.tally);
-    cpu_tally_reset(others.tally);
+    cpu_tally_reset(slow_group.tally, samples->graph, TALLY_EVERYTHING);
+    cpu_tally_reset(others.tally, samples->graph, TALLY_FUNCTIONS);
     form_groups(samples, run, slow, count, &slow_group, &others);
 
     const struct function *found = NULL;

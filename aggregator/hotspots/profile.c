@@ -117,9 +117,9 @@ static bool ends_executable(const GArray *members, guint index)
 
 static const struct cpu_tally *own_tally(struct job_samples *samples, const struct member *member)
 {
-    cpu_tally_reset(&samples->spare_tally);
-    rank_samples_tally(member->samples, samples->graph, 1, &samples->spare_tally);
-    cpu_tally_finish(&samples->spare_tally, samples->graph);
+    cpu_tally_reset(&samples->spare_tally, samples->graph, TALLY_FUNCTIONS);
+    cpu_tally_add(&samples->spare_tally, member->samples->hits, member->samples->hit_count, 1);
+    cpu_tally_finish(&samples->spare_tally);
     return &samples->spare_tally;
 }
 
@@ -181,41 +181,69 @@ static gint compare_rows(gconstpointer left, gconstpointer right)
     return (lead < 0) - (lead > 0);
 }
 
-static void find_hottest_lines(struct profile *profile)
+/* `rows` holds them by function index, here and below. */
+static void find_hottest_lines(const struct profile *profile, struct function_row *const *rows)
 {
-    g_autofree struct function_row **rows =
-        g_new0(struct function_row *, profile->graph->functions->len);
-    for (guint i = 0; i < profile->rows->len; i++) {
-        struct function_row *row = &g_array_index(profile->rows, struct function_row, i);
-        rows[row->function->index] = row;
-    }
     const struct sums *lines = &profile->tally->lines;
     for (guint i = 0; i < lines->count; i++) {
         const struct source_line *line = profile->graph->lines->pdata[lines->touched[i]];
         struct function_row *row = rows[line->function->index];
-        if (row != NULL && (row->hottest == NULL ||
-                            lines->values[line->index] > lines->values[row->hottest->index]))
+        if (row != NULL &&
+            (row->hottest == NULL || sums_precedes(lines, line->index, row->hottest->index)))
             row->hottest = line;
     }
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
+}
+
+static void offer_neighbour(struct neighbours *list, const struct sums *calls, guint call)
+{
+    guint at = list->count;
+    for (; at > 0 && sums_precedes(calls, call, list->calls[at - 1]); at--)
+        list->calls[at] = list->calls[at - 1];
+    list->calls[at] = call;
+    list->count = MIN(list->count + 1, MAX_NEIGHBOURS);
+}
+
+static void find_neighbours(const struct profile *profile, struct function_row *const *rows)
+{
+    const struct sums *calls = &profile->tally->calls;
+    for (guint i = 0; i < calls->count; i++) {
+        const struct call *call = profile->graph->calls->pdata[calls->touched[i]];
+        if (rows[call->callee->index] != NULL)
+            offer_neighbour(&rows[call->callee->index]->callers, calls, call->index);
+        if (rows[call->caller->index] != NULL)
+            offer_neighbour(&rows[call->caller->index]->callees, calls, call->index);
+    }
+}
+
+static void fill_rows(const struct profile *profile)
+{
+    struct function_row **rows = g_new0(struct function_row *, profile->graph->functions->len);
+    for (guint i = 0; i < profile->rows->len; i++) {
+        struct function_row *row = &g_array_index(profile->rows, struct function_row, i);
+        rows[row->function->index] = row;
+    }
+    find_hottest_lines(profile, rows);
+    find_neighbours(profile, rows);
+    g_free(rows);
 }
 
 struct profile profile_make(struct job_samples *samples, const GArray *members, guint row_limit)
 {
     struct profile profile = {samples->graph, &samples->tally,
                               .rows = g_array_new(FALSE, FALSE, sizeof(struct function_row))};
-    cpu_tally_reset(&samples->tally);
+    cpu_tally_reset(&samples->tally, samples->graph, TALLY_EVERYTHING);
     for (guint i = 0; i < members->len; i++) {
         const struct member *member = &g_array_index(members, struct member, i);
-        rank_samples_tally(member->samples, samples->graph, member->stands_for, &samples->tally);
+        cpu_tally_add(&samples->tally, member->samples->hits, member->samples->hit_count,
+                      member->stands_for);
     }
-    cpu_tally_finish(&samples->tally, samples->graph);
+    cpu_tally_finish(&samples->tally);
 
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     add_rows(&profile, listed, &samples->tally.self, row_limit);
     add_rows(&profile, listed, &samples->tally.total, row_limit / 4);
     g_array_sort(profile.rows, compare_rows);
-    find_hottest_lines(&profile);
+    fill_rows(&profile);
     compare_members(&profile, samples, members);
     return profile;
 }

@@ -21,11 +21,20 @@ struct spread {
     int32_t min_rank, max_rank;
 };
 
+#define MAX_NEIGHBOURS 10
+
+/* The indexes of a function's largest calls in one direction, the largest first. */
+struct neighbours {
+    guint count;
+    guint calls[MAX_NEIGHBOURS + 1];
+};
+
 struct function_row {
     const struct function *function;
     const struct source_line *hottest; /* NULL if it has no self time */
     struct estimate self_share, total_share;
     struct spread spread;
+    struct neighbours callers, callees;
 };
 
 struct profile {

@@ -6,7 +6,7 @@
 
 static void set_figure(json_t *object, const char *key, double value)
 {
-    json_object_set_new(object, key, json_figure(value));
+    json_object_set_new_nocheck(object, key, json_figure(value));
 }
 
 static double share_of(const struct profile *profile, double seconds)
@@ -64,8 +64,24 @@ static json_t *spread_json(const struct spread *spread)
                      "min_rank", spread->min_rank, "max_rank", spread->max_rank);
 }
 
+static json_t *neighbours_json(const struct profile *profile, const struct function_row *row,
+                               bool callers, guint limit)
+{
+    const struct neighbours *neighbours = callers ? &row->callers : &row->callees;
+    json_t *list = json_array();
+    for (guint i = 0; i < MIN(neighbours->count, limit); i++) {
+        const struct call *call = profile->graph->calls->pdata[neighbours->calls[i]];
+        json_t *json = json_object();
+        json_object_set_new_nocheck(json, "function",
+                                    json_text((callers ? call->caller : call->callee)->name));
+        set_figure(json, "share", share_of(profile, profile->tally->calls.values[call->index]));
+        json_array_append_new(list, json);
+    }
+    return list;
+}
+
 static json_t *function_json(const struct profile *profile, const struct function_row *row,
-                             bool one_rank)
+                             const struct profile_limits *limits)
 {
     const struct function *function = row->function;
     json_t *json = row->hottest != NULL && row->hottest->file != NULL
@@ -76,52 +92,22 @@ static json_t *function_json(const struct profile *profile, const struct functio
     set_figure(json, "self_seconds", sums_get(&profile->tally->self, function->index));
     set_figure(json, "total_seconds", sums_get(&profile->tally->total, function->index));
     json_object_set_new(json, "inlined", json_boolean(function->only_inlined));
-    if (!one_rank) {
+    if (!limits->one_rank) {
         json_object_set_new(json, "module", json_text(binary_path(function)));
         json_object_set_new(json, "spread", spread_json(&row->spread));
     }
-    json_object_set_new(json, "callers", json_array());
-    json_object_set_new(json, "callees", json_array());
+    json_object_set_new(json, "callers", neighbours_json(profile, row, true, limits->neighbours));
+    json_object_set_new(json, "callees", neighbours_json(profile, row, false, limits->neighbours));
     return json;
-}
-
-/* Gives each row its largest calls in one direction. `rows` holds them by function index. */
-static void add_neighbours(const struct profile *profile, json_t *const *rows, bool callers,
-                           guint limit)
-{
-    const struct sums *all = &profile->tally->calls;
-    gpointer *calls = profile->graph->calls->pdata;
-    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(guint));
-    for (guint i = 0; i < all->count; i++) {
-        const struct call *call = calls[all->touched[i]];
-        if (rows[(callers ? call->callee : call->caller)->index] != NULL)
-            g_array_append_val(listed, call->index);
-    }
-    sums_sort(all, listed);
-    for (guint i = 0; i < listed->len; i++) {
-        const struct call *call = calls[g_array_index(listed, guint, i)];
-        const struct function *own = callers ? call->callee : call->caller;
-        const struct function *other = callers ? call->caller : call->callee;
-        json_t *list = json_object_get(rows[own->index], callers ? "callers" : "callees");
-        if (json_array_size(list) < limit)
-            json_array_append_new(
-                list, json_pack("{s:o, s:o}", "function", json_text(other->name), "share",
-                                json_figure(share_of(profile, all->values[call->index]))));
-    }
 }
 
 static json_t *functions_json(const struct profile *profile, const struct profile_limits *limits)
 {
     json_t *list = json_array();
-    g_autofree json_t **rows = g_new0(json_t *, profile->graph->functions->len);
-    for (guint i = 0; i < profile->rows->len; i++) {
-        const struct function_row *row = &g_array_index(profile->rows, struct function_row, i);
-        rows[row->function->index] = function_json(profile, row, limits->one_rank);
-        json_array_append_new(list, rows[row->function->index]);
-    }
-    add_neighbours(profile, rows, true, limits->neighbours);
-    add_neighbours(profile, rows, false, limits->neighbours);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
+    for (guint i = 0; i < profile->rows->len; i++)
+        json_array_append_new(
+            list,
+            function_json(profile, &g_array_index(profile->rows, struct function_row, i), limits));
     return list;
 }
 
@@ -150,7 +136,6 @@ static json_t *lines_json(const struct profile *profile, const struct profile_li
 
 struct tree_writer {
     const struct profile *profile;
-    struct sums self;     /* by path */
     GHashTable *children; /* path, or NULL for the top -> GPtrArray of those that are kept */
     GHashTable *name_numbers;
     json_t *names, *nodes;
@@ -167,7 +152,7 @@ static void write_children(struct tree_writer *writer, const struct path *parent
             g_hash_table_insert(writer->name_numbers, (gpointer)path->function, number);
             json_array_append_new(writer->names, json_text(path->function->name));
         }
-        double self = sums_get(&writer->self, path->index);
+        double self = sums_get(&writer->profile->tally->path_self, path->index);
         double total = writer->profile->tally->paths.values[path->index];
         json_array_append_new(writer->nodes,
                               json_pack("[i, i, o, o]", path->depth, GPOINTER_TO_INT(number),
@@ -183,16 +168,7 @@ static void choose_nodes(struct tree_writer *writer, guint limit)
 {
     const struct sums *paths = &writer->profile->tally->paths;
     gpointer *by_index = writer->profile->graph->paths->pdata;
-    struct sums totals = {0};
-    for (guint i = 0; i < paths->count; i++) {
-        const struct path *path = by_index[paths->touched[i]];
-        if (path->line != NULL)
-            sums_add(&writer->self, path->parent->index, paths->values[path->index]);
-        else
-            sums_add(&totals, path->index, paths->values[path->index]);
-    }
-    g_autoptr(GArray) largest = sums_largest(&totals, limit);
-    sums_free(&totals);
+    g_autoptr(GArray) largest = sums_largest(paths, limit);
     for (guint i = 0; i < largest->len; i++) {
         struct path *path = by_index[g_array_index(largest, guint, i)];
         if (!g_hash_table_contains(writer->children, path->parent))
@@ -206,10 +182,9 @@ static json_t *tree_json(const struct profile *profile, guint limit)
     g_autoptr(GHashTable) children =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) name_numbers = g_hash_table_new(NULL, NULL);
-    struct tree_writer writer = {profile, {0}, children, name_numbers, json_array(), json_array()};
+    struct tree_writer writer = {profile, children, name_numbers, json_array(), json_array()};
     choose_nodes(&writer, limit);
     write_children(&writer, NULL);
-    sums_free(&writer.self);
     return json_pack("{s:o, s:o}", "names", writer.names, "nodes", writer.nodes);
 }
 

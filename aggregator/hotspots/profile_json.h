@@ -8,7 +8,7 @@
 
 struct profile_limits {
     guint functions, lines;
-    guint neighbours; /* callers of a function, and callees */
+    guint neighbours; /* callers of a function, and callees: up to MAX_NEIGHBOURS */
     guint tree_nodes; /* 0: no tree */
     bool one_rank;    /* leaves out what the run's rows have already, and the spread */
 };

@@ -19,7 +19,7 @@ struct job_samples *job_samples_create(struct job *job)
     samples->job = job;
     samples->graph = call_graph_create(job->symbols);
     samples->by_rank = g_hash_table_new_full(NULL, NULL, NULL, free_rank);
-    samples->callers = g_ptr_array_new();
+    samples->callers = g_new(guint, TREE_NODE_LIMIT);
     g_dataset_set_data(job, DATASET_KEY, samples);
     return samples;
 }
@@ -34,7 +34,7 @@ void job_samples_destroy(struct job_samples *samples)
     cpu_tally_free(&samples->spare_tally);
     sums_free(&samples->hits);
     g_hash_table_unref(samples->by_rank);
-    g_ptr_array_unref(samples->callers);
+    g_free(samples->callers);
     g_free(samples);
 }
 
@@ -70,9 +70,9 @@ static void finish_rank(struct job_samples *samples)
     rank->hit_count = samples->hits.count;
     rank->hits = g_new(struct hit, rank->hit_count);
     for (guint i = 0; i < rank->hit_count; i++) {
-        guint path = samples->hits.touched[i];
-        weight += samples->hits.values[path];
-        rank->hits[i] = (struct hit){path, (float)(samples->hits.values[path] * scale)};
+        guint leaf = samples->hits.touched[i];
+        weight += samples->hits.values[leaf];
+        rank->hits[i] = (struct hit){leaf, (float)(samples->hits.values[leaf] * scale)};
         rank->seconds += rank->hits[i].seconds;
     }
     move_to_mpi(totals, samples->mpi_weight, samples->mpi_weight + weight);
@@ -93,9 +93,9 @@ static int read_summary(struct job_samples *samples, const struct rank *rank,
     g_hash_table_insert(samples->by_rank, (gpointer)rank, samples->reading);
 
     const struct path *root = call_graph_root(samples->graph, rank->executable->name);
-    g_ptr_array_set_size(samples->callers, TREE_FIRST_NODE);
-    samples->callers->pdata[TREE_ROOT] = (gpointer)root;
-    samples->callers->pdata[TREE_TRUNCATED] = (gpointer)call_graph_truncated(samples->graph, root);
+    samples->caller_count = TREE_FIRST_NODE;
+    samples->callers[TREE_ROOT] = root->index;
+    samples->callers[TREE_TRUNCATED] = call_graph_truncated(samples->graph, root)->index;
     sums_reset(&samples->hits);
     samples->mpi_weight = 0;
     return 0;
@@ -107,23 +107,21 @@ static int read_tree(struct job_samples *samples, const struct rank *rank,
     struct sample_tree_batch batch;
     if (bundle_decode(reader, &sample_tree_type, &batch, error) != 0)
         return -1;
-    GPtrArray *callers = samples->callers;
+    guint *callers = samples->callers;
     for (const struct sample_tree_node *node = batch.nodes; node < batch.nodes + batch.length;
          node++) {
-        if (node->parent_distance == 0 || node->parent_distance > callers->len ||
-            callers->len == TREE_NODE_LIMIT)
+        guint number = samples->caller_count++;
+        if (node->parent_distance == 0 || node->parent_distance > number ||
+            number == TREE_NODE_LIMIT)
             return error_set(error, "the call tree of rank %d is no tree, or too large",
                              rank->rank);
-        const struct path *caller = callers->pdata[callers->len - node->parent_distance];
-        if (caller->depth > PATH_DEPTH_LIMIT)
-            caller = callers->pdata[TREE_TRUNCATED];
-        const struct path *path =
-            call_graph_enter(samples->graph, caller, node->where, rank->began);
-        g_ptr_array_add(callers, (gpointer)path->parent);
-        if (path->in_static_mpi && rank->state == RANK_STARTED)
+        const struct entry *entry = call_graph_enter(
+            samples->graph, callers[number - node->parent_distance], node->where, rank->began);
+        callers[number] = entry->is_too_deep ? callers[TREE_TRUNCATED] : entry->path;
+        if (entry->in_static_mpi && rank->state == RANK_STARTED)
             samples->mpi_weight += (double)node->weight;
         else
-            sums_add(&samples->hits, path->index, (double)node->weight);
+            sums_add(&samples->hits, entry->leaf, (double)node->weight);
     }
     return 0;
 }
@@ -148,11 +146,4 @@ const struct rank_samples *job_samples_find(struct job_samples *samples, const s
 {
     finish_rank(samples);
     return rank_is_sampled(rank) ? g_hash_table_lookup(samples->by_rank, rank) : NULL;
-}
-
-void rank_samples_tally(const struct rank_samples *rank, const struct call_graph *graph,
-                        double times, struct cpu_tally *tally)
-{
-    for (const struct hit *hit = rank->hits; hit < rank->hits + rank->hit_count; hit++)
-        cpu_tally_add(tally, graph, hit->path, times * hit->seconds);
 }

@@ -13,10 +13,7 @@ struct rank_samples {
     double seconds, mpi_seconds; /* outside MPI and inside */
     double seconds_squares;      /* the sum of the squares of what each sample stands for */
     guint hit_count;
-    struct hit {
-        guint path; /* ends in a line */
-        float seconds;
-    } * hits;
+    struct hit *hits;
 };
 
 struct job_samples {
@@ -26,7 +23,8 @@ struct job_samples {
     const struct job *job; /* the rest is private */
     GHashTable *by_rank;
     struct rank_samples *reading;
-    GPtrArray *callers; /* the path of each of its nodes so far */
+    guint *callers; /* the path of each of its nodes so far */
+    guint caller_count;
     struct sums hits;
     double mpi_weight; /* found in a static MPI */
 };
@@ -48,9 +46,5 @@ static inline bool rank_samples_are_measured(const struct rank_samples *rank)
 {
     return rank != NULL && rank->summary.totals.threads > 0;
 }
-
-/* Adds the rank's samples to the tally, `times` over. */
-void rank_samples_tally(const struct rank_samples *rank, const struct call_graph *graph,
-                        double times, struct cpu_tally *tally);
 
 #endif

@@ -1,21 +1,21 @@
 #include "aggregator/hotspots/tally.h"
 
-#include <float.h>
 #include <string.h>
 
 void sums_grow(struct sums *sums, guint index)
 {
     guint room = 2 * index + 64;
     sums->values = g_renew(double, sums->values, room);
-    sums->touched = g_renew(guint, sums->touched, room);
+    sums->touched = g_renew(guint, sums->touched, room + 1);
     memset(sums->values + sums->room, 0, (room - sums->room) * sizeof(double));
     sums->room = room;
 }
 
 void sums_reset(struct sums *sums)
 {
-    while (sums->count > 0)
-        sums->values[sums->touched[--sums->count]] = 0;
+    for (guint i = 0; i < sums->count; i++)
+        sums->values[sums->touched[i]] = 0;
+    sums->count = 0;
 }
 
 void sums_free(struct sums *sums)
@@ -24,18 +24,9 @@ void sums_free(struct sums *sums)
     g_free(sums->touched);
 }
 
-static gint compare_sums(gconstpointer left, gconstpointer right, gpointer data)
+static gint compare_sums(gconstpointer left, gconstpointer right, gpointer sums)
 {
-    const double *values = data;
-    guint a = *(const guint *)left, b = *(const guint *)right;
-    if (values[a] != values[b])
-        return values[a] > values[b] ? -1 : 1;
-    return (a > b) - (a < b);
-}
-
-void sums_sort(const struct sums *sums, GArray *indexes)
-{
-    g_array_sort_with_data(indexes, compare_sums, sums->values);
+    return sums_precedes(sums, *(const guint *)left, *(const guint *)right) ? -1 : 1;
 }
 
 GArray *sums_largest(const struct sums *sums, guint limit)
@@ -48,7 +39,7 @@ GArray *sums_largest(const struct sums *sums, guint limit)
             g_array_append_val(best, sums->touched[i]);
         if (best->len <= 2 * limit && i + 1 < sums->count)
             continue;
-        sums_sort(sums, best);
+        g_array_sort_with_data(best, compare_sums, (gpointer)sums);
         if (best->len > limit) {
             bar = sums->values[g_array_index(best, guint, limit)];
             g_array_set_size(best, limit);
@@ -57,63 +48,89 @@ GArray *sums_largest(const struct sums *sums, guint limit)
     return best;
 }
 
-void cpu_tally_reset(struct cpu_tally *tally)
+static guint pending_words(const struct call_graph *graph)
+{
+    return graph->paths->len / 64 + 1;
+}
+
+void cpu_tally_reset(struct cpu_tally *tally, const struct call_graph *graph,
+                     enum tally_detail detail)
 {
     sums_reset(&tally->paths);
+    sums_reset(&tally->path_self);
     sums_reset(&tally->self);
     sums_reset(&tally->total);
     sums_reset(&tally->lines);
     sums_reset(&tally->calls);
     tally->seconds = tally->truncated_seconds = 0;
+    tally->graph = graph;
+    tally->detail = detail;
+    g_free(tally->pending);
+    tally->pending = g_new0(uint64_t, pending_words(graph));
+    if (graph->paths->len > tally->paths.room)
+        sums_grow(&tally->paths, graph->paths->len);
 }
 
-/* Lists a path after its callers, with a sum too small to change any that is added to it. */
-static void touch(struct sums *paths, const struct path_links *links, guint path)
+static void add_to_path(struct cpu_tally *tally, guint path, double seconds)
 {
-    if (path == NO_INDEX || sums_get(paths, path) > 0)
-        return;
-    touch(paths, links, links[path].parent);
-    sums_add(paths, path, DBL_MIN);
+    tally->paths.values[path] += seconds;
+    tally->pending[path / 64] |= (uint64_t)1 << path % 64;
 }
 
-void cpu_tally_add(struct cpu_tally *tally, const struct call_graph *graph, guint path,
-                   double seconds)
+void cpu_tally_add(struct cpu_tally *tally, const struct hit *hits, size_t count, double times)
 {
-    const struct path_links *links = (const void *)graph->links->data;
-    if (seconds > 0)
-        touch(&tally->paths, links, links[path].parent);
-    sums_add(&tally->paths, path, seconds);
-}
-
-void cpu_tally_finish(struct cpu_tally *tally, const struct call_graph *graph)
-{
-    for (guint i = tally->paths.count; i-- > 0;) {
-        guint path = tally->paths.touched[i];
-        struct path_links links = g_array_index(graph->links, struct path_links, path);
-        double seconds = tally->paths.values[path];
-        if (links.parent == NO_INDEX) {
-            tally->seconds += seconds;
+    const struct leaf *leaves = (const void *)tally->graph->leaves->data;
+    for (const struct hit *hit = hits; hit < hits + count; hit++) {
+        const struct leaf leaf = leaves[hit->leaf];
+        double seconds = times * hit->seconds;
+        if (!(seconds > 0))
             continue;
+        add_to_path(tally, leaf.path, seconds);
+        sums_add(&tally->self, leaf.function, seconds);
+        if (tally->detail == TALLY_EVERYTHING) {
+            sums_add(&tally->lines, leaf.line, seconds);
+            sums_add(&tally->path_self, leaf.path, seconds);
         }
-        tally->paths.values[links.parent] += seconds;
-        if (links.line != NO_INDEX) {
-            sums_add(&tally->lines, links.line, seconds);
-            sums_add(&tally->self, links.function, seconds);
-        } else if (links.function == graph->truncated->index) {
-            tally->truncated_seconds += seconds;
-        } else if (links.function != NO_INDEX) {
-            sums_add(&tally->total, links.function, seconds);
+    }
+}
+
+static void finish_path(struct cpu_tally *tally, guint path)
+{
+    const struct path_links links = g_array_index(tally->graph->links, struct path_links, path);
+    double seconds = tally->paths.values[path];
+    tally->paths.touched[tally->paths.count++] = path;
+    if (links.parent == NO_INDEX) {
+        tally->seconds += seconds;
+        return;
+    }
+    add_to_path(tally, links.parent, seconds);
+    if (links.function == tally->graph->truncated->index)
+        tally->truncated_seconds += seconds;
+    else if (links.function != NO_INDEX)
+        sums_add(&tally->total, links.function, seconds);
+    if (tally->detail == TALLY_EVERYTHING && links.call != NO_INDEX)
+        sums_add(&tally->calls, links.call, seconds);
+}
+
+/* From the highest index down, so that each path is whole when its turn comes. */
+void cpu_tally_finish(struct cpu_tally *tally)
+{
+    for (guint word = pending_words(tally->graph); word-- > 0;) {
+        while (tally->pending[word] != 0) {
+            guint bit = 63 - (guint)__builtin_clzll(tally->pending[word]);
+            tally->pending[word] ^= (uint64_t)1 << bit;
+            finish_path(tally, word * 64 + bit);
         }
-        if (links.call != NO_INDEX)
-            sums_add(&tally->calls, links.call, seconds);
     }
 }
 
 void cpu_tally_free(struct cpu_tally *tally)
 {
     sums_free(&tally->paths);
+    sums_free(&tally->path_self);
     sums_free(&tally->self);
     sums_free(&tally->total);
     sums_free(&tally->lines);
     sums_free(&tally->calls);
+    g_free(tally->pending);
 }

@@ -17,15 +17,15 @@ void sums_grow(struct sums *sums, guint index);
 void sums_reset(struct sums *sums);
 void sums_free(struct sums *sums);
 
+/* `value` must not be negative. No branch depends on it: they could not be predicted. */
 static inline void sums_add(struct sums *sums, guint index, double value)
 {
-    if (!(value > 0))
-        return;
     if (index >= sums->room)
         sums_grow(sums, index);
-    if (sums->values[index] == 0)
-        sums->touched[sums->count++] = index;
-    sums->values[index] += value;
+    double before = sums->values[index];
+    sums->touched[sums->count] = index;
+    sums->count += (before <= 0) & (value > 0);
+    sums->values[index] = before + value;
 }
 
 static inline double sums_get(const struct sums *sums, guint index)
@@ -33,25 +33,44 @@ static inline double sums_get(const struct sums *sums, guint index)
     return index < sums->room ? sums->values[index] : 0;
 }
 
-/* Puts indexes (guint) in order: of the largest sums first, and of equal ones the lowest. */
-void sums_sort(const struct sums *sums, GArray *indexes);
+/* Whether index `a` comes before `b`: the largest sums first, and of equal ones the lowest. */
+static inline bool sums_precedes(const struct sums *sums, guint a, guint b)
+{
+    return sums->values[a] > sums->values[b] || (sums->values[a] == sums->values[b] && a < b);
+}
 
-/* The first `limit` indexes in that order. */
+/* The first `limit` indexes (guint) in that order. */
 GArray *sums_largest(const struct sums *sums, guint limit);
+
+/* A rank's seconds in one of the graph's leaves. */
+struct hit {
+    guint leaf;
+    float seconds;
+};
+
+enum tally_detail {
+    TALLY_FUNCTIONS,
+    TALLY_EVERYTHING, /* lines, calls and path_self too */
+};
 
 /* Start from zeros. */
 struct cpu_tally {
-    struct sums paths;       /* with all below them */
-    struct sums self, total; /* by function */
+    struct sums paths, path_self; /* with all below them, and without */
+    struct sums self, total;      /* by function */
     struct sums lines, calls;
     double seconds, truncated_seconds;
+
+    const struct call_graph *graph; /* the rest is private */
+    enum tally_detail detail;
+    uint64_t *pending; /* a bit for each path whose seconds have not gone on to its parent */
 };
 
-/* Begins anew. Then add paths that end in a line, and finish before reading. */
-void cpu_tally_reset(struct cpu_tally *tally);
-void cpu_tally_add(struct cpu_tally *tally, const struct call_graph *graph, guint path,
-                   double seconds);
-void cpu_tally_finish(struct cpu_tally *tally, const struct call_graph *graph);
+/* Begins anew. Then add hits, `times` over, and finish before reading. The graph must not grow
+ * meanwhile. */
+void cpu_tally_reset(struct cpu_tally *tally, const struct call_graph *graph,
+                     enum tally_detail detail);
+void cpu_tally_add(struct cpu_tally *tally, const struct hit *hits, size_t count, double times);
+void cpu_tally_finish(struct cpu_tally *tally);
 void cpu_tally_free(struct cpu_tally *tally);
 
 #endif

@@ -8,7 +8,7 @@
 #include "aggregator/html/summary.h"
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
-#include "aggregator/render/render.h"
+#include "aggregator/render/selection.h"
 
 #define MAIL_ROWS 5
 
@@ -22,6 +22,16 @@ char *html_report_page(json_t *report)
                     "<noscript><p class=\"warning\">The charts and tables need JavaScript: "
                     "open this file in a browser.</p></noscript>\n<main id=\"run\"></main>\n");
     return html_app_end(page, data, asset_report_script);
+}
+
+char *html_page_of_report(const char *path, const struct selection *selection, struct error *error)
+{
+    const struct report_parts parts = {.keep = keep_every_row,
+                                       .array = "per_rank",
+                                       .max_rows = HTML_REPORT_ROWS,
+                                       .skips_abridged_runs = true};
+    g_autoptr(json_t) report = selection_load(path, selection, parts, error);
+    return report != NULL ? html_report_page(report) : NULL;
 }
 
 static void append_mail_heading(GString *page, const char *title, const char *what,

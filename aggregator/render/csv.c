@@ -87,7 +87,7 @@ static void flush_text(struct csv *csv)
 
 static void write_row(struct csv *csv, json_int_t run, const json_t *row)
 {
-    json_append_integer(csv->text, run);
+    append_integer(csv->text, run);
     for (guint i = 0; i < csv->columns->len; i++) {
         const struct column *column = &g_array_index(csv->columns, struct column, i);
         const json_t *value = row;
@@ -111,14 +111,11 @@ static json_t *parse_row(const char *text, size_t length)
     return json_loads(g_string_append_c(shortened, '}')->str, 0, NULL);
 }
 
-static int write_long_row(void *data, size_t run, const char *array, const char *text,
+static int write_long_row(void *csv, size_t run, G_GNUC_UNUSED const char *array, const char *text,
                           size_t length)
 {
-    struct csv *csv = data;
-    if (g_str_equal(array, csv->table->name)) {
-        g_autoptr(json_t) row = parse_row(text, length);
-        write_row(csv, (json_int_t)run + 1, row);
-    }
+    g_autoptr(json_t) row = parse_row(text, length);
+    write_row(csv, (json_int_t)run + 1, row);
     return false;
 }
 
@@ -147,7 +144,10 @@ static int write_table(struct csv *csv, const char *path, const struct selection
     if (report == NULL)
         return -1;
     if (csv->table->is_long) {
-        parts = (struct report_parts){.keep = write_long_row, .data = csv};
+        parts =
+            (struct report_parts){.keep = write_long_row, .data = csv, .array = csv->table->name};
+        if (report_check(path, error) < 0)
+            return -1;
         g_autoptr(json_t) streamed = selection_load(path, selection, parts, error);
         return streamed != NULL ? 0 : -1;
     }

@@ -11,8 +11,9 @@ int render_json(const char *path, const struct selection *selection, FILE *out, 
     g_autoptr(json_t) report = selection_load(path, selection, parts, error);
     if (report == NULL)
         return -1;
-    json_dumpf(report, out, JSON_REPORT_FLAGS);
-    fputc('\n', out);
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_append_value(text, report);
+    fputs(g_string_append_c(text, '\n')->str, out);
     return 0;
 }
 
@@ -21,11 +22,9 @@ int render_html(const char *path, const struct selection *selection, FILE *out, 
     if (selects_ranks(selection))
         return error_set(
             error, "a page shows whole runs: for a rank, node or executable, use another format");
-    struct row_budget budget = {.max_rows = HTML_REPORT_ROWS};
-    g_autoptr(json_t) report = selection_load(path, selection, report_first_rows(&budget), error);
-    if (report == NULL)
+    g_autofree char *page = html_page_of_report(path, selection, error);
+    if (page == NULL)
         return -1;
-    g_autofree char *page = html_report_page(report);
     fputs(page, out);
     return 0;
 }

@@ -11,6 +11,7 @@ struct filter {
     const struct selection *selection;
     report_row_filter keep;
     void *data;
+    const char *array;
     GHashTable *runs_with_ranks; /* indexes */
     json_t *runs;                /* without their long arrays */
     GString *member; /* what the selected rows of `per_rank` in run `member_run` contain */
@@ -63,10 +64,11 @@ static void prepare_member(struct filter *filter, size_t run)
                      selection->node != NULL ? selection->node : json_get_text(executable, "name"));
 }
 
-static int find_ranks(void *data, size_t run, const char *array, const char *text, size_t length)
+static int find_ranks(void *data, size_t run, G_GNUC_UNUSED const char *array, const char *text,
+                      size_t length)
 {
     struct filter *filter = data;
-    if (!selects_run(filter->selection, run) || !g_str_equal(array, "per_rank"))
+    if (!selects_run(filter->selection, run))
         return false;
     if (filter->member->len == 0 || filter->member_run != run)
         prepare_member(filter, run);
@@ -102,7 +104,8 @@ static int keep_row(void *data, size_t run, const char *array, const char *text,
         return false;
     if (g_str_equal(array, "per_rank"))
         g_hash_table_add(filter->runs_with_ranks, GSIZE_TO_POINTER(run));
-    return filter->keep != NULL && filter->keep(filter->data, run, array, text, length);
+    return filter->keep != NULL && (filter->array == NULL || g_str_equal(array, filter->array)) &&
+           filter->keep(filter->data, run, array, text, length);
 }
 
 static int explain_no_match(const struct selection *selection, size_t runs, struct error *error)
@@ -126,8 +129,9 @@ static int find_selected_ranks(const char *path, struct filter *filter, struct e
     if (selection->executable != NULL && (outline = report_load(path, 0, error)) == NULL)
         return -1;
     filter->runs = json_object_get(outline, "runs");
-    g_autoptr(json_t) searched =
-        report_load_parts(path, (struct report_parts){.keep = find_ranks, .data = filter}, error);
+    g_autoptr(json_t) searched = report_load_parts(
+        path, (struct report_parts){.keep = find_ranks, .data = filter, .array = "per_rank"},
+        error);
     return searched != NULL ? 0 : -1;
 }
 
@@ -140,13 +144,20 @@ json_t *selection_load(const char *path, const struct selection *selection,
     struct filter filter = {.selection = selection,
                             .keep = parts.keep,
                             .data = parts.data,
+                            .array = parts.array,
                             .runs_with_ranks = runs_with_ranks,
                             .member = member,
                             .ranks = ranks};
     if (find_selected_ranks(path, &filter, error) < 0)
         return NULL;
-    parts.keep = keep_row;
-    parts.data = &filter;
+    /* Only `per_rank` tells which runs have the selected ranks. */
+    if (selects_ranks(selection) && (parts.keep == NULL || parts.array != NULL))
+        parts.array =
+            parts.keep == NULL || g_str_equal(parts.array, "per_rank") ? "per_rank" : NULL;
+    if (selects_ranks(selection) || parts.keep != NULL) {
+        parts.keep = keep_row;
+        parts.data = &filter;
+    }
     if (selection->run != 0)
         parts.whole_run = selection->run;
     g_autoptr(json_t) report = report_load_parts(path, parts, error);
@@ -164,13 +175,6 @@ json_t *selection_load(const char *path, const struct selection *selection,
         return g_steal_pointer(&report);
     explain_no_match(selection, run_count, error);
     return NULL;
-}
-
-int keep_every_row(G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t run,
-                   G_GNUC_UNUSED const char *array, G_GNUC_UNUSED const char *text,
-                   G_GNUC_UNUSED size_t length)
-{
-    return true;
 }
 
 static void add_to_call(json_t *calls, const char *name, const char *key, double amount)

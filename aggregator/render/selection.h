@@ -12,8 +12,6 @@ bool selects_ranks(const struct selection *selection);
 json_t *selection_load(const char *path, const struct selection *selection,
                        struct report_parts parts, struct error *error);
 
-int keep_every_row(void *data, size_t run, const char *array, const char *text, size_t length);
-
 /* The selected executable's row in a run, or NULL. */
 json_t *selected_executable(const struct selection *selection, json_t *run);
 

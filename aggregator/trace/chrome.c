@@ -1,9 +1,10 @@
 #include <unistd.h>
 
 #include "aggregator/json.h"
+#include "aggregator/output.h"
 #include "aggregator/trace/export.h"
-#include "aggregator/trace/output.h"
 #include "aggregator/trace/run.h"
+#include "aggregator/trace/wording.h"
 
 #define THREAD_ID_STEP 10000000
 /* Viewers bind an arrow to the slice around its time, after rounding both, so edges are avoided. */
@@ -42,21 +43,21 @@ static void quote_definitions(struct chrome *chrome, const struct trace *trace)
 
 static void append_member(GString *text, const char *key, int64_t value)
 {
-    json_append_integer(g_string_append(text, key), value);
+    append_integer(append_string(text, key), value);
 }
 
 static void append_defined(GString *text, const char *key, const GPtrArray *texts, uint32_t index)
 {
-    g_string_append(g_string_append(text, key), texts->pdata[index]);
+    append_string(append_string(text, key), texts->pdata[index]);
 }
 
 static void begin_record(GString *text, const char *phase, struct timeline_end where)
 {
-    g_string_append(g_string_append(text, ",\n{\"ph\":"), phase);
+    append_string(append_string(text, ",\n{\"ph\":"), phase);
     /* Perfetto takes id 0 for the kernel's idle task, and wants thread ids to be unique. */
     append_member(text, ",\"pid\":", where.rank + 1);
     append_member(text, ",\"tid\":", where.rank + 1 + (int64_t)where.thread * THREAD_ID_STEP);
-    append_decimal(g_string_append(text, ",\"ts\":"), where.time, 3);
+    append_decimal(append_string(text, ",\"ts\":"), where.time, 3);
 }
 
 static void append_arguments(struct chrome *chrome, const struct timeline_event *event)
@@ -64,7 +65,7 @@ static void append_arguments(struct chrome *chrome, const struct timeline_event 
     GString *text = chrome->buffer.text;
     append_member(text, ",\"args\":{\"event\":", (int64_t)event->id);
     if (event->kind == TIMELINE_UNFINISHED)
-        g_string_append(text, ",\"never_returned\":true");
+        append_string(text, ",\"never_returned\":true");
     if (event->kind == TIMELINE_POLLS || (event->kind == TIMELINE_GAP && event->count > 0))
         append_member(text, event->kind == TIMELINE_GAP ? ",\"lost_calls\":" : ",\"failed_polls\":",
                       (int64_t)event->count);
@@ -82,7 +83,7 @@ static void append_arguments(struct chrome *chrome, const struct timeline_event 
         append_defined(text, ",\"comm\":", chrome->comms, event->comm->index);
     if (event->stack != NULL)
         append_defined(text, ",\"site\":", chrome->sites, event->stack->index);
-    g_string_append(text, "}}");
+    append_string(text, "}}");
 }
 
 static void write_event(void *context, const struct timeline_event *event)
@@ -91,7 +92,7 @@ static void write_event(void *context, const struct timeline_event *event)
     GString *text = chrome->buffer.text;
     begin_record(text, "\"X\"",
                  (struct timeline_end){event->id, event->start, event->rank, event->thread});
-    append_decimal(g_string_append(text, ",\"dur\":"), event->end - event->start, 3);
+    append_decimal(append_string(text, ",\"dur\":"), event->end - event->start, 3);
     append_defined(text, ",\"name\":", chrome->calls, event->call->index);
     append_arguments(chrome, event);
     output_flush_if_full(&chrome->buffer);
@@ -107,8 +108,8 @@ static void append_arrival(struct chrome *chrome, struct timeline_end head)
     GString *text = chrome->buffer.text;
     head.time -= MARGIN_NS;
     begin_record(text, "\"X\"", head);
-    append_decimal(g_string_append(text, ",\"dur\":"), 2 * MARGIN_NS, 3);
-    g_string_append(text, ",\"name\":\"arrival\"}");
+    append_decimal(append_string(text, ",\"dur\":"), 2 * MARGIN_NS, 3);
+    append_string(text, ",\"name\":\"arrival\"}");
 }
 
 static void write_arrow(void *context, const struct timeline_message *message)
@@ -129,8 +130,8 @@ static void write_arrow(void *context, const struct timeline_message *message)
     for (int i = 0; i < 2; i++) {
         GString *text = chrome->buffer.text;
         begin_record(text, i == 0 ? "\"s\"" : "\"f\",\"bp\":\"e\"", ends[i]);
-        g_string_append(text, message->inferred ? ",\"name\":\"inferred message\""
-                                                : ",\"name\":\"message\"");
+        append_string(text, message->inferred ? ",\"name\":\"inferred message\""
+                                              : ",\"name\":\"message\"");
         append_member(text, ",\"cat\":\"mpi\",\"id\":", chrome->arrows);
         g_string_append_c(text, '}');
     }
@@ -141,8 +142,8 @@ static void name_rank(GString *text, const struct trace_rank *rank)
 {
     g_autofree char *name = g_strdup_printf("rank %d on %s", rank->rank, rank->host);
     begin_record(text, "\"M\"", (struct timeline_end){.rank = rank->rank});
-    json_append_text(g_string_append(text, ",\"name\":\"process_name\",\"args\":{\"name\":"), name);
-    g_string_append(text, "}}");
+    json_append_text(append_string(text, ",\"name\":\"process_name\",\"args\":{\"name\":"), name);
+    append_string(text, "}}");
     begin_record(text, "\"M\"", (struct timeline_end){.rank = rank->rank});
     g_string_append_printf(text, ",\"name\":\"process_sort_index\",\"args\":{\"sort_index\":%d}}",
                            rank->rank);
@@ -180,6 +181,6 @@ int trace_write_chrome(struct trace *trace, const struct trace_selection *select
         .quiet = isatty(fileno(out)),
     };
     int result = trace_read(trace, selection, &visitor, error);
-    g_string_append(text, "\n]}\n");
+    append_string(text, "\n]}\n");
     return output_close(&chrome.buffer, result, error);
 }

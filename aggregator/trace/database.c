@@ -2,9 +2,10 @@
 
 #include <sqlite3.h>
 
-#include "aggregator/trace/output.h"
+#include "aggregator/output.h"
 #include "aggregator/trace/progress_line.h"
 #include "aggregator/trace/run.h"
+#include "aggregator/trace/wording.h"
 
 #define ROWS_IN_A_STATEMENT 64
 #define MOST_COLUMNS 15

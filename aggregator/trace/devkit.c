@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "aggregator/json.h"
+#include "aggregator/output.h"
 #include "aggregator/render/format.h"
-#include "aggregator/trace/output.h"
 #include "aggregator/trace/run.h"
+#include "aggregator/trace/wording.h"
 
 /* Files are opened for each write, since ranks may outnumber descriptors. */
 #define BYTES_HELD_FOR_A_RANK 32768
@@ -17,14 +18,14 @@ const char devkit_query_columns[] =
 
 static void append_text(GString *text, const char *label, const char *value)
 {
-    text_append(g_string_append(text, label), value != NULL ? value : "-");
+    text_append(append_string(text, label), value != NULL ? value : "-");
 }
 
 static void append_number(GString *text, const char *label, bool known, int64_t value)
 {
-    g_string_append(text, label);
+    append_string(text, label);
     if (known)
-        json_append_integer(text, value);
+        append_integer(text, value);
     else
         g_string_append_c(text, '-');
 }
@@ -56,7 +57,7 @@ static void print_event(void *context, const struct timeline_event *event)
     struct output_buffer *buffer = context;
     append_event(buffer->text, (int64_t)event->id, event);
     append_number(buffer->text, "\nRank: ", true, event->rank);
-    g_string_append(buffer->text, "\n\n");
+    append_string(buffer->text, "\n\n");
     output_flush_if_full(buffer);
 }
 
@@ -102,7 +103,7 @@ static void file_event(void *context, const struct timeline_event *event)
     const struct trace *trace = folder->trace;
     struct rank_text *rank = &folder->ranks[trace_process(trace, event->rank) - trace->processes];
     append_event(rank->text, ++rank->events, event);
-    g_string_append(rank->text, "\n\n");
+    append_string(rank->text, "\n\n");
     if (rank->text->len >= BYTES_HELD_FOR_A_RANK)
         write_held_text(folder, rank);
 }

@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "aggregator/json.h"
+#include "aggregator/output.h"
 #include "aggregator/render/format.h"
 #include "aggregator/trace/definitions.h"
-#include "aggregator/trace/output.h"
+#include "aggregator/trace/wording.h"
 #include "common/log.h"
 
 /* Where each column ends; the call's is aligned to the left. */
@@ -41,43 +42,43 @@ static void append_columns(struct listing *listing, const struct timeline_event 
 {
     GString *text = listing->buffer.text;
     gsize from = listing->line_start = text->len;
-    json_append_integer(text, (int64_t)event->id);
+    append_integer(text, (int64_t)event->id);
     from = align_right(listing, from, ID_END);
     append_decimal(text, event->start, 9);
     from = align_right(listing, from, START_END);
     append_decimal(text, event->end - event->start, 3);
     from = align_right(listing, from, DURATION_END);
-    json_append_integer(text, event->rank);
+    append_integer(text, event->rank);
     if (event->thread > 0)
-        json_append_integer(g_string_append_c(text, '.'), event->thread);
+        append_integer(g_string_append_c(text, '.'), event->thread);
     align_right(listing, from, RANK_END);
-    text_append(g_string_append(text, "  "), event->call->info.name);
+    text_append(append_string(text, "  "), event->call->info.name);
     while (text->len < listing->line_start + CALL_END)
         g_string_append_c(text, ' ');
 }
 
 static void append_number(GString *text, const char *label, uint64_t value)
 {
-    json_append_integer(g_string_append(text, label), (int64_t)value);
+    append_integer(append_string(text, label), (int64_t)value);
 }
 
 static void append_arguments(GString *text, const struct timeline_event *event)
 {
     bool collective = event->call->info.family == FAMILY_COLLECTIVE;
     if (event->peer != PEER_NONE)
-        append_peer(g_string_append(text, collective ? " root=" : " peer="), event->peer);
+        append_peer(append_string(text, collective ? " root=" : " peer="), event->peer);
     if (event->has_tag && event->tag == TAG_ANY)
-        g_string_append(text, " tag=any");
+        append_string(text, " tag=any");
     else if (event->has_tag)
         append_number(text, " tag=", event->tag);
     if (event->datatype != NULL) {
         append_number(text, " count=", event->count);
-        text_append(g_string_append(text, " type="), event->datatype->name);
+        text_append(append_string(text, " type="), event->datatype->name);
     }
     if (event->bytes > 0)
         append_number(text, " bytes=", event->bytes);
     if (event->comm != NULL)
-        text_append(g_string_append(text, " comm="), event->comm->name);
+        text_append(append_string(text, " comm="), event->comm->name);
     if (event->completes != 0)
         append_number(text, " request=#", event->completes);
 }
@@ -92,7 +93,7 @@ static const char *place_text(struct listing *listing, const struct trace_stack 
         g_autoptr(GString) frame = g_string_new(NULL);
         append_frame(frame, &stack->frames[i]);
         if (i == 0)
-            g_string_append(shown, " at ");
+            append_string(shown, " at ");
         else
             g_string_append_printf(shown, "\n%*s from ", CALL_END, "");
         text_append(shown, frame->str);
@@ -108,7 +109,7 @@ static void list_event(void *context, const struct timeline_event *event)
         return;
     append_columns(listing, event);
     if (event->kind == TIMELINE_GAP && event->count == 0)
-        g_string_append(text, " nothing was recorded");
+        append_string(text, " nothing was recorded");
     else if (event->kind == TIMELINE_GAP)
         append_number(text, " lost_calls=", event->count);
     else if (event->kind == TIMELINE_POLLS)
@@ -116,9 +117,9 @@ static void list_event(void *context, const struct timeline_event *event)
     else
         append_arguments(text, event);
     if (event->kind == TIMELINE_UNFINISHED)
-        g_string_append(text, " never returned");
+        append_string(text, " never returned");
     if (event->stack != NULL)
-        g_string_append(text, place_text(listing, event->stack));
+        append_string(text, place_text(listing, event->stack));
     g_string_append_c(text, '\n');
     output_flush_if_full(&listing->buffer);
     listing->done = listing->buffer.failed || --listing->lines_left == 0;

@@ -12,8 +12,8 @@ int trace_write_otf2(struct trace *trace, const struct trace_selection *selectio
 #else
 #include <glib/gstdio.h>
 
+#include "aggregator/output.h"
 #include "aggregator/trace/otf2_archive.h"
-#include "aggregator/trace/output.h"
 #include "aggregator/trace/replay.h"
 #include "common/log.h"
 

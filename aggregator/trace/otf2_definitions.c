@@ -2,7 +2,7 @@
 
 #ifdef HAVE_OTF2
 #include "aggregator/trace/otf2_archive.h"
-#include "aggregator/trace/output.h"
+#include "aggregator/trace/wording.h"
 
 #define LOCATIONS_GROUP 0
 

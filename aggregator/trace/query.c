@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include "aggregator/json.h"
+#include "aggregator/output.h"
 #include "aggregator/render/format.h"
 #include "aggregator/render/text_table.h"
 #include "aggregator/trace/database.h"
-#include "aggregator/trace/output.h"
+#include "aggregator/trace/wording.h"
 
 #define MOST_COLUMNS 16
 
@@ -200,7 +201,7 @@ static void write_csv(struct search *search, sqlite3_stmt *page, struct output_b
     while (next_row(search, page)) {
         for (int i = 0; i < columns; i++) {
             if (sqlite3_column_type(page, i) == SQLITE_INTEGER)
-                json_append_integer(buffer->text, sqlite3_column_int64(page, i));
+                append_integer(buffer->text, sqlite3_column_int64(page, i));
             else if (cell_text(page, i) != NULL)
                 csv_append_text(buffer->text, cell_text(page, i));
             g_string_append_c(buffer->text, i + 1 < columns ? ',' : '\n');
@@ -219,7 +220,7 @@ static void write_json(struct search *search, sqlite3_stmt *page, struct output_
                              sqlite3_column_name(page, i));
             g_string_append_c(text, ':');
             if (sqlite3_column_type(page, i) == SQLITE_INTEGER)
-                json_append_integer(text, sqlite3_column_int64(page, i));
+                append_integer(text, sqlite3_column_int64(page, i));
             else if (cell_text(page, i) != NULL)
                 json_append_text(text, cell_text(page, i));
             else

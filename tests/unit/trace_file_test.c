@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "aggregator/trace/output.h"
+#include "aggregator/output.h"
 #include "tests/unit/trace_fixture.h"
 
 Suite *trace_file_suite(void);

@@ -1,12 +1,9 @@
-#include "aggregator/trace/output.h"
+#include "aggregator/output.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "aggregator/json.h"
 
 #define BUFFER_BYTES 65536
 
@@ -103,53 +100,4 @@ int output_close(struct output_buffer *buffer, int result, struct error *error)
         result = error_set(error, "cannot write the output: %m");
     g_string_free(buffer->text, TRUE);
     return result;
-}
-
-bool event_has_count(const struct timeline_event *event)
-{
-    return event->datatype != NULL || event->count > 0;
-}
-
-void append_decimal(GString *out, int64_t ns, int decimals)
-{
-    char text[32], *at = text + sizeof text;
-    uint64_t rest = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    for (int digit = 0; digit <= decimals || rest > 0; digit++, rest /= 10) {
-        if (digit == decimals)
-            *--at = '.';
-        *--at = (char)('0' + rest % 10);
-    }
-    if (ns < 0)
-        *--at = '-';
-    g_string_append_len(out, at, text + sizeof text - at);
-}
-
-void append_peer(GString *out, int32_t peer)
-{
-    if (peer >= 0)
-        json_append_integer(out, peer);
-    else if (peer != PEER_NONE)
-        g_string_append(out, peer == PEER_ANY       ? "any"
-                             : peer == PEER_OUTSIDE ? "outside"
-                                                    : "unknown");
-}
-
-void append_frame(GString *out, const struct trace_frame *frame)
-{
-    g_string_append(out, frame->function);
-    if (frame->file == NULL)
-        return;
-    g_autofree char *file = g_path_get_basename(frame->file);
-    g_string_append_printf(out, " (%s:%d)", file, frame->line);
-}
-
-bool call_name_fits(const char *const *patterns, const char *name)
-{
-    const char *short_name = g_str_has_prefix(name, "MPI_") ? name + strlen("MPI_") : name;
-    for (const char *const *pattern = patterns; pattern != NULL && *pattern != NULL; pattern++) {
-        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0 ||
-            fnmatch(*pattern, short_name, FNM_CASEFOLD) == 0)
-            return true;
-    }
-    return patterns == NULL;
 }
