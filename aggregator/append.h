@@ -23,9 +23,12 @@ static inline GString *append_string(GString *out, const char *string)
     return append_bytes(out, string, strlen(string));
 }
 
-GString *append_integer(GString *out, int64_t value);
-
-/* value / 10^decimals, with exactly that many decimals: 0 to 18. */
+/* value / 10^decimals, with exactly that many decimals. */
 GString *append_decimal(GString *out, int64_t value, int decimals);
+
+static inline GString *append_integer(GString *out, int64_t value)
+{
+    return append_decimal(out, value, 0);
+}
 
 #endif

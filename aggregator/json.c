@@ -22,7 +22,8 @@ json_t *json_figure(double value)
         return json_null();
     if (fabs(value) < 1e-15)
         return json_real(0);
-    double scale = exp10(6 - floor(log10(fabs(value))));
+    /* Not exp10(), which can be inexact even for whole numbers. */
+    double scale = pow(10, 6 - floor(log10(fabs(value))));
     return json_real(round(value * scale) / scale);
 }
 

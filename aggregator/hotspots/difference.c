@@ -18,7 +18,7 @@ static void join(struct job_samples *samples, struct group *group, const struct 
     const struct rank_samples *own = job_samples_find(samples, rank);
     if (!rank_samples_are_measured(own))
         return;
-    cpu_tally_add(group->tally, own->hits, own->hit_count, 1);
+    cpu_tally_pool(group->tally, own->hits, own->hit_count, 1);
     group->ranks++;
     group->seconds += own->seconds;
     group->seconds_squares += own->seconds_squares;
@@ -79,7 +79,7 @@ bool hotspots_find_difference(const struct run *run, const int32_t *slow, size_t
     if (samples == NULL)
         return false;
     struct group slow_group = {.tally = &samples->tally}, others = {.tally = &samples->spare_tally};
-    cpu_tally_reset(slow_group.tally, samples->graph, TALLY_EVERYTHING);
+    cpu_tally_reset(slow_group.tally, samples->graph, TALLY_LINES_AND_CALLS);
     cpu_tally_reset(others.tally, samples->graph, TALLY_FUNCTIONS);
     form_groups(samples, run, slow, count, &slow_group, &others);
 

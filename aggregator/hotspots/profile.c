@@ -227,15 +227,17 @@ static void fill_rows(const struct profile *profile)
     g_free(rows);
 }
 
-struct profile profile_make(struct job_samples *samples, const GArray *members, guint row_limit)
+struct profile profile_make(struct job_samples *samples, const GArray *members, guint row_limit,
+                            bool with_tree)
 {
     struct profile profile = {samples->graph, &samples->tally,
                               .rows = g_array_new(FALSE, FALSE, sizeof(struct function_row))};
-    cpu_tally_reset(&samples->tally, samples->graph, TALLY_EVERYTHING);
+    cpu_tally_reset(&samples->tally, samples->graph,
+                    with_tree ? TALLY_TREE : TALLY_LINES_AND_CALLS);
     for (guint i = 0; i < members->len; i++) {
         const struct member *member = &g_array_index(members, struct member, i);
-        cpu_tally_add(&samples->tally, member->samples->hits, member->samples->hit_count,
-                      member->stands_for);
+        (members->len > 1 ? cpu_tally_pool : cpu_tally_add)(
+            &samples->tally, member->samples->hits, member->samples->hit_count, member->stands_for);
     }
     cpu_tally_finish(&samples->tally);
 

@@ -46,6 +46,7 @@ struct profile {
 
 /* `members` are grouped by executable. The rows are the `row_limit` largest functions by self time,
  * and a quarter as many by total time. Free the rows with g_array_unref(). */
-struct profile profile_make(struct job_samples *samples, const GArray *members, guint row_limit);
+struct profile profile_make(struct job_samples *samples, const GArray *members, guint row_limit,
+                            bool with_tree);
 
 #endif

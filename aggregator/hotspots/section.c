@@ -86,7 +86,8 @@ static void remark_on_binaries(const struct profile *profile, json_t *json)
 static json_t *describe_members(struct job_samples *samples, const GArray *members,
                                 const struct profile_limits *limits, json_t *run_json)
 {
-    struct profile profile = profile_make(samples, members, limits->functions);
+    struct profile profile =
+        profile_make(samples, members, limits->functions, limits->tree_nodes > 0);
     json_t *json = profile_json(&profile, members, limits);
     if (run_json != NULL)
         remark_on_binaries(&profile, run_json);

@@ -24,7 +24,7 @@ static void add_run(json_t *runs, struct job_samples *samples, const struct run 
     }
     if (members->len == 0)
         return;
-    struct profile profile = profile_make(samples, members, tree_only.functions);
+    struct profile profile = profile_make(samples, members, tree_only.functions, true);
     json_array_append_new(
         runs, json_pack("{s:o}", "cpu_profile", profile_json(&profile, members, &tree_only)));
     g_array_unref(profile.rows);

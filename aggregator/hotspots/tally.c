@@ -32,16 +32,16 @@ static gint compare_sums(gconstpointer left, gconstpointer right, gpointer sums)
 GArray *sums_largest(const struct sums *sums, guint limit)
 {
     GArray *best = g_array_new(FALSE, FALSE, sizeof(guint));
-    double bar = 0;
+    guint bar = NO_INDEX;
     /* Sorting only what beats the last cut keeps this close to one pass. */
     for (guint i = 0; i < sums->count; i++) {
-        if (sums->values[sums->touched[i]] >= bar)
+        if (bar == NO_INDEX || sums_precedes(sums, sums->touched[i], bar))
             g_array_append_val(best, sums->touched[i]);
         if (best->len <= 2 * limit && i + 1 < sums->count)
             continue;
         g_array_sort_with_data(best, compare_sums, (gpointer)sums);
         if (best->len > limit) {
-            bar = sums->values[g_array_index(best, guint, limit)];
+            bar = g_array_index(best, guint, limit);
             g_array_set_size(best, limit);
         }
     }
@@ -56,6 +56,7 @@ static guint pending_words(const struct call_graph *graph)
 void cpu_tally_reset(struct cpu_tally *tally, const struct call_graph *graph,
                      enum tally_detail detail)
 {
+    sums_reset(&tally->pool);
     sums_reset(&tally->paths);
     sums_reset(&tally->path_self);
     sums_reset(&tally->self);
@@ -77,21 +78,29 @@ static void add_to_path(struct cpu_tally *tally, guint path, double seconds)
     tally->pending[path / 64] |= (uint64_t)1 << path % 64;
 }
 
+static inline void add_to_leaf(struct cpu_tally *tally, guint index, double seconds)
+{
+    const struct leaf leaf = g_array_index(tally->graph->leaves, struct leaf, index);
+    if (!(seconds > 0))
+        return;
+    add_to_path(tally, leaf.path, seconds);
+    sums_add(&tally->self, leaf.function, seconds);
+    if (tally->detail >= TALLY_LINES_AND_CALLS)
+        sums_add(&tally->lines, leaf.line, seconds);
+    if (tally->detail >= TALLY_TREE)
+        sums_add(&tally->path_self, leaf.path, seconds);
+}
+
 void cpu_tally_add(struct cpu_tally *tally, const struct hit *hits, size_t count, double times)
 {
-    const struct leaf *leaves = (const void *)tally->graph->leaves->data;
-    for (const struct hit *hit = hits; hit < hits + count; hit++) {
-        const struct leaf leaf = leaves[hit->leaf];
-        double seconds = times * hit->seconds;
-        if (!(seconds > 0))
-            continue;
-        add_to_path(tally, leaf.path, seconds);
-        sums_add(&tally->self, leaf.function, seconds);
-        if (tally->detail == TALLY_EVERYTHING) {
-            sums_add(&tally->lines, leaf.line, seconds);
-            sums_add(&tally->path_self, leaf.path, seconds);
-        }
-    }
+    for (const struct hit *hit = hits; hit < hits + count; hit++)
+        add_to_leaf(tally, hit->leaf, times * hit->seconds);
+}
+
+void cpu_tally_pool(struct cpu_tally *tally, const struct hit *hits, size_t count, double times)
+{
+    for (const struct hit *hit = hits; hit < hits + count; hit++)
+        sums_add(&tally->pool, hit->leaf, times * hit->seconds);
 }
 
 static void finish_path(struct cpu_tally *tally, guint path)
@@ -108,13 +117,16 @@ static void finish_path(struct cpu_tally *tally, guint path)
         tally->truncated_seconds += seconds;
     else if (links.function != NO_INDEX)
         sums_add(&tally->total, links.function, seconds);
-    if (tally->detail == TALLY_EVERYTHING && links.call != NO_INDEX)
+    if (tally->detail >= TALLY_LINES_AND_CALLS && links.call != NO_INDEX)
         sums_add(&tally->calls, links.call, seconds);
 }
 
-/* From the highest index down, so that each path is whole when its turn comes. */
 void cpu_tally_finish(struct cpu_tally *tally)
 {
+    const struct sums *pool = &tally->pool;
+    for (guint i = 0; i < pool->count; i++)
+        add_to_leaf(tally, pool->touched[i], pool->values[pool->touched[i]]);
+    /* From the highest index down, so that each path is whole when its turn comes. */
     for (guint word = pending_words(tally->graph); word-- > 0;) {
         while (tally->pending[word] != 0) {
             guint bit = 63 - (guint)__builtin_clzll(tally->pending[word]);
@@ -126,6 +138,7 @@ void cpu_tally_finish(struct cpu_tally *tally)
 
 void cpu_tally_free(struct cpu_tally *tally)
 {
+    sums_free(&tally->pool);
     sums_free(&tally->paths);
     sums_free(&tally->path_self);
     sums_free(&tally->self);

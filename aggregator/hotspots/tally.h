@@ -50,7 +50,8 @@ struct hit {
 
 enum tally_detail {
     TALLY_FUNCTIONS,
-    TALLY_EVERYTHING, /* lines, calls and path_self too */
+    TALLY_LINES_AND_CALLS, /* those too */
+    TALLY_TREE,            /* and path_self */
 };
 
 /* Start from zeros. */
@@ -62,6 +63,7 @@ struct cpu_tally {
 
     const struct call_graph *graph; /* the rest is private */
     enum tally_detail detail;
+    struct sums pool;  /* by leaf */
     uint64_t *pending; /* a bit for each path whose seconds have not gone on to its parent */
 };
 
@@ -70,6 +72,8 @@ struct cpu_tally {
 void cpu_tally_reset(struct cpu_tally *tally, const struct call_graph *graph,
                      enum tally_detail detail);
 void cpu_tally_add(struct cpu_tally *tally, const struct hit *hits, size_t count, double times);
+/* The same, quicker where many ranks hit the same leaves. */
+void cpu_tally_pool(struct cpu_tally *tally, const struct hit *hits, size_t count, double times);
 void cpu_tally_finish(struct cpu_tally *tally);
 void cpu_tally_free(struct cpu_tally *tally);
 

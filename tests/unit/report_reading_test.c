@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+#include "aggregator/aggregate.h"
 #include "aggregator/render/format.h"
 #include "aggregator/render/render.h"
 #include "aggregator/report.h"
@@ -80,6 +81,57 @@ START_TEST(a_cut_or_altered_report_is_refused)
         ck_assert(altered == NULL || json_equal(altered, whole));
         bytes[at] ^= 0x04;
     }
+}
+END_TEST
+
+static int count_row(void *count, G_GNUC_UNUSED size_t run, G_GNUC_UNUSED const char *array,
+                     G_GNUC_UNUSED const char *text, G_GNUC_UNUSED size_t length)
+{
+    ++*(size_t *)count;
+    return false;
+}
+
+/* Returns the file, in which each long array fills several frames. */
+static char *write_large_report(gsize *size)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 4000;
+    job.looks = 4;
+    ck_assert_int_eq(synthetic_job_write(&job, fixture_results, NULL, NULL), 0);
+    ck_assert_int_eq(aggregate(fixture_results, NULL, NULL, NULL), 0);
+    char *bytes = NULL;
+    g_file_get_contents(fixture_report_path, &bytes, size, NULL);
+    return bytes;
+}
+
+START_TEST(rows_that_nobody_wants_are_passed_over)
+{
+    gsize size;
+    g_autofree char *bytes = write_large_report(&size);
+    size_t count = 0;
+    struct report_parts parts = {count_row, &count, "per_rank", .max_rows = 0};
+    g_autoptr(json_t) outline = report_load_parts(fixture_report_path, parts, NULL);
+    ck_assert_uint_eq(count, 4000);
+    parts = (struct report_parts){keep_every_row, NULL, "per_rank", .max_rows = 2500};
+    g_autoptr(json_t) report = report_load_parts(fixture_report_path, parts, NULL);
+    ck_assert_uint_eq(json_array_size(json_at(report, "runs/0/per_rank")), 2500);
+    assert_json_at(report, "runs/0/per_rank/2499/rank", "2499");
+    assert_json_at(report, "runs/0/rank_details", "[]");
+
+    /* Each frame is cut off in turn, and then altered: in its size if it is a mark. */
+    unsigned unnoticed = 0;
+    for (size_t at = 0, length; at < size; at += length) {
+        length = ZSTD_findFrameCompressedSize(bytes + at, size - at);
+        g_file_set_contents(fixture_report_path, bytes, (gssize)at, NULL);
+        assert_refused("cut short");
+        bytes[at + length / 2] ^= 0x10;
+        g_file_set_contents(fixture_report_path, bytes, (gssize)size, NULL);
+        bytes[at + length / 2] ^= 0x10;
+        g_autoptr(json_t) altered = report_load(fixture_report_path, 0, NULL);
+        ck_assert(altered == NULL || json_equal(altered, outline));
+        unnoticed += altered != NULL && report_check(fixture_report_path, NULL) < 0;
+    }
+    ck_assert_uint_ge(unnoticed, 3);
 }
 END_TEST
 
@@ -175,13 +227,29 @@ START_TEST(values_are_written_as_jansson_writes_them)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int trial = 0; trial < 2000; trial++) {
-        double number = g_rand_double_range(random, -1, 1) * exp10(trial % 22 - 9);
+        double number = g_rand_double_range(random, -1, 1) * exp10(trial % 37 - 18);
         g_autoptr(json_t) value =
             json_pack("{s[offI]s{}s[sbn[]]}", "a", json_figure(number), number, round(number),
                       (json_int_t)number, "\"", "", "\t\xc3\xa9", trial % 2);
         g_autoptr(GString) text = g_string_new(NULL);
         json_append_value(text, value);
         g_autofree char *expected = json_dumps(value, JSON_REPORT_FLAGS);
+        ck_assert_str_eq(text->str, expected);
+    }
+}
+END_TEST
+
+START_TEST(decimals_are_written_as_printf_writes_them)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int trial = 0; trial < 2000; trial++) {
+        long long value =
+            (long long)((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> trial % 64;
+        g_autoptr(GString) text = g_string_new(NULL);
+        append_decimal(append_string(append_integer(text, value), " "), value, 3);
+        g_autofree char *expected =
+            g_strdup_printf("%lld %s%lld.%03lld", value, value < 0 ? "-" : "", llabs(value / 1000),
+                            llabs(value % 1000));
         ck_assert_str_eq(text->str, expected);
     }
 }
@@ -226,6 +294,8 @@ Suite *report_reading_suite(void)
     tcase_add_test(tests, loading_leaves_out_long_arrays);
     tcase_add_test(tests, minor_runs_are_abridged_unless_asked_for);
     tcase_add_test(tests, a_cut_or_altered_report_is_refused);
+    tcase_add_test(tests, rows_that_nobody_wants_are_passed_over);
+    tcase_add_test(tests, decimals_are_written_as_printf_writes_them);
     tcase_add_loop_test(tests, other_files_are_refused, 0, 4);
     tcase_add_test(tests, a_zstd_bomb_is_refused);
     tcase_add_test(tests, the_frozen_sample_still_reads);
