@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +23,10 @@ int install_find(enum install_part part, char path[PATH_MAX])
     dladdr1(from_library_folder, &info, (void **)&module, RTLD_DL_LINKMAP);
     int is_program = module == NULL || module->l_name[0] == '\0';
 
-    char folder[PATH_MAX];
+    char folder[PATH_MAX] = "";
     path[0] = '\0';
-    if (realpath(is_program ? "/proc/self/exe" : module->l_name, folder) == NULL)
+    if (is_program ? readlink("/proc/self/exe", folder, sizeof folder - 1) <= 0
+                   : realpath(module->l_name, folder) == NULL)
         return -1;
     char *name = strrchr(folder, '/');
     *name++ = '\0';
@@ -36,8 +38,10 @@ int install_find(enum install_part part, char path[PATH_MAX])
         errno = ENAMETOOLONG;
         return -1;
     }
-    if (realpath(expected, path) != NULL)
+    /* realpath() asks about every folder on the way, which a part in our own one does not need. */
+    bool is_beside = strchr(expected + strlen(folder) + 1, '/') == NULL;
+    if (!is_beside && realpath(expected, path) != NULL)
         return 0;
     memcpy(path, expected, sizeof expected);
-    return -1;
+    return is_beside ? access(path, F_OK) : -1;
 }

@@ -17,7 +17,8 @@ static int compare_naturally(const void *left, const void *right)
 GPtrArray *node_folder_list(const char *folder, const char *prefix)
 {
     GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    /* For a missing folder GLib loads character set tables, to word an error that nobody reads. */
+    g_autoptr(GDir) listing = access(folder, F_OK) == 0 ? g_dir_open(folder, 0, NULL) : NULL;
     for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
         if (g_str_has_prefix(name, prefix))
             g_ptr_array_add(ids, g_strdup(name + strlen(prefix)));

@@ -1,7 +1,5 @@
 #include "sampler/collector/pace.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -27,9 +25,6 @@
 #define CORES_FOR_ONE_BUDGET 8.0
 #define MOST_BUDGETS 3
 
-#define MOST_CORES 8192
-#define CORES_SIZE CPU_ALLOC_SIZE(MOST_CORES)
-
 /* The kernel's struct sched_attr, which older C libraries lack and newer ones define. */
 struct scheduling {
     uint32_t size, policy;
@@ -52,29 +47,13 @@ static void ask_for_prompt_wakeups(void)
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
-static void add_cores(cpu_set_t *set, const char *list)
-{
-    g_auto(GStrv) ranges = g_strsplit(list, ",", -1);
-    for (char **range = ranges; *range != NULL; range++) {
-        char *rest;
-        unsigned long first = strtoul(*range, &rest, 10);
-        unsigned long last = *rest == '-' ? strtoul(rest + 1, NULL, 10) : first;
-        for (unsigned long core = first; core <= last && core < MOST_CORES; core++)
-            CPU_SET_S(core, CORES_SIZE, set);
-    }
-}
-
 /* The kernel narrows any wish to the job's cpuset, and refuses one that lies outside it. */
 static void choose_cores(struct pace *pace, const char *list)
 {
-    pace->cores = g_malloc0(CORES_SIZE);
-    add_cores(pace->cores, list);
-    if (sched_setaffinity(0, CORES_SIZE, pace->cores) != 0) {
-        memset(pace->cores, 0xff, CORES_SIZE);
-        sched_setaffinity(0, CORES_SIZE, pace->cores);
-    }
-    sched_getaffinity(0, CORES_SIZE, pace->cores);
-    pace->core_count = (unsigned)CPU_COUNT_S(CORES_SIZE, pace->cores);
+    struct cpu_set wish = cpu_set_parse(list);
+    pace->allowed = cpu_set_unbind();
+    pace->cores = cpu_set_bind(&wish) ? cpu_set_of_thread(0) : pace->allowed;
+    pace->core_count = cpu_set_count(&pace->cores);
 }
 
 /* The thread is not left pinned: it stays on that core only while the kernel finds no idle one. */
@@ -82,13 +61,13 @@ static void move_to_next_core(struct pace *pace)
 {
     if (pace->core_count < 2)
         return;
-    do
-        pace->core = (pace->core + 1) % MOST_CORES;
-    while (!CPU_ISSET_S(pace->core, CORES_SIZE, pace->cores));
-    cpu_set_t one[MOST_CORES / CPU_SETSIZE] = {0};
-    CPU_SET_S(pace->core, CORES_SIZE, one);
-    sched_setaffinity(0, CORES_SIZE, one);
-    sched_setaffinity(0, CORES_SIZE, pace->cores);
+    pace->core = cpu_set_next(&pace->cores, pace->core);
+    if (pace->core < 0)
+        pace->core = cpu_set_next(&pace->cores, -1);
+    struct cpu_set one = {0};
+    cpu_set_add(&one, pace->core);
+    cpu_set_bind(&one);
+    cpu_set_bind(&pace->cores);
 }
 
 uint64_t pace_cpu_ns(void)
@@ -105,11 +84,6 @@ void pace_start(struct pace *pace, const char *cores)
     choose_cores(pace, cores);
     ask_for_prompt_wakeups();
     pace->reviewed_cpu_ns = pace_cpu_ns();
-}
-
-void pace_stop(struct pace *pace)
-{
-    g_clear_pointer(&pace->cores, g_free);
 }
 
 static double budgets(const struct pace *pace)
@@ -162,7 +136,7 @@ void pace_tour(struct pace *pace, bool is_touring)
 
 bool pace_visits(const struct pace *pace, int core)
 {
-    return core >= 0 && CPU_ISSET_S(core, CORES_SIZE, pace->cores);
+    return cpu_set_has(&pace->cores, core);
 }
 
 void pace_review(struct pace *pace, uint64_t other_cpu_ns, uint64_t elapsed_ns)

@@ -3,8 +3,8 @@
 #define MPIPROF_PACE_H
 
 #include <glib.h>
-#include <sched.h>
 
+#include "sampler/collector/cpu_set.h"
 #include "sampler/collector/looks.h"
 
 struct pace {
@@ -21,7 +21,8 @@ struct pace {
     uint64_t looks;      /* since the last review */
     uint64_t reviewed_cpu_ns;
 
-    cpu_set_t *cores;
+    struct cpu_set allowed; /* by the cpuset */
+    struct cpu_set cores;   /* of those, where the collector runs */
     unsigned core_count;
     int core;
 };
@@ -29,7 +30,6 @@ struct pace {
 /* Frees the calling thread of the rank's binding, keeps it to `cores` ("0-1,64", or "" for any),
  * and asks the scheduler to let it in promptly. */
 void pace_start(struct pace *pace, const char *cores);
-void pace_stop(struct pace *pace);
 
 /* Something new has begun: back to the full rate, which is at least `looks_hz`. */
 void pace_refresh(struct pace *pace, uint32_t looks_hz, uint64_t now);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,4 +41,21 @@ void *probe_state_map(const struct probe_node *node, const struct rank_view *ran
     close(fd);
     errno = failure;
     return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+void probe_state_unmap(void *state, size_t size)
+{
+    if (state != NULL)
+        munmap(state, size);
+}
+
+bool probe_state_read(const struct probe_node *node, const struct rank_view *rank, const char *name,
+                      void *copy, size_t size)
+{
+    void *state = probe_state_map(node, rank, name, size, false);
+    if (state == NULL)
+        return false;
+    memcpy(copy, state, size);
+    munmap(state, size);
+    return true;
 }

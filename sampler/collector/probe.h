@@ -8,6 +8,7 @@
 #define MPIPROF_PROBE_H
 
 #include "common/bundle.h"
+#include "sampler/collector/cpu_set.h"
 #include "sampler/collector/rank_view.h"
 
 struct probe_node {
@@ -19,6 +20,7 @@ struct probe_node {
     unsigned ranks, sampled_ranks; /* alive now */
     double cpu_allowed;            /* the share of one core that all probes together may use: the
                                     * collector does not hold ticks back */
+    const struct cpu_set *cpus;    /* that the job's cpuset allows */
 };
 
 /* Any function may be NULL. All of one process are called from one thread, which also takes the
@@ -62,10 +64,17 @@ struct probe {
 char *probe_state_path(const struct probe_node *node, const struct rank_view *rank,
                        const char *name);
 
-/* Maps that file, shared and writable; munmap() it. With `create`, an absent file is made of zeros,
+/* Maps that file, shared and writable. With `create`, an absent file is made of zeros,
  * and its space is reserved, so that a full scratch fails here and raises no SIGBUS later.
  * Returns NULL with errno if it is absent or has another size. */
 void *probe_state_map(const struct probe_node *node, const struct rank_view *rank, const char *name,
                       size_t size, bool create);
+
+/* Accepts NULL. */
+void probe_state_unmap(void *state, size_t size);
+
+/* Copies that file into `copy`, for pack(). Returns false where probe_state_map() fails. */
+bool probe_state_read(const struct probe_node *node, const struct rank_view *rank, const char *name,
+                      void *copy, size_t size);
 
 #endif

@@ -28,7 +28,8 @@ void roster_start(struct roster *roster, const char *folder, const char *name, c
                   struct pace *pace)
 {
     *roster = (struct roster){
-        .node = {name, folder, results, .cpu_allowed = pace_probe_budget(pace)},
+        .node = {name, folder, results, .cpu_allowed = pace_probe_budget(pace),
+                 .cpus = &pace->allowed},
         .pace = pace,
         .ranks = g_ptr_array_new(),
         .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

@@ -1,15 +1,11 @@
 #include "sampler/collector/vantage.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "sampler/collector/proc.h"
 
 /* The share of looks that may fall on a wait which the standstill itself caused. A rank must get
  * well below it to be trusted again, so that one near the limit does not keep changing sides. */
 #define SENSITIVE_ABOVE 0.03
 #define INSENSITIVE_BELOW 0.015
-
-/* In /proc/PID/stat, counted from the one after the program's name. */
-#define PROCESSOR_FIELD 37
 
 void vantage_survey(struct vantage *vantage, const struct progress *progress, double standstill_ns)
 {
@@ -25,13 +21,10 @@ void vantage_survey(struct vantage *vantage, const struct progress *progress, do
 
 void vantage_locate(struct vantage *vantage, pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-    g_autofree char *text = NULL;
-    const char *at = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
-    for (int field = 0; field < PROCESSOR_FIELD && at != NULL; field++)
-        at = strchr(at + 1, ' ');
-    vantage->is_located = at != NULL;
-    vantage->core = at != NULL ? (int)strtol(at, NULL, 10) : -1;
+    struct proc_text stat;
+    proc_read(&stat, "/proc/%d/stat", pid);
+    vantage->core = (int)proc_stat_field(&stat, STAT_PROCESSOR);
+    vantage->is_located = vantage->core >= 0;
 }
 
 bool vantage_admits(struct vantage *vantage, const struct pace *pace, int core, struct look *look)

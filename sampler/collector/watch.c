@@ -171,7 +171,6 @@ static void watch_until_empty(const char *folder, const char *results, const str
     roster_start(&watch.roster, folder, name, results != NULL ? results : "", &watch.pace);
     watch_ranks(&watch);
     roster_stop(&watch.roster);
-    pace_stop(&watch.pace);
     /* Packers wait for the lock, and closing inotify takes the kernel many milliseconds. */
     close(lock);
     if (watch.events >= 0)

@@ -96,16 +96,22 @@ START_TEST(every_event_gets_a_group_that_fits)
 }
 END_TEST
 
-START_TEST(an_arm_processor_is_found_in_cpuinfo_if_hwloc_is_silent)
+START_TEST(the_processor_is_found_in_cpuinfo)
 {
     g_autofree char *folder = g_dir_make_tmp("mpiprof-test.XXXXXX", NULL);
     g_autofree char *path = g_build_filename(folder, "cpuinfo", NULL);
-    g_file_set_contents(path, "processor\t: 0\nCPU implementer\t: 0x48\nCPU part\t: 0xd01\n", -1,
-                        NULL);
-    g_setenv("HWLOC_SYNTHETIC", "package:2 core:4 pu:1", TRUE);
-    struct processor processor = topology_processor(topology_of_node(), path);
+    static const char *const machines[][3] = {
+        {"processor\t: 0\nCPU implementer\t: 0x48\nCPU part\t: 0xd01\n", "kunpeng920", ""},
+        {"vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel name\t: Xeon 6248 \nmodel\t\t: 85\n"
+         "stepping\t: 7\n",
+         "cascadelake", "Xeon 6248"},
+        {"processor\t: 0\ncpu\t\t: POWER9\nmodel\t\t: 8335-GTH\n", "generic", ""},
+    };
+    g_file_set_contents(path, machines[_i][0], -1, NULL);
+    struct processor processor = processor_read(path);
     struct event_set *set = load_test_set(&processor, "");
-    ck_assert_str_eq(set->processor, "Kunpeng 920");
+    ck_assert_str_eq(set->file, machines[_i][1]);
+    ck_assert_str_eq(set->brand, machines[_i][2]);
     event_set_destroy(set);
     remove_results(folder);
 }
@@ -209,7 +215,7 @@ Suite *counters_suite(void)
     tcase_add_test(tests, formulas_follow_the_rules_of_arithmetic);
     tcase_add_test(tests, random_formulas_are_right_and_cut_ones_refused);
     tcase_add_loop_test(tests, every_event_gets_a_group_that_fits, 0, G_N_ELEMENTS(event_files));
-    tcase_add_test(tests, an_arm_processor_is_found_in_cpuinfo_if_hwloc_is_silent);
+    tcase_add_loop_test(tests, the_processor_is_found_in_cpuinfo, 0, 3);
     tcase_add_test(tests, recorded_counts_give_metrics_by_node_type);
     tcase_add_test(tests, the_frozen_sample_is_read);
     suite_add_tcase(suite, tests);

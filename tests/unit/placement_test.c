@@ -30,35 +30,98 @@ static const struct {
     {{"0-3", "0-1", "2-3"}, 1, 16, "SC", 6},
 };
 
+static void put(const char *root, const char *name, const char *text)
+{
+    g_autofree char *path = g_build_filename(root, name, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *contents = g_strdup(text);
+    g_mkdir_with_parents(folder, 0700);
+    g_file_set_contents(path, g_strdelimit(contents, "|", '\0'), (gssize)strlen(text), NULL);
+}
+
+static void put_machine(const char *root)
+{
+    put(root, "sys/devices/system/node/has_cpu", "0,2\n");
+    put(root, "sys/devices/system/node/node0/cpulist", "0-7\n");
+    put(root, "sys/devices/system/node/node2/cpulist", "8-15\n");
+    for (int cpu = 0; cpu < 16; cpu++) {
+        g_autofree char *siblings = g_strdup_printf("%d-%d\n", cpu & ~1, cpu | 1);
+        g_autofree char *name =
+            g_strdup_printf("sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
+        put(root, name, siblings);
+    }
+}
+
 static struct placement_figures judge(size_t which, unsigned *ranks)
 {
-    g_setenv("HWLOC_SYNTHETIC", "package:2 [numa] [numa] core:4 pu:2", TRUE);
-    hwloc_topology_t topology = topology_of_node();
+    g_autofree char *root = g_dir_make_tmp("mpiprof-test.XXXXXX", NULL);
+    put_machine(root);
+    struct cpu_map *map = cpu_map_create(root);
     struct seat seats[SEAT_LIMIT];
     const struct seat *list[SEAT_LIMIT];
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc(), nodes = hwloc_bitmap_alloc();
+    struct cpu_set allowed = cpu_set_parse("0-15"), nodes = {0};
     unsigned count = 0;
     for (; seatings[which].cpus[count] != NULL; count++) {
-        seats[count] = (struct seat){hwloc_bitmap_alloc(), seatings[which].busy_threads};
-        hwloc_bitmap_list_sscanf(cpus, seatings[which].cpus[count]);
-        seating_find_cores(topology, cpus, seats[count].cores);
+        struct cpu_set cpus = cpu_set_parse(seatings[which].cpus[count]);
+        seats[count] = (struct seat){cpu_map_cores(map, &cpus), seatings[which].busy_threads};
         if (count == 0)
-            seating_find_numa_nodes(topology, cpus, nodes);
+            nodes = cpu_map_numa_nodes(map, &cpus);
         list[count] = &seats[count];
     }
     ck_assert_uint_gt(count, 0);
-    struct placement_figures figures = {.cores = hwloc_bitmap_weight(seats[0].cores),
-                                        .numa_nodes = hwloc_bitmap_weight(nodes),
+    struct placement_figures figures = {.cores = cpu_set_count(&seats[0].cores),
+                                        .numa_nodes = cpu_set_count(&nodes),
                                         .threads = seats[0].busy_threads,
                                         .busy_threads = seats[0].busy_threads};
-    seating_count_cores(topology, seatings[which].slurm_cpus, &figures);
+    seating_count_cores(map, &allowed, seatings[which].slurm_cpus, &figures);
     seating_judge(&seats[0], list, count, &figures);
-    for (*ranks = count; count > 0; count--)
-        hwloc_bitmap_free(seats[count - 1].cores);
-    hwloc_bitmap_free(cpus);
-    hwloc_bitmap_free(nodes);
+    *ranks = count;
+    cpu_map_destroy(map);
+    remove_results(root);
     return figures;
 }
+
+START_TEST(this_machine_is_as_hwloc_sees_it)
+{
+    hwloc_topology_t topology = topology_load(NULL, NULL);
+    struct cpu_map *map = cpu_map_create("");
+    struct cpu_set all = {0};
+    for (hwloc_obj_t pu = NULL;
+         (pu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, pu)) != NULL;)
+        cpu_set_add(&all, (int)pu->os_index);
+    struct cpu_set cores = cpu_map_cores(map, &all);
+    ck_assert_int_eq(cpu_set_count(&cores), hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE));
+
+    struct processor ours = processor_read(CPUINFO_PATH),
+                     theirs = topology_processor(topology, NULL);
+    ck_assert_str_eq(ours.brand, theirs.brand);
+    if (theirs.vendor[0] != '\0') {
+        ck_assert_str_eq(ours.vendor, theirs.vendor);
+        ck_assert(ours.family == theirs.family && ours.model == theirs.model &&
+                  ours.stepping == theirs.stepping);
+    }
+    cpu_map_destroy(map);
+    hwloc_topology_destroy(topology);
+}
+END_TEST
+
+START_TEST(random_cpu_lists_are_written_and_read_as_hwloc_does)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(_i);
+    hwloc_bitmap_t truth = hwloc_bitmap_alloc();
+    for (int first = 0; (first += g_rand_int_range(random, 0, 500)) < CPU_LIMIT;)
+        hwloc_bitmap_set_range(truth, first, MIN(first + (1 << first % 8), CPU_LIMIT) - 1);
+    char expected[1024], list[1024];
+    hwloc_bitmap_list_snprintf(expected, sizeof expected, truth);
+    struct cpu_set set = cpu_set_parse(expected);
+    ck_assert_int_eq(cpu_set_count(&set), hwloc_bitmap_weight(truth));
+    cpu_set_format(&set, list, sizeof list);
+    ck_assert_str_eq(list, expected);
+    cpu_set_format(&set, list, 30);
+    ck_assert(g_str_has_prefix(expected, list) && expected[strlen(list)] == ',');
+    hwloc_bitmap_free(truth);
+}
+END_TEST
 
 START_TEST(bindings_are_judged)
 {
@@ -93,15 +156,6 @@ START_TEST(a_node_holds_no_less_than_its_largest_rank)
 }
 END_TEST
 
-static void put(const char *root, const char *name, const char *text)
-{
-    g_autofree char *path = g_build_filename(root, name, NULL);
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *contents = g_strdup(text);
-    g_mkdir_with_parents(folder, 0700);
-    g_file_set_contents(path, g_strdelimit(contents, "|", '\0'), (gssize)strlen(text), NULL);
-}
-
 static void assert_limit(const char *root, uint64_t mebibytes, enum memory_limit_source source)
 {
     struct allocation allocation = allocation_find(root, 7);
@@ -135,6 +189,8 @@ Suite *placement_suite(void)
     TCase *tests = tcase_create("placement");
     tcase_add_loop_test(tests, bindings_are_judged, 0, G_N_ELEMENTS(seatings));
     tcase_add_loop_test(tests, a_node_holds_no_less_than_its_largest_rank, 0, 2);
+    tcase_add_test(tests, this_machine_is_as_hwloc_sees_it);
+    tcase_add_loop_test(tests, random_cpu_lists_are_written_and_read_as_hwloc_does, 0, 20);
     tcase_add_test(tests, the_least_memory_limit_holds);
     suite_add_tcase(suite, tests);
     return suite;

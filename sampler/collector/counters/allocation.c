@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sampler/collector/counters/proc.h"
+#include "sampler/collector/proc.h"
 
 static void lower_memory(struct allocation *allocation, uint64_t bytes,
                          enum memory_limit_source source)

@@ -1,12 +1,11 @@
 /* Software counts from /proc. They vanish with the process, so the time after the last reading
  * shows as time that was not counted. */
 #include <linux/perf_event.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "sampler/collector/counters/backend.h"
-#include "sampler/collector/counters/proc.h"
+#include "sampler/collector/proc.h"
 
 #define CODES (PERF_COUNT_SW_CPU_MIGRATIONS + 1)
 
@@ -27,19 +26,10 @@ bool proc_backend_has(const struct counter_event *event)
 
 static uint64_t page_faults(pid_t pid)
 {
-    enum {
-        MINOR = 8,
-        MAJOR = 10
-    }; /* fields after the name, which may hold spaces */
     struct proc_text stat;
-    const char *at = proc_read(&stat, "/proc/%d/stat", pid) ? strrchr(stat.text, ')') : NULL;
-    uint64_t faults = 0;
-    for (int field = 1; field <= MAJOR && at != NULL; field++) {
-        at = strchr(at + 1, ' ');
-        if (at != NULL && (field == MINOR || field == MAJOR))
-            faults += strtoull(at, NULL, 10);
-    }
-    return faults;
+    if (!proc_read(&stat, "/proc/%d/stat", pid))
+        return 0;
+    return proc_stat_field(&stat, STAT_MINOR_FAULTS) + proc_stat_field(&stat, STAT_MAJOR_FAULTS);
 }
 
 static bool take_counts(struct proc_counting *counting)

@@ -99,9 +99,19 @@ static bool means_unsupported(int number)
     return number == ENOENT || number == EOPNOTSUPP || number == ENODEV || number == EINVAL;
 }
 
+/* To open or close the first counter of faults or switches, the kernel patches its own code and
+ * interrupts every core. The task clock needs the same permission, and no patch. */
+static int open_for_trial(const struct counter_event *event)
+{
+    struct counter_event like = *event;
+    if (proc_backend_has(event))
+        like.codes[0] = PERF_COUNT_SW_TASK_CLOCK;
+    return perf_open_for_thread(&like, 0, -1);
+}
+
 static void try_event(struct event_set *set, struct counter_event *event)
 {
-    int fd = perf_open_for_thread(event, 0, -1);
+    int fd = open_for_trial(event);
     struct error why;
     if (fd >= 0) {
         close(fd);

@@ -1,14 +1,13 @@
 /* Counts the sampled ranks, from when the collector finds them to their end. */
 #include <math.h>
-#include <sys/mman.h>
 
 #include "sampler/collector/counters/counter_plan.h"
 #include "sampler/collector/counters/meter.h"
 #include "sampler/collector/counters/pmu_users.h"
-#include "sampler/collector/counters/proc.h"
 #include "sampler/collector/counters/rota.h"
 #include "sampler/collector/counters/uncore.h"
 #include "sampler/collector/probe.h"
+#include "sampler/collector/proc.h"
 
 #define STATE_NAME "counters"
 #define SET_NAME "counterset"
@@ -59,9 +58,7 @@ static const struct planned_set *find_set(struct counters *counters, const struc
     planned = g_new0(struct planned_set, 1);
     g_hash_table_insert(counters->sets, g_steal_pointer(&key), planned);
 
-    struct processor processor = {0};
-    if (topology_of_node() != NULL)
-        processor = topology_processor(topology_of_node(), CPUINFO_PATH);
+    struct processor processor = processor_read(CPUINFO_PATH);
     planned->set = event_set_load(&processor, plan->counters, &planned->failure);
     if (planned->set != NULL) {
         counter_plan_by_trial(planned->set, sampling);
@@ -155,8 +152,7 @@ static void stop_counting(struct counters *counters, struct counted_rank *counte
 {
     rota_remove(&counters->rota, &counted->entry);
     meter_close(counted->meter);
-    if (counted->file != NULL)
-        munmap(counted->file, sizeof *counted->file);
+    probe_state_unmap(counted->file, sizeof *counted->file);
     *counted = (struct counted_rank){0};
 }
 
@@ -225,19 +221,17 @@ static bool is_sound(const struct counter_counts *counts)
 static void pack(const struct probe_node *node, struct rank_view *rank,
                  struct bundle_writer *writer)
 {
-    struct counters_file *file =
-        is_wanted(rank) ? probe_state_map(node, rank, STATE_NAME, sizeof *file, false) : NULL;
-    if (file == NULL)
+    struct counters_file file;
+    if (!is_wanted(rank) || !probe_state_read(node, rank, STATE_NAME, &file, sizeof file))
         return;
     g_autofree char *path = probe_state_path(node, rank, SET_NAME);
     g_autofree char *description = NULL;
     g_file_get_contents(path, &description, NULL, NULL);
-    g_autofree char *problem = g_strndup(file->problem, sizeof file->problem);
-    struct counters_record record = {description, problem, file->shared != 0,
-                                     file->slots[file->readings % 2]};
+    file.problem[sizeof file.problem - 1] = '\0';
+    struct counters_record record = {description, file.problem, file.shared != 0,
+                                     file.slots[file.readings % 2]};
     if (is_sound(&record.counts))
         bundle_write(writer, &counters_record_type, &record);
-    munmap(file, sizeof *file);
 }
 
 const struct probe counters_probe = {

@@ -32,9 +32,7 @@ static enum counter_health judge(const struct event_set *set, struct error *stat
 
 enum counter_health counters_diagnose(struct error *state, struct error *mend)
 {
-    struct processor processor = {0};
-    if (topology_of_node() != NULL)
-        processor = topology_processor(topology_of_node(), CPUINFO_PATH);
+    struct processor processor = processor_read(CPUINFO_PATH);
     struct event_set *set = event_set_load(&processor, "", state);
     if (set == NULL) {
         error_set(mend, "correct or reinstall the event files; `mpiprof counters` checks them");

@@ -5,19 +5,29 @@
 #include <sys/stat.h>
 
 #include "common/install.h"
+#include "sampler/collector/cpu_set.h"
+#include "sampler/collector/node_folder.h"
+#include "sampler/collector/proc.h"
 
 #define SUFFIX ".events"
 #define FILE_SIZE_LIMIT (64 * 1024)
 #define EXTENDS_LIMIT 8
 
+static const char *shipped_folder(void)
+{
+    static char folder[PATH_MAX];
+    if (folder[0] == '\0') {
+        install_find(INSTALL_DATA, folder);
+        g_strlcat(folder, "/events", sizeof folder);
+    }
+    return folder;
+}
+
 /* The one that is overridden comes first. */
 static GStrv find_folders(void)
 {
-    char data[PATH_MAX];
-    install_find(INSTALL_DATA, data);
-    g_autofree char *shipped = g_build_filename(data, "events", NULL);
     const char *site = SYSCONFDIR "/mpiprof/events";
-    const char *folders[] = {shipped, site, g_getenv("MPIPROF_EVENTS"), NULL};
+    const char *folders[] = {shipped_folder(), site, g_getenv("MPIPROF_EVENTS"), NULL};
     return g_strdupv((char **)folders);
 }
 
@@ -38,11 +48,8 @@ static GKeyFile *read_file(const char *path, struct error *error)
 
 static bool in_list(const char *list, unsigned number)
 {
-    hwloc_bitmap_t numbers = hwloc_bitmap_alloc();
-    bool found =
-        hwloc_bitmap_list_sscanf(numbers, list) == 0 && hwloc_bitmap_isset(numbers, number);
-    hwloc_bitmap_free(numbers);
-    return found;
+    struct cpu_set numbers = cpu_set_parse(list);
+    return cpu_set_has(&numbers, (int)number);
 }
 
 /* Returns 1 if the file's "VENDOR FAMILIES MODELS [STEPPINGS]" takes in the processor. */
@@ -63,17 +70,28 @@ static int file_matches(const char *path, const struct processor *processor, str
            (count == 3 || in_list(words[3], processor->stepping));
 }
 
+/* Parsing is most of the search's cost. A site's files are all parsed, so that their faults show.
+ */
+static bool may_match(const char *folder, const char *path, const struct processor *processor)
+{
+    struct proc_text start;
+    return !g_str_equal(folder, shipped_folder()) || !proc_read(&start, "%s", path) ||
+           strlen(start.text) == sizeof start.text - 1 ||
+           strstr(start.text, processor->vendor) != NULL;
+}
+
 /* Of several files in one folder that match, the first by name wins, on every node. */
 static int match_in_folder(const char *folder, const struct processor *processor, char **best,
                            struct error *error)
 {
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *entry; listing != NULL && (entry = g_dir_read_name(listing)) != NULL;) {
+    g_autoptr(GPtrArray) entries = node_folder_list(folder, "");
+    for (unsigned i = 0; i < entries->len; i++) {
+        const char *entry = entries->pdata[i];
         if (!g_str_has_suffix(entry, SUFFIX))
             continue;
         g_autofree char *path = g_build_filename(folder, entry, NULL);
         g_autofree char *name = g_strndup(entry, strlen(entry) - strlen(SUFFIX));
-        int matches = file_matches(path, processor, error);
+        int matches = may_match(folder, path, processor) ? file_matches(path, processor, error) : 0;
         if (matches < 0)
             return -1;
         if (matches && (*best == NULL || strcmp(name, *best) < 0)) {
@@ -138,8 +156,10 @@ static int load_onto(GKeyFile *merged, const char *name, unsigned depth, struct 
         g_autofree char *list = g_strjoinv(", ", folders);
         return error_set(error, "there is no %s" SUFFIX " in %s", name, list);
     }
-    g_autoptr(GKeyFile) own = g_key_file_new();
-    for (unsigned i = 0; i < paths->len; i++) {
+    g_autoptr(GKeyFile) own = read_file(paths->pdata[0], error);
+    if (own == NULL)
+        return -1;
+    for (unsigned i = 1; i < paths->len; i++) {
         g_autoptr(GKeyFile) file = read_file(paths->pdata[i], error);
         if (file == NULL)
             return -1;
@@ -147,7 +167,7 @@ static int load_onto(GKeyFile *merged, const char *name, unsigned depth, struct 
     }
     g_autofree char *parent = g_key_file_get_value(own, "processor", "extends", NULL);
     if (!g_str_equal(name, "base") &&
-        load_onto(merged, parent != NULL ? parent : "base", depth + 1, error) < 0)
+        load_onto(merged, parent != NULL ? g_strchomp(parent) : "base", depth + 1, error) < 0)
         return -1;
     lay_over(merged, own);
     return 0;

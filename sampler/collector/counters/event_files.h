@@ -8,7 +8,8 @@
 
 #include <glib.h>
 
-#include "sampler/collector/counters/topology.h"
+#include "common/error.h"
+#include "sampler/collector/counters/processor.h"
 
 #define EVENT_FILE_GENERIC "generic"
 

@@ -38,6 +38,27 @@ static bool parse_codes(const char *text, struct counter_event *event)
     return event->code_count > 0;
 }
 
+/* hwloc could do this, but the collector would have to load it. */
+static bool parse_owner(const char *name, struct counter_event *event)
+{
+    static const struct {
+        const char *name;
+        hwloc_obj_type_t type;
+    } owners[] = {
+        {"Machine", HWLOC_OBJ_MACHINE}, {"Package", HWLOC_OBJ_PACKAGE},
+        {"Die", HWLOC_OBJ_DIE},         {"NUMANode", HWLOC_OBJ_NUMANODE},
+        {"L3Cache", HWLOC_OBJ_L3CACHE}, {"L2Cache", HWLOC_OBJ_L2CACHE},
+        {"Core", HWLOC_OBJ_CORE},       {"PU", HWLOC_OBJ_PU},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(owners); i++) {
+        if (strlen(name) >= 2 && g_ascii_strncasecmp(owners[i].name, name, strlen(name)) == 0) {
+            event->owner = owners[i].type;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool parse_option(struct event_set *set, const char *word, struct counter_event *event)
 {
     const char *value = strchr(word, '=') != NULL ? strchr(word, '=') + 1 : "";
@@ -53,7 +74,7 @@ static bool parse_option(struct event_set *set, const char *word, struct counter
     else if (g_str_has_prefix(word, "pmu="))
         event->pmu = event_set_keep(set, value);
     else if (g_str_has_prefix(word, "owner="))
-        return hwloc_type_sscanf(value, &event->owner, NULL, 0) == 0;
+        return parse_owner(value, event);
     else if (g_str_has_prefix(word, "counters=") &&
              g_ascii_string_to_unsigned(value, 10, 0, 4, &number, NULL))
         event->counters = number;
@@ -222,7 +243,7 @@ void event_set_destroy(struct event_set *set)
 struct event_set *event_set_load(const struct processor *processor, const char *name,
                                  struct error *error)
 {
-    bool names_file = event_files_exist(name);
+    bool names_file = *name != '\0' && event_files_exist(name);
     g_autofree char *file = names_file ? g_strdup(name) : event_files_match(processor, error);
     GKeyFile *source = file != NULL ? event_files_load(file, error) : NULL;
     if (source == NULL)

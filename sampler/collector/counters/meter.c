@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "sampler/collector/counters/backend.h"
-#include "sampler/collector/counters/proc.h"
+#include "sampler/collector/proc.h"
 
 #define OPEN_ATTEMPTS 4
 

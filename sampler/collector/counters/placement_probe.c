@@ -1,18 +1,13 @@
 /* Looks now and then at where every rank may run, at its threads and at its memory. */
-#include <sched.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-
-#include <hwloc/glibc-sched.h>
 
 #include "sampler/collector/counters/allocation.h"
-#include "sampler/collector/counters/proc.h"
 #include "sampler/collector/counters/rota.h"
 #include "sampler/collector/counters/seating.h"
 #include "sampler/collector/probe.h"
+#include "sampler/collector/proc.h"
 
 #define STATE_NAME "placement"
-#define CPU_LIMIT 8192
 #define BUSY_SHARE_DIVISOR 10
 #define BUSY_RUN_NS 20000000 /* so that a helper thread that woke on a full core is not busy */
 
@@ -25,6 +20,7 @@ struct placement_file {
 struct placement {
     const struct probe_node *node;
     struct rota rota;
+    struct cpu_map *map;
     GPtrArray *seats; /* of the ranks that have been visited and compete for cores */
     uint64_t allocation_world;
     bool has_allocation;
@@ -48,50 +44,35 @@ static bool is_busy(pid_t pid, pid_t thread, uint64_t age_ns)
     return ran >= BUSY_RUN_NS && ran + waited >= age_ns / BUSY_SHARE_DIVISOR;
 }
 
-static void add_affinity(hwloc_topology_t topology, pid_t thread, hwloc_bitmap_t cpus)
-{
-    cpu_set_t mask[CPU_LIMIT / CPU_SETSIZE];
-    size_t size =
-        MIN(CPU_ALLOC_SIZE(hwloc_bitmap_last(hwloc_topology_get_complete_cpuset(topology)) + 1),
-            sizeof mask);
-    if (sched_getaffinity(thread, sizeof mask, mask) < 0)
-        return;
-    hwloc_bitmap_t own = hwloc_bitmap_alloc();
-    hwloc_cpuset_from_glibc_sched_affinity(topology, own, mask, size);
-    hwloc_bitmap_or(cpus, cpus, own);
-    hwloc_bitmap_free(own);
-}
-
 /* The MPI library's helper threads keep the launcher's binding, so only busy threads count. */
-static unsigned look_at_threads(hwloc_topology_t topology, pid_t pid, const GArray *threads,
-                                uint64_t age_ns, hwloc_bitmap_t cpus)
+static unsigned look_at_threads(pid_t pid, const GArray *threads, uint64_t age_ns,
+                                struct cpu_set *cpus)
 {
     unsigned busy = 0;
     for (unsigned i = 0; i < threads->len && threads->len > 1; i++) {
         pid_t thread = g_array_index(threads, pid_t, i);
         if (is_busy(pid, thread, age_ns)) {
+            struct cpu_set own = cpu_set_of_thread(thread);
+            cpu_set_add_all(cpus, &own);
             busy++;
-            add_affinity(topology, thread, cpus);
         }
     }
     if (busy == 0)
-        add_affinity(topology, pid, cpus);
+        *cpus = cpu_set_of_thread(pid);
     return MAX(busy, 1);
 }
 
-static void note_binding(hwloc_topology_t topology, struct placed_rank *placed,
-                         hwloc_const_bitmap_t cpus)
+static void note_binding(struct cpu_map *map, struct placed_rank *placed,
+                         const struct cpu_set *cpus)
 {
     struct placement_file *file = placed->file;
-    hwloc_bitmap_t nodes = hwloc_bitmap_alloc();
-    seating_find_cores(topology, cpus, placed->seat.cores);
-    seating_find_numa_nodes(topology, cpus, nodes);
-    file->figures.cores = hwloc_bitmap_weight(placed->seat.cores);
-    file->figures.numa_nodes = hwloc_bitmap_weight(nodes);
+    struct cpu_set nodes = cpu_map_numa_nodes(map, cpus);
+    placed->seat.cores = cpu_map_cores(map, cpus);
+    file->figures.cores = cpu_set_count(&placed->seat.cores);
+    file->figures.numa_nodes = cpu_set_count(&nodes);
     file->figures.busy_threads = placed->seat.busy_threads;
-    hwloc_bitmap_list_snprintf(file->cpus, sizeof file->cpus, cpus);
-    hwloc_bitmap_list_snprintf(file->numa_nodes, sizeof file->numa_nodes, nodes);
-    hwloc_bitmap_free(nodes);
+    cpu_set_format(cpus, file->cpus, sizeof file->cpus);
+    cpu_set_format(&nodes, file->numa_nodes, sizeof file->numa_nodes);
 }
 
 /* File pages can be dropped, and the ranks map one another's shared memory: it counts once. */
@@ -113,8 +94,7 @@ static void note_memory(const struct placement *placement, struct placed_rank *p
     figures->node_memory_bytes = MAX(figures->node_memory_bytes, private_bytes + shared_bytes);
 }
 
-static bool open_file(struct placement *placement, hwloc_topology_t topology,
-                      struct placed_rank *placed)
+static bool open_file(struct placement *placement, struct placed_rank *placed)
 {
     const struct rank_view *rank = placed->entry.rank;
     if (proc_shows_rank(rank->header))
@@ -128,7 +108,7 @@ static bool open_file(struct placement *placement, hwloc_topology_t topology,
     placement->allocation_world = rank->header->world_key;
 
     struct placement_figures *figures = &placed->file->figures;
-    seating_count_cores(topology, placement->allocation.cpus, figures);
+    seating_count_cores(placement->map, placement->node->cpus, placement->allocation.cpus, figures);
     figures->memory_limit_bytes = placement->allocation.memory_bytes;
     figures->limit_source = placement->allocation.memory_source;
     return true;
@@ -148,25 +128,25 @@ static void judge_seat(struct placement *placement, struct placed_rank *placed)
                   placement->seats->len, &placed->file->figures);
 }
 
-static void note_seat(struct placement *placement, hwloc_topology_t topology,
-                      struct placed_rank *placed, const GArray *threads, uint64_t age_ns)
+static void note_seat(struct placement *placement, struct placed_rank *placed)
 {
     const struct rank_header *header = placed->entry.rank->header;
     struct placement_figures *figures = &placed->file->figures;
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    unsigned busy = look_at_threads(topology, header->pid, threads, age_ns, cpus);
-    if (!hwloc_bitmap_iszero(cpus)) {
-        /* MPI_Init may bind the rank, and what came before it says nothing of the run. */
-        if (placed->state == RANK_STARTED && header->state != RANK_STARTED && figures->threads > 0)
-            figures->covered_cores = figures->node_threads = 0;
-        placed->state = header->state;
-        placed->seat.busy_threads = busy;
-        note_binding(topology, placed, cpus);
-        judge_seat(placement, placed);
-        figures->age_ns = age_ns;
-        figures->threads = MAX(figures->threads, threads->len);
-    }
-    hwloc_bitmap_free(cpus);
+    g_autoptr(GArray) threads = proc_threads(header->pid);
+    uint64_t age_ns = clock_monotonic_ns() - header->started.monotonic_ns;
+    struct cpu_set cpus = {0};
+    unsigned busy = look_at_threads(header->pid, threads, age_ns, &cpus);
+    if (cpu_set_count(&cpus) == 0)
+        return;
+    /* MPI_Init may bind the rank, and what came before it says nothing of the run. */
+    if (placed->state == RANK_STARTED && header->state != RANK_STARTED && figures->threads > 0)
+        figures->covered_cores = figures->node_threads = 0;
+    placed->state = header->state;
+    placed->seat.busy_threads = busy;
+    note_binding(placement->map, placed, &cpus);
+    judge_seat(placement, placed);
+    figures->age_ns = age_ns;
+    figures->threads = MAX(figures->threads, threads->len);
 }
 
 static void visit(void *context, struct rota_entry *entry)
@@ -174,9 +154,8 @@ static void visit(void *context, struct rota_entry *entry)
     struct placement *placement = context;
     struct placed_rank *placed = (struct placed_rank *)entry;
     const struct rank_header *header = entry->rank->header;
-    hwloc_topology_t topology = topology_of_node();
     struct proc_text status;
-    if (topology == NULL || (placed->file == NULL && !open_file(placement, topology, placed)) ||
+    if ((placed->file == NULL && !open_file(placement, placed)) ||
         !proc_read(&status, "/proc/%d/status", header->pid) || proc_field(&status, "VmHWM") == 0)
         return;
     struct placement_figures *figures = &placed->file->figures;
@@ -185,18 +164,14 @@ static void visit(void *context, struct rota_entry *entry)
     note_memory(placement, placed, &status);
 
     /* In MPI_Finalize threads end and ranks leave: keep the picture from before it. */
-    if (header->state >= RANK_FINALIZING && placed->state != RANK_STARTED)
-        return;
-    g_autoptr(GArray) threads = proc_threads(header->pid);
-    note_seat(placement, topology, placed, threads,
-              clock_monotonic_ns() - header->started.monotonic_ns);
+    if (header->state < RANK_FINALIZING || placed->state == RANK_STARTED)
+        note_seat(placement, placed);
 }
 
 static void *rank_appeared(void *state, struct rank_view *rank)
 {
     struct placement *placement = state;
     struct placed_rank *placed = g_new0(struct placed_rank, 1);
-    placed->seat.cores = hwloc_bitmap_alloc();
     rota_add(&placement->rota, &placed->entry, rank);
     return placed;
 }
@@ -217,9 +192,7 @@ static void rank_ended(void *state, struct rank_view *rank, void *rank_state)
     struct placement *placement = state;
     struct placed_rank *placed = rank_state;
     rota_remove(&placement->rota, &placed->entry);
-    if (placed->file != NULL)
-        munmap(placed->file, sizeof *placed->file);
-    hwloc_bitmap_free(placed->seat.cores);
+    probe_state_unmap(placed->file, sizeof *placed->file);
     g_free(placed);
 }
 
@@ -231,10 +204,9 @@ static uint64_t tick(void *state, uint64_t now)
 
 static void *start(const struct probe_node *node)
 {
-    /* Now, while the collector has no other thread that could read the environment. */
-    topology_of_node();
     struct placement *placement = g_new0(struct placement, 1);
     placement->node = node;
+    placement->map = cpu_map_create("");
     placement->seats = g_ptr_array_new();
     rota_init(&placement->rota, visit, placement);
     return placement;
@@ -245,18 +217,18 @@ static void stop(void *state)
     struct placement *placement = state;
     rota_clear(&placement->rota);
     g_ptr_array_unref(placement->seats);
+    cpu_map_destroy(placement->map);
     g_free(placement);
 }
 
 static void pack(const struct probe_node *node, struct rank_view *rank,
                  struct bundle_writer *writer)
 {
-    struct placement_file *file = probe_state_map(node, rank, STATE_NAME, sizeof *file, false);
-    if (file == NULL)
+    struct placement_file file;
+    if (!probe_state_read(node, rank, STATE_NAME, &file, sizeof file))
         return;
-    g_autofree char *cpus = g_strndup(file->cpus, sizeof file->cpus);
-    g_autofree char *numa_nodes = g_strndup(file->numa_nodes, sizeof file->numa_nodes);
-    struct placement_record record = {cpus, numa_nodes, file->figures};
+    file.cpus[sizeof file.cpus - 1] = file.numa_nodes[sizeof file.numa_nodes - 1] = '\0';
+    struct placement_record record = {file.cpus, file.numa_nodes, file.figures};
     if (rank->header->exited != 0) {
         record.figures.cpu_ns = MAX(record.figures.cpu_ns, rank->header->cpu_ns);
         record.figures.peak_memory_bytes =
@@ -264,7 +236,6 @@ static void pack(const struct probe_node *node, struct rank_view *rank,
     }
     if (record.figures.threads > 0 && record.figures.limit_source <= LIMIT_SLURM)
         bundle_write(writer, &placement_record_type, &record);
-    munmap(file, sizeof *file);
 }
 
 const struct probe placement_probe = {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "sampler/collector/counters/proc.h"
+#include "sampler/collector/proc.h"
 
 #define ANCESTOR_LIMIT 16
 

@@ -1,8 +1,7 @@
 #include "sampler/collector/counters/rota.h"
 
-#include <time.h>
-
 #include "common/clock.h"
+#include "sampler/collector/pace.h"
 
 #define MILLISECOND UINT64_C(1000000)
 #define SLICE_NS (2 * MILLISECOND)
@@ -46,19 +45,12 @@ void rota_hasten(const struct rota *rota, struct rota_entry *entry)
         entry->due_at = 0;
 }
 
-static uint64_t own_cpu_ns(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
-}
-
 /* Returns what the visit cost. */
 static uint64_t make_visit(struct rota *rota, struct rota_entry *entry, uint64_t now)
 {
-    uint64_t before = own_cpu_ns();
+    uint64_t before = pace_cpu_ns();
     rota->visit(rota->context, entry);
-    uint64_t cost = own_cpu_ns() - before;
+    uint64_t cost = pace_cpu_ns() - before;
     rota->spent_ns += cost;
 
     uint64_t age = now - MIN(entry->rank->header->started.monotonic_ns, now);

@@ -1,11 +1,7 @@
 #include "sampler/collector/counters/topology.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdlib.h>
-
-#include "common/log.h"
-#include "sampler/collector/counters/proc.h"
 
 /* They take several files for each CPU or NUMA node. */
 #if HWLOC_API_VERSION >= 0x00020800
@@ -14,7 +10,7 @@
 #define UNUSED_PARTS 0
 #endif
 
-static hwloc_topology_t load(const char *xml, bool caches, struct error *error)
+hwloc_topology_t topology_load(const char *xml, struct error *error)
 {
     /* The plugins find GPUs and PCI devices, and loading them is most of hwloc's start-up. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
@@ -26,32 +22,11 @@ static hwloc_topology_t load(const char *xml, bool caches, struct error *error)
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | UNUSED_PARTS);
     /* That component runs on every CPU in turn, where it would displace a rank. */
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    if (!caches)
-        hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     if ((xml != NULL && hwloc_topology_set_xml(topology, xml) < 0) ||
         hwloc_topology_load(topology) < 0) {
         error_set(error, "hwloc cannot load %s: %m", xml != NULL ? xml : "this machine's topology");
         hwloc_topology_destroy(topology);
         return NULL;
-    }
-    return topology;
-}
-
-hwloc_topology_t topology_load(const char *xml, struct error *error)
-{
-    return load(xml, true, error);
-}
-
-hwloc_topology_t topology_of_node(void)
-{
-    static hwloc_topology_t topology;
-    static bool tried;
-    if (!tried) {
-        struct error error;
-        tried = true;
-        topology = load(NULL, false, &error);
-        if (topology == NULL)
-            log_warning("%s", error.text);
     }
     return topology;
 }
@@ -72,6 +47,8 @@ static unsigned info_number(hwloc_topology_t topology, const char *name)
 
 struct processor topology_processor(hwloc_topology_t topology, const char *cpuinfo)
 {
+    if (cpuinfo != NULL)
+        return processor_read(cpuinfo);
     struct processor processor = {0};
     g_strlcpy(processor.brand, info(topology, "CPUModel"), sizeof processor.brand);
     g_strstrip(processor.brand);
@@ -85,11 +62,6 @@ struct processor topology_processor(hwloc_topology_t topology, const char *cpuin
 
     processor.family = info_number(topology, "CPUImplementer");
     processor.model = info_number(topology, "CPUPart");
-    struct proc_text text;
-    if (processor.model == 0 && cpuinfo != NULL && proc_read(&text, "%s", cpuinfo)) {
-        processor.family = proc_field(&text, "CPU implementer");
-        processor.model = proc_field(&text, "CPU part");
-    }
     if (processor.model != 0)
         g_strlcpy(processor.vendor, "arm", sizeof processor.vendor);
     return processor;

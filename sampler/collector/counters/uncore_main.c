@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/log.h"
-#include "sampler/collector/counters/proc.h"
 #include "sampler/collector/counters/uncore.h"
+#include "sampler/collector/proc.h"
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
@@ -133,7 +133,7 @@ static int run(uid_t uid, gid_t gid, struct error *error)
     hwloc_topology_t topology = topology_load(NULL, error);
     if (topology == NULL)
         return -1;
-    struct processor processor = topology_processor(topology, CPUINFO_PATH);
+    struct processor processor = processor_read(CPUINFO_PATH);
     struct event_set *set = event_set_load(&processor, "", error);
     for (unsigned i = 0; set != NULL && i < set->event_count; i++) {
         if (set->events[i].kind == EVENT_UNCORE)

@@ -82,7 +82,7 @@ static guint make_room(struct address_space *space, uint64_t start, uint64_t end
 void address_space_map(struct address_space *space, const struct code_mapping *mapping)
 {
     struct entry entry = {
-        .range = {mapping->start, mapping->end, .is_mpi = path_is_part_of_mpi(mapping->path)},
+        .range = {mapping->start, mapping->end},
         .file_start = mapping->start - mapping->file_offset,
         .inode = mapping->inode,
         .path = g_string_chunk_insert_const(space->paths, mapping->path),
@@ -126,6 +126,7 @@ static void resolve(struct address_space *space, struct entry *entry)
 {
     struct code_range *range = &entry->range;
     entry->resolved = true;
+    range->is_mpi = path_is_part_of_mpi(entry->path);
     if (range->is_mpi || (entry->inode == 0 && !g_str_equal(entry->path, "[vdso]")))
         return;
     const struct code_mapping mapping = {range->start, range->end, range->start - entry->file_start,

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "sampler/collector/hotspots/perf_access.h"
+#include "sampler/collector/proc.h"
 
 /* A copy costs the rank time and cache, so it starts small and grows where stacks need it. */
 #define FIRST_STACK_BYTES 8192U
@@ -137,13 +137,12 @@ static void add_thread(struct sampled_process *process, pid_t id, double hz)
 static void list_threads(struct sampled_process *process, const struct drain *drain)
 {
     process->rescan_at_ns = drain->now_ns + RESCAN_GAP_NS;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", process->pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    if (folder == NULL)
+    g_autoptr(GArray) listed = proc_threads(process->pid);
+    if (listed->len == 0)
         return;
     g_autoptr(GHashTable) unknown = g_hash_table_new(NULL, NULL);
-    for (const char *name; (name = g_dir_read_name(folder)) != NULL;)
-        g_hash_table_add(unknown, GINT_TO_POINTER(strtol(name, NULL, 10)));
+    for (guint i = 0; i < listed->len; i++)
+        g_hash_table_add(unknown, GINT_TO_POINTER(g_array_index(listed, pid_t, i)));
     for (guint i = 0; i < process->threads->len; i++) {
         struct thread *thread = thread_at(process, i);
         thread->ended = !g_hash_table_remove(unknown, GINT_TO_POINTER(thread->id));

@@ -208,7 +208,6 @@ START_TEST(a_rank_that_waits_often_is_only_looked_at_from_its_own_core_or_a_free
     ck_assert(!vantage_admits(&vantage, &pace, core + 1, &due));
     ck_assert(!vantage_admits(&vantage, &pace, core + 2, &due));
     ck_assert(vantage_admits(&vantage, &pace, core, &due) && due.weight_ns == 3 * MS);
-    pace_stop(&pace);
 }
 END_TEST
 

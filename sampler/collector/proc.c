@@ -1,4 +1,4 @@
-#include "sampler/collector/counters/proc.h"
+#include "sampler/collector/proc.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,15 +25,28 @@ bool proc_read(struct proc_text *into, const char *format, ...)
     return size > 0;
 }
 
-uint64_t proc_field(const struct proc_text *text, const char *name)
+const char *proc_value(const struct proc_text *text, const char *name)
 {
     for (const char *at = text->text; (at = strstr(at, name)) != NULL; at++) {
-        const char *value = at + strlen(name);
-        size_t gap = strspn(value, ": \t");
-        if (gap > 0 && (at == text->text || at[-1] == '\n'))
-            return strtoull(value + gap, NULL, 0);
+        const char *colon = at + strlen(name) + strspn(at + strlen(name), " \t");
+        if (*colon == ':' && (at == text->text || at[-1] == '\n'))
+            return colon + 1 + strspn(colon + 1, " \t");
     }
-    return 0;
+    return "";
+}
+
+uint64_t proc_field(const struct proc_text *text, const char *name)
+{
+    return strtoull(proc_value(text, name), NULL, 0);
+}
+
+int64_t proc_stat_field(const struct proc_text *stat, enum proc_stat_field field)
+{
+    /* The second field is the program's name, which may hold spaces and brackets. */
+    const char *at = strrchr(stat->text, ')');
+    for (unsigned passed = 2; passed < field && at != NULL; passed++)
+        at = strchr(at + 1, ' ');
+    return at != NULL ? strtoll(at, NULL, 10) : -1;
 }
 
 GArray *proc_threads(pid_t pid)
