@@ -36,20 +36,6 @@ void codec_varint(struct codec *codec, uint64_t *value)
     *value = 0;
 }
 
-void codec_bounded(struct codec *codec, uint32_t *value, uint32_t limit)
-{
-    uint64_t wide = codec->writer != NULL ? *value : 0;
-    codec_u64(codec, &wide);
-    codec_require(codec, wide <= limit);
-    if (codec->writer == NULL)
-        *value = wide <= limit ? (uint32_t)wide : 0;
-}
-
-void codec_u32(struct codec *codec, uint32_t *value)
-{
-    codec_bounded(codec, value, UINT32_MAX);
-}
-
 void codec_bool(struct codec *codec, bool *value)
 {
     uint32_t number = codec->writer != NULL && *value;
@@ -106,9 +92,9 @@ void codec_bytes(struct codec *codec, const uint8_t **bytes, size_t *size)
     codec->at += *size;
 }
 
-static const void *read_entry(struct codec *codec, enum bundle_definition_id kind)
+static inline const void *read_entry(struct codec *codec, enum bundle_definition_id kind)
 {
-    const GPtrArray *dictionary = bundle_reader_dictionary(codec->reader, kind);
+    const GPtrArray *dictionary = ((GPtrArray *const *)codec->dictionaries)[kind];
     uint32_t number = 0;
     codec_bounded(codec, &number, dictionary->len - 1);
     return dictionary->pdata[number];

@@ -34,6 +34,7 @@ struct bundle_location {
 struct codec {
     struct bundle_writer *writer; /* NULL when reading */
     struct bundle_reader *reader; /* NULL when writing */
+    const void *dictionaries;     /* private: the reader's */
     uint32_t version;             /* of this record; at most that of its bundle_type */
     bool failed;
     const uint8_t *at, *end; /* reading: what is left of the record */
@@ -52,24 +53,52 @@ void codec_require(struct codec *codec, bool holds);
 /* The general case of codec_u64(). */
 void codec_varint(struct codec *codec, uint64_t *value);
 
-static inline void codec_u64(struct codec *codec, uint64_t *value)
+__attribute__((always_inline)) static inline void codec_u64(struct codec *codec, uint64_t *value)
 {
-    if (codec->at != codec->end && *codec->at < 0x80)
-        *value = *codec->at++;
-    else
-        codec_varint(codec, value);
+    const uint8_t *at = codec->at;
+    if (at != codec->end && *at < 0x80) {
+        codec->at = at + 1;
+        *value = *at;
+        return;
+    }
+    /* Unrolled, and with no check of the end: most of a large job's reading is here. */
+    if (codec->end - at >= 9) {
+        uint64_t sum = *at & 0x7f;
+#pragma GCC unroll 8
+        for (unsigned i = 1; i < 9; i++) {
+            sum |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+            if (at[i] < 0x80) {
+                codec->at = at + i + 1;
+                *value = sum;
+                return;
+            }
+        }
+    }
+    codec_varint(codec, value);
 }
 
-void codec_u32(struct codec *codec, uint32_t *value);
+/* An array's length or an enumeration: above `limit` the record is bad, and reads as 0. */
+static inline void codec_bounded(struct codec *codec, uint32_t *value, uint32_t limit)
+{
+    uint64_t wide = codec->writer != NULL ? *value : 0;
+    codec_u64(codec, &wide);
+    if (wide > limit)
+        codec_require(codec, false);
+    if (codec->writer == NULL)
+        *value = wide <= limit ? (uint32_t)wide : 0;
+}
+
+static inline void codec_u32(struct codec *codec, uint32_t *value)
+{
+    codec_bounded(codec, value, UINT32_MAX);
+}
+
 void codec_i64(struct codec *codec, int64_t *value);
 void codec_i32(struct codec *codec, int32_t *value);
 void codec_bool(struct codec *codec, bool *value);
 
 /* Finite values only. Zero takes one byte. */
 void codec_double(struct codec *codec, double *value);
-
-/* An array's length or an enumeration: above `limit` the record is bad, and reads as 0. */
-void codec_bounded(struct codec *codec, uint32_t *value, uint32_t limit);
 
 /* Reading gives a pointer into the frame, good until the next bundle_next(). */
 void codec_bytes(struct codec *codec, const uint8_t **bytes, size_t *size);

@@ -26,8 +26,4 @@ uint32_t bundle_writer_string(struct bundle_writer *writer, const char *text);
 uint32_t bundle_writer_call(struct bundle_writer *writer, const struct call_info *call);
 uint32_t bundle_writer_module(struct bundle_writer *writer, const struct bundle_module *module);
 
-/* One dictionary of the current frame. Entry 0 is "" or NULL. */
-const GPtrArray *bundle_reader_dictionary(const struct bundle_reader *reader,
-                                          enum bundle_definition_id kind);
-
 #endif

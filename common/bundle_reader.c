@@ -83,7 +83,8 @@ void bundle_reader_destroy(struct bundle_reader *reader)
 
 static void leave_frame(struct bundle_reader *reader)
 {
-    reader->rest = reader->record = (struct codec){.reader = reader};
+    reader->rest = reader->record =
+        (struct codec){.reader = reader, .dictionaries = reader->dictionaries};
     reader->record_id = 0;
 }
 
@@ -111,16 +112,10 @@ const char *bundle_reader_node(const struct bundle_reader *reader)
     return reader->node;
 }
 
-const GPtrArray *bundle_reader_dictionary(const struct bundle_reader *reader,
-                                          enum bundle_definition_id kind)
-{
-    return reader->dictionaries[kind];
-}
-
 static const void *read_call(struct bundle_reader *reader, struct codec *codec)
 {
     const char *name;
-    uint32_t family, pattern, traits;
+    uint32_t family = 0, pattern = 0, traits = 0;
     codec_string(codec, &name);
     codec_bounded(codec, &family, UINT8_MAX);
     codec_bounded(codec, &pattern, UINT8_MAX);
@@ -189,7 +184,7 @@ static int enter_frame(struct bundle_reader *reader, struct error *error)
         return error_set(error, "it is not part of a bundle");
     reader->rest.at = frame->bytes + BUNDLE_MAGIC_SIZE;
     reader->rest.end = frame->bytes + frame->size;
-    uint32_t version;
+    uint32_t version = 0;
     codec_u32(&reader->rest, &version);
     if (version > BUNDLE_VERSION)
         return error_set(error, "it was written by a newer mpiprof (format %u; this one reads %d)",
