@@ -37,7 +37,7 @@ install_without_daemons() (
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
         --no-remove "$@" >"$BUILD_DIR/apt.log" || die "installing failed: see $BUILD_DIR/apt.log"
     for package; do
-        if [[ $package =~ ^(slurmctld|slurmd|munge)$ ]] && command -v systemctl >/dev/null; then
+        if [[ $package =~ ^(slurmctld|slurmd|slurmdbd|munge)$ ]] && command -v systemctl >/dev/null; then
             as_root systemctl -q disable "$package" || true
         fi
     done
