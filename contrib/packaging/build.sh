@@ -18,6 +18,7 @@ trap 'rm -rf "$work"' EXIT
 unset MAKEFLAGS MAKELEVEL MFLAGS
 cd "$work"
 tar xf "$tarball"
+maintainer=$(sed -n 's/^Maintainer: //p' "$name/contrib/packaging/debian/control")
 
 case $kind in
 deb)
@@ -29,14 +30,17 @@ mpiprof ($version-1) unstable; urgency=medium
 
   * Package release $version.
 
- -- $(sed -n 's/^Maintainer: //p' debian/control)  $(date -R -r configure)
+ -- $maintainer  $(date -R -r configure)
 END
     dpkg-buildpackage --no-sign --build=binary "$@"
     cp ../*.deb "$output"
     ;;
 rpm)
+    spec=$name/contrib/packaging/mpiprof.spec
+    printf '\n%%changelog\n* %s %s - %s-1\n- Package release %s.\n' \
+        "$(LC_ALL=C date -r "$name/configure" '+%a %b %d %Y')" "$maintainer" "$version" "$version" >>"$spec"
     rpmbuild -bb --define "_topdir $work/rpm" --define "_sourcedir ${tarball%/*}" \
-        --define "mpiprof_version $version" "$@" "$name/contrib/packaging/mpiprof.spec"
+        --define "mpiprof_version $version" "$@" "$spec"
     cp rpm/RPMS/*/*.rpm "$output"
     ;;
 *)

@@ -13,7 +13,7 @@ Source0:        mpiprof-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  binutils-devel gawk gcc libpfm-devel make slurm-devel
-BuildRequires:  pkgconfig(check) pkgconfig(glib-2.0) pkgconfig(gmime-3.0) pkgconfig(hwloc) >= 2.0
+BuildRequires:  pkgconfig(check) pkgconfig(glib-2.0) pkgconfig(gmime-3.0) pkgconfig(hwloc) >= 2.1
 BuildRequires:  pkgconfig(jansson) pkgconfig(libdw) pkgconfig(libzstd) pkgconfig(papi)
 BuildRequires:  pkgconfig(sqlite3) pkgconfig(yaml-0.1)
 %{?with_otf2:BuildRequires: otf2-devel}
@@ -54,13 +54,22 @@ reports are made by "mpiprof sweep" or "mpiprof report" on another host.
 install -D -m 644 %{samples}/policy.yaml %{buildroot}%{_sysconfdir}/mpiprof/policy.yaml
 install -D -m 644 %{samples}/tmpfiles.conf %{buildroot}%{_prefix}/lib/tmpfiles.d/mpiprof.conf
 install -D -m 644 -t %{buildroot}%{_prefix}/lib/systemd/system %{samples}/mpiprof-sweep.*
+# Loading the module would put /usr/bin before the user's own compilers and MPI.
+rm -r %{buildroot}%{_datadir}/modulefiles
+
+%preun
+if [ "$1" -eq 0 ] && [ -d /run/systemd/system ]; then
+    systemctl disable --now mpiprof-sweep.timer || :
+fi
+
+%postun node
+if [ "$1" -eq 0 ]; then rmdir /run/mpiprof 2>/dev/null || :; fi
 
 %files
 %{_bindir}/*
 %{_includedir}/*
 %{_prefix}/lib/systemd/system/*
 %{_datadir}/bash-completion/completions/mpiprof
-%{_datadir}/modulefiles/mpiprof
 %doc %{_datadir}/doc/mpiprof
 %{?with_man:%{_mandir}/man1/*}
 
