@@ -2,7 +2,7 @@
 
 _mpiprof_operands() {
     local usage=$1 word=$2
-    if [[ $usage == *JOB* && $word != */* ]]; then
+    if [[ ($usage == *JOB* || $usage == *' A B') && $word != */* ]]; then
         "$3" list --format csv 2>/dev/null | sed -n '2,200s/,.*//p'
     fi
     if [[ $usage == *' | '* ]]; then
@@ -13,6 +13,10 @@ _mpiprof_operands() {
 # The values of an option whose description lists them, such as "text (the default) or json".
 _mpiprof_values() {
     sed -nE "s/^ +(-., )?$2=[^ ]+ +//p" <<<"$1" | sed -E 's/ *\([^)]*\)//g; s/^.*: //; s/,| or / /g'
+}
+
+_mpiprof_takes_value() {
+    [[ $2 =~ ^--?[A-Za-z-]+$ ]] && grep -qE "^ +($2, --[a-z-]+|(-., )?$2)=" <<<"$1"
 }
 
 _mpiprof() {
@@ -32,7 +36,7 @@ _mpiprof() {
             words=$(_mpiprof_values "$help" "$option")
         elif [[ $word == -* ]]; then
             words=$(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' <<<"$help")
-        elif [[ $option != -* ]]; then
+        elif ! _mpiprof_takes_value "$help" "$option"; then
             words=$(_mpiprof_operands "$(sed -n 2p <<<"$help")" "$word" "$program")
         fi
     fi

@@ -56,3 +56,19 @@ teardown_file() {
         done < <(grep -oE '\]\([^):]+\)' "$page" | tr -d '()]')
     done
 }
+
+@test "every command and option that the manual's text names exists" {
+    checked=0
+    # shellcheck disable=SC2016
+    while read -r _ command words; do
+        echo "mpiprof $command $words"
+        action=()
+        [[ $command != policy || -z $words ]] || action=("${words%% *}")
+        help=$(mpiprof "$command" "${action[@]}" --help)
+        for word in ${words%% -- *}; do
+            [[ $word != -?* || $help == *" $word"[,=\ ]* ]]
+        done
+        checked=$((checked + 1))
+    done < <(grep -ohE '`mpiprof [a-z][^`]*' "$SOURCE_DIR"/{README.md,NEWS} "$SOURCE_DIR"/docs/*.md | sort -u)
+    ((checked > 20))
+}

@@ -1,16 +1,17 @@
 #!/usr/bin/env bats
 # An installed tree: moved, cut down for compute nodes, and with its module, completion and pages.
+# contrib/packaging/try.sh runs the tests tagged "package" on the packages, with PACKAGED set.
 # shellcheck disable=SC2030,SC2031 # a test's PREFIX is meant to be its own
 
 load common
 load cluster
 
 setup_file() {
-    export MOVED=$TEST_ROOT/moved/mpiprof-tree
-    mkdir -p "$MOVED"
-    for part in bin/mpiprof bin/mpi_adaptive_tool lib/mpiprof share/mpiprof share/modulefiles/mpiprof; do
-        (cd "$PREFIX" && cp -r --parents "$part" "$MOVED")
-    done
+    export MOVED=$PREFIX
+    [[ -z ${PACKAGED:-} ]] || return 0
+    MOVED=$TEST_ROOT/moved/mpiprof+0.1@site
+    mkdir "$TEST_ROOT/moved"
+    cp -r "$PREFIX" "$MOVED"
 }
 
 teardown() {
@@ -30,6 +31,20 @@ report_is_whole() {
         and any(.hotspots[]; .function == "heavy")'
 }
 
+commands() {
+    mpiprof --help | sed -nE 's/^  ([a-z]+) .*/\1/p'
+}
+
+# options COMMAND [ACTION]
+options() {
+    mpiprof "$@" --help | grep -oE '^ +(-., )?--[a-z-]+' | grep -oE -- '--.*'
+}
+
+# configure_here OPTION...
+configure_here() {
+    cd "$BATS_TEST_TMPDIR" && "$SOURCE_DIR/configure" "$@"
+}
+
 # completions WORD...: what the shell offers for the last word.
 completions() {
     # shellcheck source=/dev/null
@@ -41,7 +56,7 @@ completions() {
 
 # bats test_tags=package
 @test "the main job runs from a copy of the installed tree" {
-    PREFIX=${PACKAGE_PREFIX:-$MOVED}
+    PREFIX=$MOVED
     PATH=$PREFIX/bin:$PATH
     main_job
     wait_for_report
@@ -66,6 +81,11 @@ completions() {
             module use '$folder' && module load mpiprof && command -v mpiprof"
         [[ $output == "$MOVED/bin/mpiprof" ]]
     done
+    # shellcheck disable=SC2016
+    MANPATH=/usr/share/man run -0 bash -c 'source /usr/share/modules/init/bash
+        module use "$MOVED/share/modulefiles" && module load mpiprof &&
+        ls "${CPATH%%:*}/mpiprof.h" && echo "$MANPATH"'
+    [[ ${lines[1]} == "$MOVED/share/man:"*/usr/share/man* ]]
 }
 
 @test "completion offers commands, actions, options and their values" {
@@ -77,15 +97,72 @@ completions() {
     [[ $(completions run -- ./app --) == "" ]]
 }
 
-@test "each command, the policy and the plugin have a manual page" {
-    [[ -d $PREFIX/share/man/man1 ]] || skip "lowdown was not installed"
-    export MANPATH=$PREFIX/share/man MANWIDTH=200
-    for command in $(mpiprof --help | sed -nE 's/^  ([a-z]+) .*/\1/p'); do
-        run -0 man "mpiprof-$command"
-        [[ $output == *"mpiprof $command"*--log-level=LEVEL* ]]
+@test "completion offers each command's options, and only formats that it takes" {
+    for command in $(commands); do
+        [[ $(completions "$command" --) == "$(options "$command" | xargs)" ]]
+        [[ $(options "$command") == *--format* ]] || continue
+        read -ra formats <<<"$(completions "$command" --format '')"
+        ((${#formats[@]} > 1))
+        for format in "${formats[@]}"; do
+            echo "$command --format $format"
+            [[ $format =~ ^(text|table|json|csv|html|chrome|otf2|folded)$ ]]
+        done
     done
-    [[ $(man mpiprof) == *"mpiprof-report(1)"* ]]
-    [[ $(man 1 mpi_adaptive_tool) == *sclrun* ]]
-    [[ $(man 5 mpiprof-policy.yaml) == *max_sampled_ranks* ]]
+}
+
+@test "completion offers the user's jobs where a job belongs" {
+    # shellcheck disable=SC2317
+    mpiprof() { if [[ $1 == list ]]; then printf '%s\n' job,name 42,melt; else command mpiprof "$@"; fi; }
+    [[ $(completions report '') == 42 && $(completions report --all '') == 42 ]]
+    [[ $(completions diff 41 '') == 42 ]]
+    [[ $(completions report -o '') == "" && $(completions report --rank '') == "" ]]
+    [[ $(completions query '') == "" ]]
+}
+
+# bats test_tags=package
+@test "each command has a manual page with all its options" {
+    [[ -d $PREFIX/share/man/man1 ]] || skip "lowdown was not installed"
+    export MANPATH=$PREFIX/share/man MANOPT=--no-hyphenation LC_ALL=C
+    overview=$(man mpiprof)
+    for command in $(commands); do
+        [[ $overview == *"mpiprof-$command(1)"* ]]
+        page=$(man "mpiprof-$command")
+        for option in $(options "$command"); do [[ $page == *OPTIONS*" $option"* ]]; done
+    done
+    [[ $(man mpiprof-policy) == *EXPLAIN*--partition=NAME*RANKS*EXAMPLES* ]]
+    page=$(man 1 mpi_adaptive_tool)
+    for command in $(mpi_adaptive_tool --help | sed -nE 's/^  ([a-z_]+) .*/\1/p'); do
+        [[ $page == *"$command"* ]]
+    done
     [[ $(man 8 spank_mpiprof) == *plugstack.conf* ]]
+}
+
+@test "the policy's manual page has every key, and no page has faulty markup" {
+    [[ -d $PREFIX/share/man/man1 ]] || skip "lowdown was not installed"
+    page=$(man --no-hyphenation -M "$PREFIX/share/man" 5 mpiprof-policy.yaml)
+    mapfile -t keys < <(sed -nE 's/^ +\{"([a-z_]+)", (read|key)_.*/\1/p' "$SOURCE_DIR"/policies/*.c)
+    ((${#keys[@]} > 40))
+    for key in "${keys[@]}"; do grep -wq "$key" <<<"$page" || ! echo "$key is missing"; done
+    run -0 groff -man -Tutf8 -k -wall -z "$PREFIX"/share/man/man*/*
+    [[ -z $output ]]
+}
+
+# bats test_tags=package
+@test "the manual and the news are installed, and the README's links hold there" {
+    cd "$PREFIX/share/doc/mpiprof"
+    ls NEWS*
+    grep -oE '\]\(docs/[^)#]+' README.md | cut -c3- | xargs ls
+}
+
+@test "the news begin with this version" {
+    [[ $(head -n 1 "$SOURCE_DIR/NEWS") == "$(mpiprof --version)" ]]
+}
+
+@test "configure names every missing library at once, as packages of the set-up's list" {
+    PKG_CONFIG_LIBDIR=/nonexistent PKG_CONFIG_PATH='' run -1 configure_here
+    [[ ${lines[-1]} == *"libraries are missing. On Debian: apt-get install libyaml-dev "*libpapi-dev ]]
+    for package in ${lines[-1]#*apt-get install}; do
+        grep -w -- "$package" "$SOURCE_DIR/contrib/packages.txt"
+        grep -w -- "$package" "$SOURCE_DIR/contrib/packaging/debian/control"
+    done
 }
