@@ -6,7 +6,7 @@
 
 #include "aggregator/site/list.h"
 #include "aggregator/site/site.h"
-#include "aggregator/trace/output.h"
+#include "aggregator/output.h"
 #include "cli/command.h"
 #include "policies/quantity.h"
 

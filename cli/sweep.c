@@ -10,10 +10,10 @@
 #include "aggregator/store/upkeep.h"
 #include "cli/command.h"
 #include "policies/quantity.h"
+#include "spank-plugin/helper.h"
 
 extern const struct command sweep_command;
 
-#define NODE_TIME_LIMIT_SECONDS 1800
 #define DEFAULT_WAIT_SECONDS 60
 
 /* Nobody reads this process's stderr, and what it leaves undone the sweep takes up. */
@@ -21,7 +21,7 @@ static int finish_on_node(const char *results, const struct policy *policy)
 {
     struct error error;
     struct job_record record = {0};
-    alarm(NODE_TIME_LIMIT_SECONDS);
+    alarm(HELPER_LIMIT_SECONDS);
     if (leave_root_to_read(results, &error) < 0)
         return command_fail(&error);
     job_record_read(results, &record, NULL);
@@ -47,7 +47,7 @@ static unsigned parse_wait(const char *text)
     uint64_t ns = DEFAULT_WAIT_SECONDS * NS_PER_SECOND;
     if (text != NULL && quantity_duration(text, &ns, &error) != 0)
         exit(command_usage_error(&sweep_command, "--wait: %s", error.text));
-    return (unsigned)CLAMP(ns / NS_PER_SECOND, 1, NODE_TIME_LIMIT_SECONDS);
+    return (unsigned)CLAMP(ns / NS_PER_SECOND, 1, HELPER_LIMIT_SECONDS);
 }
 
 static int run(int argc, char **argv)

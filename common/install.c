@@ -13,7 +13,7 @@ static const char from_library_folder[][128] = {
     [INSTALL_COMMAND] = LIB_TO_BIN "/mpiprof", /* NOLINT(bugprone-suspicious-missing-comma) */
     [INSTALL_SAMPLER] = "libmpiprof.so",       [INSTALL_COLLECTOR] = "mpiprof-collector",
     [INSTALL_PLUGIN] = "spank_mpiprof.so",     [INSTALL_DATA] = LIB_TO_DATA,
-    [INSTALL_SLURM_HELPER] = "mpiprof-slurm",
+    [INSTALL_SLURM_HELPER] = "mpiprof-slurm",  [INSTALL_PLUGIN_CORE] = "mpiprof-plugin.so",
 };
 
 int install_find(enum install_part part, char path[PATH_MAX])

@@ -10,6 +10,7 @@ enum install_part {
     INSTALL_COLLECTOR,    /* mpiprof-collector */
     INSTALL_SLURM_HELPER, /* mpiprof-slurm */
     INSTALL_PLUGIN,       /* spank_mpiprof.so */
+    INSTALL_PLUGIN_CORE,  /* mpiprof-plugin.so */
     INSTALL_DATA,         /* share/mpiprof */
 };
 

@@ -37,6 +37,20 @@ bool path_exists(const char *folder, const char *name)
     return path_join(path, folder, name) == 0 && lstat(path, &status) == 0;
 }
 
+bool path_is_empty(const char *folder, const char *ignored)
+{
+    DIR *entries = opendir(folder);
+    if (entries == NULL)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(entries)) != NULL &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            (ignored != NULL && strncmp(entry->d_name, ignored, strlen(ignored)) == 0)))
+        continue;
+    closedir(entries);
+    return entry == NULL;
+}
+
 int path_touch(const char *folder, const char *name, struct error *error)
 {
     char path[PATH_MAX];
@@ -175,21 +189,6 @@ int results_user_folder(const char *store, const char *admin_group, char folder[
     return 0;
 }
 
-/* Drafts of a record do not count: they are those of steps that claim the folder with us. */
-static bool is_unused(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (folder == NULL)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(folder)) != NULL &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            strncmp(entry->d_name, "." JOB_RECORD_NAME ".", sizeof JOB_RECORD_NAME + 1) == 0))
-        continue;
-    closedir(folder);
-    return entry == NULL;
-}
-
 /* Returns 1 if `path` now is this attempt's folder, and 0 if it is something else's. */
 static int try_claim(const char *path, mode_t mode, const struct job_record *record,
                      struct error *error)
@@ -198,7 +197,8 @@ static int try_claim(const char *path, mode_t mode, const struct job_record *rec
         chmod(path, mode); /* whatever the user's umask is */
     else if (errno != EEXIST)
         return error_set(error, "cannot make %s: %m", path);
-    if (is_unused(path)) {
+    /* Drafts of a record are those of steps that claim the folder with us. */
+    if (path_is_empty(path, "." JOB_RECORD_NAME ".")) {
         if (job_record_create(path, record, error) == 0)
             return 1;
         if (errno != EEXIST)

@@ -42,6 +42,10 @@ int path_join(char path[PATH_MAX], const char *folder, const char *name);
 /* Whether FOLDER/NAME exists. */
 bool path_exists(const char *folder, const char *name);
 
+/* Whether `folder` can be read and has no entry, apart from those that start with `ignored`, which
+ * may be NULL. */
+bool path_is_empty(const char *folder, const char *ignored);
+
 /* Makes the empty file FOLDER/NAME unless it exists. */
 int path_touch(const char *folder, const char *name, struct error *error);
 

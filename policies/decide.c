@@ -57,6 +57,16 @@ static struct wish find_wish(const struct policy *policy, const struct job_facts
     return wish_of(first_profiling, job);
 }
 
+static bool depends_on_executable(const struct policy *policy, const struct job_facts *job)
+{
+    for (size_t i = 0; i < policy->rules.count; i++) {
+        const struct rule *rule = &policy->rules.items[i];
+        if (rule_unmet_condition(rule, job) == NULL)
+            return rule->match.executables.count > 0;
+    }
+    return false;
+}
+
 static void apply_limits(const struct policy *policy, struct plan *plan)
 {
     const struct plan *base = &policy->base;
@@ -171,8 +181,10 @@ int policy_decide(const struct policy *policy, const struct job_facts *job, cons
     struct plan *plan = &decision->spec.plan;
     char filter[sizeof plan->executables] = "";
     struct wish wish = {0};
-    if (job != NULL)
+    if (job != NULL) {
         wish = find_wish(policy, job, user_spec != NULL ? &asked : NULL, filter, sizeof filter);
+        decision->depends_on_executable = depends_on_executable(policy, job);
+    }
     decision->rule = wish.rule != NULL ? (size_t)(wish.rule - policy->rules.items) + 1 : 0;
     start_from_wish(policy, wish, &decision->spec);
     explain_wish(wish, decision, decision->reason, sizeof decision->reason);

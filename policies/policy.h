@@ -98,10 +98,11 @@ struct job_facts {
 };
 
 struct decision {
-    struct spec spec; /* spec.plan is final: PLAN_OFF means that the job is left alone */
-    size_t rule;      /* the rule that matched, from 1; 0 for none */
-    bool overruled;   /* a lock set the user's SPEC aside: show them `reason` */
-    char reason[512]; /* one line, such as "rule 2 (line 14) locks this job to 'off'" */
+    struct spec spec;           /* spec.plan is final: PLAN_OFF means that the job is left alone */
+    size_t rule;                /* the rule that matched, from 1; 0 for none */
+    bool overruled;             /* a lock set the user's SPEC aside: show them `reason` */
+    bool depends_on_executable; /* another step of the job may get another decision */
+    char reason[512];           /* one line, such as "rule 2 (line 14) locks this job to 'off'" */
 };
 
 /* Whether any rule needs more than id, uid, gid and executable. If not, Slurm need not be asked. */

@@ -6,42 +6,17 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "spank-plugin/contexts.h"
+#include "spank-plugin/core.h"
+#include "spank-plugin/deposit.h"
 #include "spank-plugin/injection.h"
 #include "spank-plugin/layout.h"
-#include "spank-plugin/memo.h"
 #include "spank-plugin/slurm_job.h"
-
-/* What the job around this command was given. */
-static struct {
-    char *request;
-    char *verdict;
-    char *key;
-} inherited;
+#include "spank-plugin/variables.h"
 
 static struct policy *policy_of_deposit;
 
-static char *copy_variable(const char *name)
+static int check_spec(const char *policy_path, const char *spec)
 {
-    const char *value = getenv(name);
-    return value != NULL && value[0] != '\0' ? strdup(value) : NULL;
-}
-
-void client_start(void)
-{
-    if (getenv("SLURM_JOB_ID") != NULL)
-        inherited.request = copy_variable(ENV_REQUEST);
-}
-
-int client_take_option(const char *policy_path, const char *spec)
-{
-    /* A bare option comes as any of these. */
-    if (spec == NULL || spec[0] == '\0' || strcmp(spec, "(null)") == 0)
-        spec = "adaptive";
-    setenv(ENV_REQUEST, spec, 1);
-    /* The site may have dropped a profile while the job waited. Its steps must still run. */
-    if (inherited.request != NULL && strcmp(inherited.request, spec) == 0)
-        return 0;
     struct error error;
     struct policy *policy = policy_load(policy_path, NULL);
     int result = policy != NULL ? policy_check_spec(policy, spec, &error) : 0;
@@ -51,36 +26,9 @@ int client_take_option(const char *policy_path, const char *spec)
     return result;
 }
 
-/* Components are parted by colons on the command line. Within a plain job, nothing else shows it.
- */
-static bool has_components(void)
+static void draw_ticket(void)
 {
-    FILE *arguments = fopen("/proc/self/cmdline", "re");
-    if (arguments == NULL)
-        return true;
-    char *argument = NULL;
-    size_t size = 0;
-    bool found = getenv("SLURM_HET_SIZE") != NULL;
-    while (!found && getdelim(&argument, &size, '\0', arguments) > 0)
-        found = strcmp(argument, ":") == 0;
-    free(argument);
-    fclose(arguments);
-    return found;
-}
-
-void client_prepare(void)
-{
-    inherited.verdict = copy_variable(ENV_VERDICT);
-    inherited.key = copy_variable(ENV_DECIDED);
-    static struct memo memo;
-    if (inherited.key == NULL && memo_read(&memo)) {
-        inherited.key = memo.key;
-        inherited.verdict = memo.verdict;
-    }
-    unsetenv(ENV_VERDICT);
-    unsetenv(ENV_DECIDED);
-    unsetenv(ENV_TICKET);
-    if (!has_components() || injection_is_unwanted(&own_environment))
+    if (injection_is_unwanted(&own_environment))
         return;
     char ticket[64];
     snprintf(ticket, sizeof ticket, "%d.%" PRIu64, (int)getpid(), clock_monotonic_ns());
@@ -129,7 +77,9 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     verdict_decide(policy, step, verdict);
     step->obstacle = NULL;
     policy_destroy(policy);
-    memo_write(verdict);
+    char text[VERDICT_TEXT_SIZE];
+    verdict_format(verdict, text);
+    memo_leave(&(struct memo){verdict->key, verdict->plan.mode != PLAN_OFF ? text : NULL});
 }
 
 static void hand_to_components(const char *policy_path, struct verdict *verdict)
@@ -139,13 +89,13 @@ static void hand_to_components(const char *policy_path, struct verdict *verdict)
     verdict_format(verdict, text);
     policy_of_deposit = policy_load(policy_path, &error);
     if (policy_of_deposit != NULL &&
-        verdict_deposit(policy_of_deposit, getenv(ENV_TICKET), text, &error) == 0)
+        deposit_leave(policy_of_deposit, getenv(ENV_TICKET), text, &error) == 0)
         return;
     verdict->plan.mode = PLAN_OFF;
     error_set(&verdict->notice, "not profiling: %s", error.text);
 }
 
-void client_decide(spank_t spank, const char *policy_path)
+static void decide(spank_t spank, const char *policy_path, const struct memo *memo)
 {
     if (injection_is_unwanted(&own_environment))
         return;
@@ -153,16 +103,16 @@ void client_decide(spank_t spank, const char *policy_path)
     describe_step(spank, &step);
 
     static struct verdict earlier, verdict;
-    verdict_key(step.job_id, step.request, earlier.key);
-    bool same_request = inherited.key != NULL && strcmp(inherited.key + 1, earlier.key + 1) == 0;
-    if (inherited.verdict == NULL || verdict_parse(inherited.verdict, &earlier, NULL) < 0)
-        plan_init(&earlier.plan);
-    if (same_request && earlier.plan.mode != PLAN_OFF)
+    const enum memo_fit fit = memo_fit(memo, step.job_id, step.request);
+    if (fit != MEMO_OF_OTHER_REQUEST && memo->verdict != NULL &&
+        verdict_parse(memo->verdict, &earlier, NULL) == 0)
         step.results = earlier.results;
-    if (same_request && inherited.key[0] == VERDICT_FOR_ALL)
+    if (fit == MEMO_HOLDS && step.results != NULL) {
         verdict = earlier;
-    else
+        snprintf(verdict.key, sizeof verdict.key, "%s", memo->key);
+    } else {
         decide_anew(policy_path, &step, &verdict);
+    }
 
     if (verdict.plan.mode != PLAN_OFF && is_heterogeneous())
         hand_to_components(policy_path, &verdict);
@@ -171,10 +121,12 @@ void client_decide(spank_t spank, const char *policy_path)
         slurm_info("mpiprof: %s", verdict.notice.text);
 }
 
-void client_end(void)
+static void end(void)
 {
     if (policy_of_deposit != NULL)
-        verdict_deposit(policy_of_deposit, getenv(ENV_TICKET), NULL, NULL);
+        deposit_leave(policy_of_deposit, getenv(ENV_TICKET), NULL, NULL);
     policy_destroy(policy_of_deposit);
     policy_of_deposit = NULL;
 }
+
+const struct client_hooks mpiprof_client = {check_spec, draw_ticket, decide, end};

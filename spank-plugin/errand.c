@@ -31,7 +31,8 @@ static void carry_out(void *data)
     (void)!write(STDOUT_FILENO, reply, order->reply_size);
 }
 
-int errand_run(errand work, const void *data, void *answer, size_t size, struct error *error)
+int errand_run(const char *place, errand work, const void *data, void *answer, size_t size,
+               struct error *error)
 {
     struct order order = {work, data, NULL, sizeof *order.reply + size};
     order.reply = calloc(1, order.reply_size);
@@ -42,9 +43,9 @@ int errand_run(errand work, const void *data, void *answer, size_t size, struct 
                                  order.reply_size);
     int result = 0;
     if ((got < 0 && errno == ETIMEDOUT) || (got == 0 && clock_monotonic_ns() >= deadline))
-        result = error_set(error, "the store did not answer within %d s", ERRAND_WAIT_SECONDS);
+        result = error_set(error, "%s did not answer within %d s", place, ERRAND_WAIT_SECONDS);
     else if (got != (ssize_t)order.reply_size)
-        result = error_set(error, "the process that writes to the store did not run to its end");
+        result = error_set(error, "the process that writes to %s did not run to its end", place);
     else if (order.reply->result < 0)
         result = error_set(error, "%s", order.reply->error.text);
     else if (size > 0)

@@ -21,9 +21,8 @@
 #include "spank-plugin/membership.h"
 #include "spank-plugin/slurm_job.h"
 
-/* By then the node has another job, so our work is nice and does not go on for ever. */
 #define NICENESS 10
-#define TIME_LIMIT_SECONDS 1800
+#define MAX_USERS_AT_ONCE 256
 /* Ranks may outlive their job by as long as it takes to kill them. */
 #define DYING_RANKS_SECONDS 60
 
@@ -159,13 +158,12 @@ static int pack(const char *node_folder, const char *results, void *data)
     return status;
 }
 
-static void work_as_user(struct site *site, const struct scratch_job *job, gid_t gid,
-                         bool ask_slurm)
+static void work_as_user(struct site *site, const struct scratch_job *job, bool ask_slurm)
 {
     /* Our caller waits for this process, not for a collector that it may start. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    alarm(TIME_LIMIT_SECONDS);
-    if (process_become(job->uid, gid, NULL) < 0)
+    alarm(HELPER_LIMIT_SECONDS);
+    if (process_become(job->uid, job->gid, NULL) < 0)
         return;
     if (site->policy != NULL)
         policy_open_log(site->policy, job->id);
@@ -183,12 +181,12 @@ static void work_as_user(struct site *site, const struct scratch_job *job, gid_t
         _exit(EXIT_SUCCESS);
 }
 
-static void serve(struct site *site, const struct scratch_job *job, gid_t gid, bool ask_slurm)
+static void serve(struct site *site, const struct scratch_job *job, bool ask_slurm)
 {
     int status;
     pid_t child = fork();
     if (child == 0) {
-        work_as_user(site, job, gid, ask_slurm);
+        work_as_user(site, job, ask_slurm);
         _exit(EXIT_FAILURE);
     }
     /* A user who stops the child holds up nobody else. */
@@ -198,12 +196,40 @@ static void serve(struct site *site, const struct scratch_job *job, gid_t gid, b
         scratch_job_remove(job);
 }
 
-static void serve_leftover(const struct scratch_job *job, void *data)
+struct leftovers {
+    struct site *site;
+    uid_t users[MAX_USERS_AT_ONCE];
+    size_t count;
+};
+
+static bool is_due(const struct site *site, const struct scratch_job *job)
 {
-    struct site *site = data;
-    bool ended = scratch_job_has_ended(job);
-    if ((ended || site->ask_slurm) && (geteuid() == 0 || geteuid() == job->uid))
-        serve(site, job, PROCESS_USUAL_GROUP, !ended);
+    return (site->ask_slurm || scratch_job_has_ended(job)) &&
+           (geteuid() == 0 || geteuid() == job->uid);
+}
+
+static void serve_if_of_last_user(const struct scratch_job *job, void *data)
+{
+    const struct leftovers *leftovers = data;
+    if (job->uid == leftovers->users[leftovers->count - 1] && is_due(leftovers->site, job))
+        serve(leftovers->site, job, !scratch_job_has_ended(job));
+}
+
+/* Each user gets a process, since a user can make their own jobs slow. */
+static void start_on_user(const struct scratch_job *job, void *data)
+{
+    struct leftovers *leftovers = data;
+    for (size_t i = 0; i < leftovers->count; i++) {
+        if (leftovers->users[i] == job->uid)
+            return;
+    }
+    if (leftovers->count == MAX_USERS_AT_ONCE || !is_due(leftovers->site, job))
+        return;
+    leftovers->users[leftovers->count++] = job->uid;
+    if (fork() == 0) {
+        scratch_each_job(scratch_root(leftovers->site->policy), serve_if_of_last_user, leftovers);
+        _exit(EXIT_SUCCESS);
+    }
 }
 
 /* `ids` is JOBID UID GID, or empty. */
@@ -221,11 +247,14 @@ static int serve_node(const char *action, const char *policy_path, char **ids)
         struct scratch_job job;
         scratch_job_init(&job, root, (uint32_t)strtoul(ids[0], NULL, 10),
                          (uid_t)strtoul(ids[1], NULL, 10));
-        serve(&site, &job, (gid_t)strtoul(ids[2], NULL, 10), false);
+        job.gid = (gid_t)strtoul(ids[2], NULL, 10);
+        serve(&site, &job, false);
     }
     /* Every job's end is also a new try for what the store could not take earlier. */
     if (site.job_has_ended)
-        scratch_each_job(root, serve_leftover, &site);
+        scratch_each_job(root, start_on_user, &(struct leftovers){.site = &site});
+    while (wait(NULL) > 0)
+        continue;
     policy_destroy(site.policy);
     return EXIT_SUCCESS;
 }

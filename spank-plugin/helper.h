@@ -3,6 +3,9 @@
 #ifndef MPIPROF_HELPER_H
 #define MPIPROF_HELPER_H
 
+/* By then the node has another job, so the work does not go on for ever. */
+#define HELPER_LIMIT_SECONDS 1800
+
 /* As root. Each drops to the job's user before it touches that user's data. */
 #define HELPER_SHIP "ship"     /* POLICY JOBID UID GID: a step has ended on this node */
 #define HELPER_LEAVE "leave"   /* POLICY JOBID UID GID: the job has ended on this node */

@@ -7,9 +7,8 @@
 #include "common/environment.h"
 #include "common/install.h"
 #include "policies/preload.h"
+#include "spank-plugin/variables.h"
 
-/* Equals ENV_SCRATCH for as long as that is the plugin's. */
-#define ENV_INJECTED "MPIPROF_INJECTED"
 #define ENV_PRELOAD "LD_PRELOAD"
 
 static const char *get_own(void *data, const char *name)

@@ -16,6 +16,7 @@
 #include "spank-plugin/errand.h"
 
 #define LINK_PREFIX ".as."
+#define MEMBER_FORMAT "%s.%u" /* the node and the job */
 #define NOBODY_HAS_LEFT ".whole"
 
 struct member {
@@ -36,6 +37,19 @@ static int enrol(const void *data, void *answer, struct error *error)
     return path_touch(pending, member->name, error);
 }
 
+static int enrol_node(const struct scratch_job *job, const char *node, const char *results,
+                      struct error *error)
+{
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, MEMBER_FORMAT, node, job->id);
+    return errand_run(ERRAND_STORE, enrol, &(struct member){results, name}, NULL, 0, error);
+}
+
+void membership_be_missed(const struct scratch_job *job, const char *node, const char *results)
+{
+    enrol_node(job, node, results, NULL);
+}
+
 int membership_join(const struct scratch_job *job, const char *node, const char *results,
                     char scratch[PATH_MAX], struct error *error)
 {
@@ -43,15 +57,14 @@ int membership_join(const struct scratch_job *job, const char *node, const char 
     snprintf(name, sizeof name, "%016" PRIx64, hash_text(0, results));
     if (path_join(scratch, job->folder, name) < 0 || (mkdir(scratch, 0700) < 0 && errno != EEXIST))
         return error_set(error, "cannot write to the scratch folder %s: %m", job->folder);
-    snprintf(name, sizeof name, LINK_PREFIX "%s.%u", node, job->id);
+    snprintf(name, sizeof name, LINK_PREFIX MEMBER_FORMAT, node, job->id);
     path_join(link, scratch, name);
     if (symlink(results, link) < 0)
         return errno == EEXIST ? 0 : error_set(error, "cannot write to %s: %m", scratch);
     /* The node's other tasks are under way by now, so this one is profiled whatever happens. Should
      * the store take the data later, it renews the report. */
     struct error cause;
-    if (errand_run(enrol, &(struct member){results, name + strlen(LINK_PREFIX)}, NULL, 0, &cause) <
-        0)
+    if (enrol_node(job, node, results, &cause) < 0)
         log_info("the report may lack %s: %s", node, cause.text);
     return 0;
 }

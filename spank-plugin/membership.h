@@ -17,6 +17,9 @@
 int membership_join(const struct scratch_job *job, const char *node, const char *results,
                     char scratch[PATH_MAX], struct error *error);
 
+/* For a node that cannot record its part: it enters and never leaves, so the report names it. */
+void membership_be_missed(const struct scratch_job *job, const char *node, const char *results);
+
 struct departure {
     /* Moves ended ranks to the store. Returns 0 if nothing is left in the node folder. */
     int (*pack)(const char *node_folder, const char *results, void *data);

@@ -1,6 +1,7 @@
 #include "spank-plugin/memo.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,27 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define ENV_MEMO "SLURM_MPIPROF_MEMO"
+#include "sampler/preload/hash.h"
+#include "spank-plugin/variables.h"
+
 #define NAME "mpiprof-memo"
+
+void memo_key(uint64_t job_id, const char *request, bool any_executable, char key[MEMO_KEY_SIZE])
+{
+    snprintf(key, MEMO_KEY_SIZE, "%c%" PRIu64 ".%" PRIx64, any_executable ? '+' : '-', job_id,
+             hash_text(0, request));
+}
+
+enum memo_fit memo_fit(const struct memo *memo, uint64_t job_id, const char *request)
+{
+    char key[MEMO_KEY_SIZE];
+    if (memo->key == NULL)
+        return MEMO_OF_OTHER_REQUEST;
+    memo_key(job_id, request, true, key);
+    if (strcmp(memo->key + 1, key + 1) != 0)
+        return MEMO_OF_OTHER_REQUEST;
+    return memo->key[0] == key[0] ? MEMO_HOLDS : MEMO_OF_OTHER_EXECUTABLE;
+}
 
 void memo_offer(void)
 {
@@ -36,24 +56,41 @@ static int open_locked(int lock)
     return -1;
 }
 
-bool memo_read(struct memo *memo)
+static const char *unless_empty(const char *text)
 {
-    int fd = open_locked(LOCK_SH);
-    if (fd < 0)
-        return false;
-    bool whole = read(fd, memo, sizeof *memo) == sizeof *memo;
-    close(fd);
-    return whole;
+    return text != NULL && text[0] != '\0' ? text : NULL;
 }
 
-void memo_write(const struct verdict *verdict)
+/* The file holds the key and the verdict, each ended by a zero byte. */
+static void read_file(struct memo *memo)
+{
+    static char text[MEMO_KEY_SIZE + VERDICT_TEXT_SIZE + 2];
+    int fd = open_locked(LOCK_SH);
+    if (fd < 0)
+        return;
+    if (read(fd, text, sizeof text - 2) > 0)
+        *memo = (struct memo){unless_empty(text), unless_empty(text + strlen(text) + 1)};
+    close(fd);
+}
+
+void memo_take(struct memo *memo)
+{
+    /* The texts of the environment with which a process started are never freed. */
+    const char *key = unless_empty(getenv(ENV_DECIDED));
+    if (key != NULL)
+        *memo = (struct memo){key, unless_empty(getenv(ENV_VERDICT))};
+    else if (memo->key == NULL)
+        read_file(memo);
+    unsetenv(ENV_VERDICT);
+    unsetenv(ENV_DECIDED);
+    unsetenv(ENV_TICKET);
+}
+
+void memo_leave(const struct memo *memo)
 {
     int fd = open_locked(LOCK_EX);
     if (fd < 0)
         return;
-    struct memo memo = {0};
-    memcpy(memo.key, verdict->key, sizeof memo.key);
-    verdict_format(verdict, memo.verdict);
-    (void)!write(fd, &memo, sizeof memo);
+    dprintf(fd, "%s%c%s%c", memo->key, 0, memo->verdict != NULL ? memo->verdict : "", 0);
     close(fd);
 }

@@ -1,22 +1,41 @@
-/* How the steps under one salloc share a verdict. No hook of salloc knows the job, so it cannot put
- * one into their environment. It holds a file in memory instead, which ends with it. Where that is
- * out of reach, as on another host, each srun decides for itself. */
+/* How a job's steps share a verdict. A batch script has it in its environment. No hook of salloc
+ * knows the job, so salloc holds a file in memory instead, which ends with it. Where that is out of
+ * reach, as on another host, each srun decides for itself. Needs only libc. */
 #ifndef MPIPROF_MEMO_H
 #define MPIPROF_MEMO_H
 
-#include "spank-plugin/verdict.h"
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/plan.h"
+
+#define MEMO_KEY_SIZE 48
+#define VERDICT_TEXT_SIZE (PLAN_TEXT_MAX + PATH_MAX + 1)
 
 struct memo {
-    char key[VERDICT_KEY_SIZE];
-    char verdict[VERDICT_TEXT_SIZE]; /* verdict_format() */
+    const char *key;     /* NULL if nothing was decided */
+    const char *verdict; /* verdict_format(); NULL if it was not to profile */
 };
 
-/* Makes the file, and names it in the environment. */
+enum memo_fit {
+    MEMO_OF_OTHER_REQUEST,
+    MEMO_OF_OTHER_EXECUTABLE, /* perhaps: the verdict depends on it */
+    MEMO_HOLDS,
+};
+
+/* Names the job, the request (or NULL), and whether the verdict holds for any executable. */
+void memo_key(uint64_t job_id, const char *request, bool any_executable, char key[MEMO_KEY_SIZE]);
+
+enum memo_fit memo_fit(const struct memo *memo, uint64_t job_id, const char *request);
+
+/* In salloc: makes the file, and names it in the environment. */
 void memo_offer(void);
 
-/* Returns whether an earlier step has left its verdict. */
-bool memo_read(struct memo *memo);
+/* In srun: fills `memo` if the job has a verdict, and takes that out of the environment. */
+void memo_take(struct memo *memo);
 
-void memo_write(const struct verdict *verdict);
+/* In srun: leaves a verdict for the later steps under salloc. */
+void memo_leave(const struct memo *memo);
 
 #endif

@@ -7,9 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/path_writer.h"
+#include "common/process.h"
+#include "spank-plugin/scratch_cap.h"
+
+#define UNREADY_MODE 0500
+#define TAKEN_SUFFIX ".taken.XXXXXX"
 #define NOTE_SUFFIX ".ended"
 #define NOTE_PATH_SIZE (PATH_MAX + sizeof NOTE_SUFFIX)
 
@@ -22,6 +29,7 @@ void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, ui
 {
     job->id = id;
     job->uid = uid;
+    job->gid = PROCESS_USUAL_GROUP;
     snprintf(job->folder, sizeof job->folder, "%s/%u.%u", root, id, (unsigned)uid);
 }
 
@@ -52,6 +60,9 @@ static int make_with_parents(char *path)
 static int prepare_root(char *root, struct error *error)
 {
     struct stat status;
+    struct path_writer writer;
+    if (path_writer_find(root, &writer) == 0 && writer.at_link && writer.uid != geteuid())
+        return error_set(error, "a user could redirect the link in the scratch path %s", root);
     if (stat(root, &status) < 0 && (make_with_parents(root) < 0 || stat(root, &status) < 0))
         return error_set(error, "cannot make the scratch folder %s: %m", root);
     bool shared = (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && (status.st_mode & S_ISVTX) == 0;
@@ -61,21 +72,61 @@ static int prepare_root(char *root, struct error *error)
     return 0;
 }
 
-int scratch_job_make(const struct scratch_job *job, gid_t gid, struct error *error)
+/* In a sticky scratch, another user may have taken the name. One atomic step leaves them no moment
+ * to take it again. */
+static int make_folder(const struct scratch_job *job)
+{
+    struct stat status;
+    if (mkdir(job->folder, UNREADY_MODE) == 0)
+        return 0;
+    if (errno != EEXIST || lstat(job->folder, &status) < 0)
+        return -1;
+    if (S_ISDIR(status.st_mode) && (status.st_uid == job->uid || status.st_uid == geteuid()))
+        return 0;
+    char other[PATH_MAX + sizeof TAKEN_SUFFIX];
+    snprintf(other, sizeof other, "%s" TAKEN_SUFFIX, job->folder);
+    if (mkdtemp(other) == NULL)
+        return -1;
+    chmod(other, UNREADY_MODE);
+    int result = renameat2(AT_FDCWD, other, AT_FDCWD, job->folder, RENAME_EXCHANGE);
+    int saved_errno = errno;
+    (void)remove(other);
+    errno = saved_errno;
+    return result;
+}
+
+static bool is_unready(const struct scratch_job *job)
+{
+    struct stat status;
+    return lstat(job->folder, &status) == 0 && status.st_uid == geteuid() &&
+           (status.st_mode & ALLPERMS) == UNREADY_MODE;
+}
+
+/* Steps may start at once, and only one may mount. No user can open the folder to hold its lock. */
+static void hand_over(const struct scratch_job *job, uint64_t limit)
+{
+    int fd = open(job->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && status.st_uid == geteuid())
+        flock(fd, LOCK_EX);
+    if (is_unready(job) && scratch_cap_mount(job->folder, limit, job->uid, job->gid) < 0 &&
+        fchown(fd, job->uid, job->gid) == 0)
+        fchmod(fd, 0700);
+    close(fd);
+}
+
+int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error *error)
 {
     char path[NOTE_PATH_SIZE];
     snprintf(path, sizeof path, "%s", job->folder);
     if (prepare_root(dirname(path), error) < 0)
         return -1;
     unlink(note_path(job, path)); /* a requeued job is back */
-    if (mkdir(job->folder, 0700) < 0 && errno != EEXIST)
+    if (make_folder(job) < 0)
         return error_set(error, "cannot make %s: %m", job->folder);
-    struct stat status;
-    int fd = open(job->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid())
-        (void)!fchown(fd, job->uid, gid);
-    if (fd >= 0)
-        close(fd);
+    hand_over(job, limit);
     return scratch_job_exists(job) ? 0 : error_set(error, "%s is someone else's", job->folder);
 }
 
@@ -101,6 +152,7 @@ bool scratch_job_has_ended(const struct scratch_job *job)
 void scratch_job_remove(const struct scratch_job *job)
 {
     char path[NOTE_PATH_SIZE];
+    scratch_cap_unmount(job->folder);
     if (rmdir(job->folder) == 0 || errno == ENOENT)
         unlink(note_path(job, path));
 }

@@ -1,4 +1,4 @@
-/* Root's side of node scratch. Root makes and removes a job's folder, and never looks inside.
+/* Root's side of node scratch. Root makes and removes a job's folder, and opens nothing in it.
  *
  *   SCRATCH/JOBID.UID/       the user's alone: see membership.h
  *   SCRATCH/JOBID.UID.ended  root's note that the job has left this node */
@@ -12,6 +12,7 @@
 struct scratch_job {
     uint32_t id;
     uid_t uid;
+    gid_t gid; /* PROCESS_USUAL_GROUP unless it is known */
     char folder[PATH_MAX];
 };
 
@@ -20,8 +21,9 @@ const char *scratch_root(const struct policy *policy);
 
 void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, uid_t uid);
 
-/* Makes the job's folder, and `root`, where they are absent. */
-int scratch_job_make(const struct scratch_job *job, gid_t gid, struct error *error);
+/* Makes the job's folder, and the one above it, where they are absent. Where it can, it caps the
+ * folder by `limit`: see scratch_cap.h. */
+int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error *error);
 
 /* Whether the folder is there, and the user's. */
 bool scratch_job_exists(const struct scratch_job *job);

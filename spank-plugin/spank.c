@@ -1,32 +1,73 @@
-/* The SPANK entry points. Slurm's functions come from the program that loads the plugin. */
+/* The SPANK entry points: see core.h. Slurm's functions come from the program that loads this. */
+#include <dlfcn.h>
 #include <errno.h>
-#include <stdint.h>
-#include <string.h>
+#include <slurm/slurm.h>
+#include <stdlib.h>
 
-#include "spank-plugin/contexts.h"
-#include "spank-plugin/memo.h"
+#include "common/install.h"
+#include "spank-plugin/core.h"
+#include "spank-plugin/variables.h"
 
-#pragma GCC visibility push(default)
+/* NULL until the core is needed. */
+static const struct client_hooks *client;
+static const struct step_hooks *step;
 
-SPANK_PLUGIN(mpiprof, 1)
+static const char *policy_path;
+static const char *inherited_request; /* of the job around this command */
+static struct memo earlier;
+static bool has_components;
 
-static const char *policy_path(int argc, char **argv)
+static const void *load(const char *name)
 {
-    static const char key[] = "policy=";
-    for (int i = argc - 1; i >= 0; i--) {
-        if (strncmp(argv[i], key, strlen(key)) == 0)
-            return argv[i] + strlen(key);
-    }
-    return NULL;
+    static bool has_failed;
+    char path[PATH_MAX];
+    install_find(INSTALL_PLUGIN_CORE, path);
+    void *core = dlopen(path, RTLD_LAZY);
+    const void *hooks = core != NULL ? dlsym(core, name) : NULL;
+    if (hooks == NULL && !has_failed)
+        slurm_info("mpiprof: not profiling: %s", dlerror());
+    has_failed = hooks == NULL;
+    return hooks;
 }
 
-static const char *policy_of_option; /* its callback gets no arguments */
+static bool load_client(void)
+{
+    if (client == NULL)
+        client = load("mpiprof_client");
+    return client != NULL;
+}
+
+static void take_arguments(int argc, char **argv)
+{
+    static const char key[] = "policy=";
+    for (int i = 0; i < argc; i++) {
+        if (strncmp(argv[i], key, strlen(key)) == 0)
+            policy_path = argv[i] + strlen(key);
+    }
+}
+
+/* Components of a heterogeneous step are parted by colons on srun's command line, which glibc gives
+ * to constructors. Within a plain job, nothing else shows them. */
+__attribute__((constructor)) static void look_for_components(int argc, char **argv)
+{
+    for (int i = 1; i < argc && argv[i] != NULL; i++)
+        has_components |= argv[i][0] == ':' && argv[i][1] == '\0';
+}
 
 /* Nodes get the SPEC from the environment: Slurm drops a batch job's options under --export. */
 static int take_option(int value, const char *spec, int remote)
 {
     (void)value;
-    return remote ? 0 : client_take_option(policy_of_option, spec);
+    if (remote)
+        return 0;
+    /* A bare option comes as any of these. */
+    if (spec == NULL || spec[0] == '\0' || strcmp(spec, "(null)") == 0)
+        spec = "adaptive";
+    setenv(ENV_REQUEST, spec, 1);
+    /* The site may have dropped a profile while the job waited. Its steps must still run. */
+    if (inherited_request != NULL && strcmp(inherited_request, spec) == 0)
+        return 0;
+    return load_client() ? client->check_spec(policy_path, spec) : 0;
 }
 
 static struct spank_option option = {
@@ -39,61 +80,104 @@ static struct spank_option option = {
     .cb = take_option,
 };
 
+static bool job_is_left_alone(spank_t spank)
+{
+    uint32_t id = 0;
+    spank_get_item(spank, S_JOB_ID, &id);
+    return earlier.verdict == NULL && memo_fit(&earlier, id, getenv(ENV_REQUEST)) == MEMO_HOLDS;
+}
+
+/* Whether the step may be profiled, or has inherited a preload that must be taken out. */
+static bool step_needs_core(spank_t spank)
+{
+    uint32_t id = SLURM_EXTERN_CONT;
+    spank_get_item(spank, S_JOB_STEPID, &id);
+    return id != SLURM_EXTERN_CONT &&
+           (id == SLURM_BATCH_SCRIPT || step_variable(spank, ENV_VERDICT) != NULL ||
+            step_variable(spank, ENV_TICKET) != NULL || step_variable(spank, ENV_INJECTED) != NULL);
+}
+
+#pragma GCC visibility push(default)
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+SPANK_PLUGIN(mpiprof, 1)
+
 int slurm_spank_init(spank_t spank, int argc, char **argv)
 {
-    spank_context_t context = spank_context();
-    policy_of_option = policy_path(argc, argv);
-    if (context == S_CTX_SLURMD)
-        node_started(policy_path(argc, argv));
-    if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR)
-        client_start();
+    const spank_context_t context = spank_context();
+    take_arguments(argc, argv);
+    if (context == S_CTX_SLURMD) {
+        const struct node_hooks *node = load("mpiprof_node");
+        if (node != NULL)
+            node->started(policy_path);
+        return ESPANK_SUCCESS;
+    }
+    if (getenv("SLURM_JOB_ID") != NULL)
+        inherited_request = getenv(ENV_REQUEST);
     if (context == S_CTX_ALLOCATOR && strcmp(program_invocation_short_name, "salloc") == 0)
         memo_offer();
-    if (context != S_CTX_SLURMD)
-        spank_option_register(spank, &option);
+    spank_option_register(spank, &option);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
-    if (spank_context() == S_CTX_LOCAL)
-        client_prepare();
-    if (spank_context() == S_CTX_REMOTE)
-        step_prepare(spank, policy_path(argc, argv));
+    const spank_context_t context = spank_context();
+    if (context == S_CTX_LOCAL) {
+        memo_take(&earlier);
+        if ((has_components || getenv("SLURM_HET_SIZE") != NULL) && load_client())
+            client->draw_ticket();
+    }
+    /* A task is forked from a process with threads, and so cannot safely load anything. */
+    if (context == S_CTX_REMOTE && step_needs_core(spank) && (step = load("mpiprof_step")) != NULL)
+        step->prepare(spank, policy_path);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
 {
-    client_decide(spank, policy_path(argc, argv));
+    if (job_is_left_alone(spank))
+        setenv(ENV_DECIDED, earlier.key, 1);
+    else if (load_client())
+        client->decide(spank, policy_path, &earlier);
     return ESPANK_SUCCESS;
 }
 
-int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
+int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv)
 {
-    node_job_ended(spank, policy_path(argc, argv));
+    if (step != NULL)
+        step->enter();
     return ESPANK_SUCCESS;
 }
-
-#pragma GCC diagnostic ignored "-Wunused-parameter"
 
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
-    step_inject(spank);
+    if (step != NULL)
+        step->inject(spank);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 {
-    step_task_ended(spank);
+    if (step != NULL)
+        step->task_ended(spank);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_exit(spank_t spank, int argc, char **argv)
 {
-    if (spank_context() == S_CTX_LOCAL)
-        client_end();
-    if (spank_context() == S_CTX_REMOTE)
-        step_end();
+    if (client != NULL)
+        client->end();
+    if (step != NULL)
+        step->end();
+    return ESPANK_SUCCESS;
+}
+
+int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
+{
+    const struct node_hooks *node = load("mpiprof_node");
+    take_arguments(argc, argv);
+    if (node != NULL)
+        node->job_ended(spank, policy_path);
     return ESPANK_SUCCESS;
 }

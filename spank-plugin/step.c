@@ -1,4 +1,4 @@
-/* The plugin in slurmstepd and slurmd. As root it only asks whether variables are set: what they
+/* The plugin in slurmstepd. As root it only asks whether variables are set: what they
  * say is read in the task, as the user. */
 #include <slurm/slurm.h>
 #include <stdio.h>
@@ -6,18 +6,18 @@
 #include <unistd.h>
 
 #include "common/environment.h"
-#include "common/install.h"
 #include "common/log.h"
-#include "common/process.h"
 #include "sampler/collector/counters/uncore_launch.h"
-#include "spank-plugin/contexts.h"
-#include "spank-plugin/helper.h"
+#include "spank-plugin/core.h"
+#include "spank-plugin/deposit.h"
+#include "spank-plugin/errand.h"
 #include "spank-plugin/injection.h"
 #include "spank-plugin/layout.h"
 #include "spank-plugin/membership.h"
+#include "spank-plugin/node.h"
+#include "spank-plugin/scratch_cap.h"
 #include "spank-plugin/slurm_job.h"
-
-#define SHIP_WAIT_MS 15000
+#include "spank-plugin/variables.h"
 
 /* One slurmstepd serves one step, and its tasks inherit this. */
 static struct {
@@ -27,25 +27,14 @@ static struct {
     const char *policy_path;
     struct policy *policy;
     struct scratch_job scratch;
-    gid_t gid;
+    bool must_ship; /* scratch was made, and has not been shipped yet */
+    int scratch_mount;
     struct error obstacle;
     struct slurm_job job; /* of a batch step */
     struct error job_error;
     int uncore;
     uint32_t tasks_ended;
-    bool shipped;
-} state = {.uncore = -1};
-
-static const char *get_variable(void *spank, const char *name)
-{
-    char **entry = NULL;
-    size_t length = strlen(name);
-    for (spank_get_item(spank, S_JOB_ENV, &entry); entry != NULL && *entry != NULL; entry++) {
-        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return (*entry)[length + 1] != '\0' ? *entry + length + 1 : NULL;
-    }
-    return NULL;
-}
+} state = {.scratch_mount = -1, .uncore = -1};
 
 static void set_variable(void *spank, const char *name, const char *value)
 {
@@ -55,31 +44,6 @@ static void set_variable(void *spank, const char *name, const char *value)
         spank_unsetenv(spank, name);
 }
 
-static void identify_job(spank_t spank, const struct policy *policy, struct scratch_job *job,
-                         gid_t *gid)
-{
-    uint32_t id = 0;
-    uid_t uid = (uid_t)-1;
-    spank_get_item(spank, S_JOB_ID, &id);
-    spank_get_item(spank, S_JOB_UID, &uid);
-    spank_get_item(spank, S_JOB_GID, gid);
-    scratch_job_init(job, scratch_root(policy), id, uid);
-}
-
-/* `job` may be NULL. */
-static void call_helper(const char *action, const char *policy_path, const struct scratch_job *job,
-                        gid_t gid, int wait_ms)
-{
-    char helper[PATH_MAX], numbers[3][16];
-    const char *argv[7] = {helper, action, policy_path != NULL ? policy_path : ""};
-    for (size_t i = 0; job != NULL && i < 3; i++) {
-        snprintf(numbers[i], sizeof numbers[i], "%u", (unsigned[]){job->id, job->uid, gid}[i]);
-        argv[3 + i] = numbers[i];
-    }
-    if (install_find(INSTALL_SLURM_HELPER, helper) == 0)
-        process_detach_program(argv, wait_ms, NULL, 0);
-}
-
 static void open_uncore(spank_t spank)
 {
     char *cores = NULL;
@@ -87,28 +51,46 @@ static void open_uncore(spank_t spank)
     if (spank_get_item(spank, S_JOB_ALLOC_CORES, &cores) != ESPANK_SUCCESS || cores == NULL ||
         !layout_fills_node(cores))
         return;
-    state.uncore = uncore_launch(state.scratch.uid, state.gid, &error);
+    state.uncore = uncore_launch(state.scratch.uid, state.scratch.gid, &error);
     if (state.uncore < 0)
         slurm_verbose("mpiprof: %s", error.text);
 }
 
 static bool awaits_deposit(spank_t spank)
 {
-    return get_variable(spank, ENV_DECIDED) == NULL && get_variable(spank, ENV_TICKET) != NULL;
+    return step_variable(spank, ENV_DECIDED) == NULL && step_variable(spank, ENV_TICKET) != NULL;
 }
 
-void step_prepare(spank_t spank, const char *policy_path)
+static int make_scratch(const void *data, void *answer, struct error *error)
+{
+    (void)data, (void)answer;
+    return scratch_job_make(&state.scratch, state.policy->base.max_scratch_per_node, error);
+}
+
+static void open_scratch(spank_t spank)
+{
+    char place[PATH_MAX + 32];
+    snprintf(place, sizeof place, "the scratch folder %s", scratch_root(state.policy));
+    if (errand_run(place, make_scratch, NULL, NULL, 0, &state.obstacle) < 0)
+        return;
+    state.must_ship = true;
+    state.scratch_mount = scratch_cap_copy(state.scratch.folder);
+    if (state.policy->base.uncore)
+        open_uncore(spank);
+}
+
+static void prepare(spank_t spank, const char *policy_path)
 {
     uint32_t step_id = SLURM_EXTERN_CONT;
     spank_get_item(spank, S_JOB_STEPID, &step_id);
     state.batch = step_id == SLURM_BATCH_SCRIPT;
-    bool decided = !state.batch && get_variable(spank, ENV_VERDICT) != NULL;
-    if (step_id == SLURM_EXTERN_CONT || !(decided || state.batch || awaits_deposit(spank)))
+    bool decided = !state.batch && step_variable(spank, ENV_VERDICT) != NULL;
+    if (!(decided || state.batch || awaits_deposit(spank)))
         return;
     state.policy_path = policy_path;
     state.policy = policy_load(policy_path, &state.obstacle);
-    state.requested = get_variable(spank, ENV_REQUEST) != NULL;
-    identify_job(spank, state.policy, &state.scratch, &state.gid);
+    state.requested = step_variable(spank, ENV_REQUEST) != NULL;
+    node_identify_job(spank, state.policy, &state.scratch);
     if (state.policy == NULL) {
         state.candidate = decided || state.batch;
         return;
@@ -119,9 +101,12 @@ void step_prepare(spank_t spank, const char *policy_path)
     /* The task is forked from a process with threads, so it cannot safely call Slurm itself. */
     if (state.batch)
         slurm_job_load(state.scratch.id, &state.job, &state.job_error);
-    if (scratch_job_make(&state.scratch, state.gid, &state.obstacle) == 0 &&
-        state.policy->base.uncore)
-        open_uncore(spank);
+    open_scratch(spank);
+}
+
+static void enter(void)
+{
+    scratch_cap_attach(state.scratch_mount, state.scratch.folder);
 }
 
 static int give_loaded_job(uint64_t id, struct slurm_job *job, struct error *error)
@@ -136,7 +121,7 @@ static void decide_batch_job(const struct environment *environment, struct verdi
     const struct step step = {
         .job_id = state.scratch.id,
         .uid = state.scratch.uid,
-        .gid = state.gid,
+        .gid = state.scratch.gid,
         .request = environment->get(environment->data, ENV_REQUEST),
         .obstacle = state.obstacle.text[0] != '\0' ? state.obstacle.text : NULL,
         .load_job = give_loaded_job,
@@ -151,20 +136,20 @@ static void decide_batch_job(const struct environment *environment, struct verdi
 static int receive_verdict(spank_t spank, struct verdict *verdict, struct error *error)
 {
     char deposit[VERDICT_TEXT_SIZE];
-    const char *text = get_variable(spank, ENV_VERDICT);
+    const char *text = step_variable(spank, ENV_VERDICT);
     if (text == NULL) {
-        if (verdict_collect(state.policy, get_variable(spank, ENV_TICKET), deposit, error) < 0)
+        if (deposit_collect(state.policy, step_variable(spank, ENV_TICKET), deposit, error) < 0)
             return -1;
         if (deposit[0] == '\0')
             return 0;
         text = deposit;
     }
-    if (state.obstacle.text[0] != '\0')
-        return error_set(error, "%s", state.obstacle.text);
     if (verdict_parse(text, verdict, error) < 0)
         return -1;
+    if (state.obstacle.text[0] != '\0')
+        return error_set(error, "%s", state.obstacle.text);
     const struct job_facts job = {
-        .id = state.scratch.id, .uid = state.scratch.uid, .gid = state.gid};
+        .id = state.scratch.id, .uid = state.scratch.uid, .gid = state.scratch.gid};
     policy_enforce(state.policy, &job, &verdict->plan);
     return 0;
 }
@@ -178,26 +163,25 @@ static bool is_first_of_executable(spank_t spank)
         spank_get_item(spank, S_TASK_GLOBAL_ID, &task) != ESPANK_SUCCESS || argc == 0 ||
         layout_is_launcher(argv[0]))
         return false;
-    return (task == 0 && get_variable(spank, ENV_TICKET) != NULL) ||
+    return (task == 0 && step_variable(spank, ENV_TICKET) != NULL) ||
            (argc > 1 && layout_is_first_of_program(argv[1], task));
 }
 
-static int inject(spank_t spank, const struct environment *environment, const char *node,
-                  struct error *error)
+static int join(spank_t spank, const struct environment *environment, const char *node,
+                struct verdict *verdict, struct error *error)
 {
-    static struct verdict verdict;
     char sampler[PATH_MAX], scratch[PATH_MAX];
     /* Checked here, in the task, because a container may hide the installation. */
     if (state.obstacle.text[0] == '\0')
         injection_find_sampler(sampler, &state.obstacle);
     if (state.batch)
-        decide_batch_job(environment, &verdict);
-    else if (receive_verdict(spank, &verdict, error) < 0)
+        decide_batch_job(environment, verdict);
+    else if (receive_verdict(spank, verdict, error) < 0)
         return -1;
-    if (verdict.plan.mode == PLAN_OFF)
+    if (verdict->plan.mode == PLAN_OFF)
         return 0;
-    if (membership_join(&state.scratch, node, verdict.results, scratch, error) < 0 ||
-        injection_apply(environment, &verdict, sampler, scratch, error) < 0)
+    if (membership_join(&state.scratch, node, verdict->results, scratch, error) < 0 ||
+        injection_apply(environment, verdict, sampler, scratch, error) < 0)
         return -1;
     if (is_first_of_executable(spank)) {
         char rank[16];
@@ -209,9 +193,9 @@ static int inject(spank_t spank, const struct environment *environment, const ch
     return 0;
 }
 
-void step_inject(spank_t spank)
+static void inject(spank_t spank)
 {
-    const struct environment environment = {get_variable, set_variable, spank};
+    const struct environment environment = {step_variable, set_variable, spank};
     bool unwanted = injection_is_unwanted(&environment);
     injection_withdraw(&environment);
     if (state.batch) {
@@ -223,23 +207,27 @@ void step_inject(spank_t spank)
         return;
     char node[256] = "";
     spank_getenv(spank, "SLURMD_NODENAME", node, sizeof node);
+    static struct verdict verdict;
     struct error error;
     int local_task = 0;
     spank_get_item(spank, S_TASK_ID, &local_task);
-    if (inject(spank, &environment, node, &error) < 0 && local_task == 0)
-        log_info("not profiling on %s: %s", node, error.text);
+    if (join(spank, &environment, node, &verdict, &error) == 0 || local_task != 0)
+        return;
+    log_info("not profiling on %s: %s", node, error.text);
+    if (verdict.plan.mode != PLAN_OFF)
+        membership_be_missed(&state.scratch, node, verdict.results);
 }
 
 static void ship(void)
 {
-    if (state.candidate && !state.shipped && scratch_job_exists(&state.scratch))
-        call_helper(HELPER_SHIP, state.policy_path, &state.scratch, state.gid, SHIP_WAIT_MS);
-    state.shipped = true;
+    if (state.must_ship)
+        node_ship(state.policy_path, &state.scratch);
+    state.must_ship = false;
 }
 
 /* srun returns when it hears of the last task. A user who asked may read the report at once, so
  * the data goes first. Other jobs do not wait for it. */
-void step_task_ended(spank_t spank)
+static void task_ended(spank_t spank)
 {
     uint32_t tasks = 0;
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks);
@@ -247,27 +235,11 @@ void step_task_ended(spank_t spank)
         ship();
 }
 
-void step_end(void)
+static void end(void)
 {
     ship();
     if (state.uncore >= 0)
         close(state.uncore);
 }
 
-void node_job_ended(spank_t spank, const char *policy_path)
-{
-    struct policy *policy = policy_load(policy_path, NULL);
-    struct scratch_job job;
-    gid_t gid = PROCESS_USUAL_GROUP;
-    identify_job(spank, policy, &job, &gid);
-    policy_destroy(policy);
-    if (!scratch_job_exists(&job))
-        return;
-    scratch_job_mark_ended(&job);
-    call_helper(HELPER_LEAVE, policy_path, &job, gid, 0);
-}
-
-void node_started(const char *policy_path)
-{
-    call_helper(HELPER_RESCUE, policy_path, NULL, 0, 0);
-}
+const struct step_hooks mpiprof_step = {prepare, enter, inject, task_ended, end};

@@ -1,22 +1,12 @@
 #include "spank-plugin/verdict.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/results.h"
-#include "policies/rule.h"
-#include "sampler/preload/hash.h"
 #include "spank-plugin/errand.h"
-
-void verdict_key(uint64_t job_id, const char *request, char key[VERDICT_KEY_SIZE])
-{
-    snprintf(key, VERDICT_KEY_SIZE, "%c%" PRIu64 ".%" PRIx64, VERDICT_FOR_ALL, job_id,
-             request != NULL ? hash_text(0, request) : 0);
-}
+#include "spank-plugin/variables.h"
 
 void verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE])
 {
@@ -36,11 +26,6 @@ int verdict_parse(const char *text, struct verdict *verdict, struct error *error
     snprintf(plan, sizeof plan, "%.*s", (int)length, text);
     snprintf(verdict->results, sizeof verdict->results, "%s", results);
     return plan_parse(plan, &verdict->plan, error);
-}
-
-static int find_user_folder(const struct policy *policy, char folder[PATH_MAX], struct error *error)
-{
-    return results_user_folder(policy->store, policy->admin_group, folder, error);
 }
 
 struct claim {
@@ -71,7 +56,8 @@ static int claim_results(const void *data, void *results, struct error *error)
 {
     const struct claim *claim = data;
     char folder[PATH_MAX];
-    bool has_folder = find_user_folder(claim->policy, folder, error) == 0;
+    bool has_folder =
+        results_user_folder(claim->policy->store, claim->policy->admin_group, folder, error) == 0;
     if ((!has_folder && claim->dir == NULL) ||
         results_claim(has_folder ? folder : NULL, claim->dir, claim->record, results, error) < 0)
         return -1;
@@ -96,7 +82,7 @@ static int open_results(const struct policy *policy, const struct spec *spec,
             return error_set(error, "dir=%s: %m", spec->dir);
         claim.dir = dir;
     }
-    return errand_run(claim_results, &claim, results, PATH_MAX, error);
+    return errand_run(ERRAND_STORE, claim_results, &claim, results, PATH_MAX, error);
 }
 
 /* Asks Slurm only if a rule needs it, or if the step is to be profiled. */
@@ -157,83 +143,17 @@ static int decide(const struct policy *policy, const struct step *step, struct v
             return -1;
         verdict->plan = decision.spec.plan;
     }
+    memo_key(step->job_id, step->request, !decision.depends_on_executable, verdict->key);
     announce(step, &decision, verdict);
     return 0;
-}
-
-static bool looks_at_executables(const struct policy *policy)
-{
-    for (size_t i = 0; i < policy->rules.count; i++) {
-        if (!rule_matches_executable(&policy->rules.items[i], NULL))
-            return true;
-    }
-    return false;
 }
 
 void verdict_decide(const struct policy *policy, const struct step *step, struct verdict *verdict)
 {
     memset(verdict, 0, sizeof *verdict);
     plan_init(&verdict->plan);
-    verdict_key(step->job_id, step->request, verdict->key);
+    memo_key(step->job_id, step->request, true, verdict->key);
     struct error error;
     if (decide(policy, step, verdict, &error) < 0)
         error_set(&verdict->notice, "not profiling: %s", error.text);
-    else if (looks_at_executables(policy))
-        verdict->key[0] = VERDICT_FOR_ONE;
-}
-
-struct deposit {
-    const struct policy *policy;
-    const char *ticket;
-    const char *text;
-};
-
-static int find_deposit(const struct deposit *deposit, char path[PATH_MAX], struct error *error)
-{
-    char folder[PATH_MAX], name[64];
-    snprintf(name, sizeof name, RESULTS_DEPOSIT_PREFIX "%" PRIx64, hash_text(0, deposit->ticket));
-    if (find_user_folder(deposit->policy, folder, error) < 0)
-        return -1;
-    return path_join(path, folder, name) < 0 ? error_set(error, "%s: %m", folder) : 0;
-}
-
-static int write_deposit(const void *data, void *answer, struct error *error)
-{
-    (void)answer;
-    const struct deposit *deposit = data;
-    char path[PATH_MAX];
-    if (find_deposit(deposit, path, error) < 0)
-        return -1;
-    if (deposit->text == NULL)
-        return unlink(path) < 0 ? error_set(error, "cannot remove %s: %m", path) : 0;
-    FILE *file = fopen(path, "we");
-    if (file != NULL)
-        fputs(deposit->text, file);
-    return file == NULL || fclose(file) != 0 ? error_set(error, "cannot write %s: %m", path) : 0;
-}
-
-static int read_deposit(const void *data, void *text, struct error *error)
-{
-    char path[PATH_MAX];
-    if (find_deposit(data, path, NULL) < 0)
-        return 0; /* srun has said so */
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? 0 : error_set(error, "cannot read %s: %m", path);
-    ssize_t length = read(fd, text, VERDICT_TEXT_SIZE - 1);
-    close(fd);
-    return length < 0 ? error_set(error, "cannot read %s: %m", path) : 0;
-}
-
-int verdict_deposit(const struct policy *policy, const char *ticket, const char *text,
-                    struct error *error)
-{
-    return errand_run(write_deposit, &(struct deposit){policy, ticket, text}, NULL, 0, error);
-}
-
-int verdict_collect(const struct policy *policy, const char *ticket, char text[VERDICT_TEXT_SIZE],
-                    struct error *error)
-{
-    return errand_run(read_deposit, &(struct deposit){policy, ticket, NULL}, text,
-                      VERDICT_TEXT_SIZE, error);
 }

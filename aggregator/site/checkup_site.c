@@ -11,6 +11,7 @@
 #include "aggregator/mail/delivery.h"
 #include "aggregator/mail/letter.h"
 #include "aggregator/site/checkup.h"
+#include "common/path_writer.h"
 #include "policies/rule.h"
 #include "spank-plugin/scratch.h"
 
@@ -122,6 +123,12 @@ static void check_scratch(struct checkup *checkup, const char *scratch)
         checkup_mend(checkup, "chown root %s", scratch);
         return;
     }
+    struct path_writer writer;
+    if (path_writer_find(scratch, &writer) == 0 && writer.uid != 0 && writer.uid != geteuid()) {
+        checkup_fault(checkup, "a user could put something else in the place of %s", scratch);
+        checkup_mend(checkup, "set 'scratch: " SCRATCH_DEFAULT "'");
+        return;
+    }
     g_autofree char *existing = g_strdup(scratch);
     while (statfs(existing, &system) != 0 && !g_str_equal(existing, "/")) {
         g_autofree char *child = existing;
@@ -133,7 +140,9 @@ static void check_scratch(struct checkup *checkup, const char *scratch)
         checkup_ok(checkup, "%s is in memory on this host", scratch);
         return;
     }
-    checkup_warn(checkup, "%s is no tmpfs on this host, which would slow ranks down", scratch);
+    checkup_warn(checkup,
+                 "%s is no tmpfs on this host, so ranks are slowed, and one job can fill it",
+                 scratch);
     checkup_mend(checkup, "if the nodes are alike, set 'scratch: " SCRATCH_DEFAULT "'");
 }
 

@@ -9,7 +9,6 @@
 #include "common/install.h"
 
 #define PLUGIN_NAME "spank_mpiprof.so"
-#define HELPER_NAME "mpiprof-slurm"
 #define MAX_INCLUDE_DEPTH 8
 
 /* Our lines in plugstack.conf and the files that it includes. */
@@ -122,10 +121,24 @@ static char *locate_plugin(const char *name, const char *config)
     return g_strdup(name);
 }
 
+/* The first file that is missing beside the plugin, or NULL. */
+static char *find_missing_part(const char *plugin)
+{
+    static const enum install_part parts[] = {INSTALL_SLURM_HELPER, INSTALL_PLUGIN_CORE};
+    g_autofree char *real_path = realpath(plugin, NULL);
+    for (size_t i = 0; real_path != NULL && i < G_N_ELEMENTS(parts); i++) {
+        char installed[PATH_MAX];
+        install_find(parts[i], installed);
+        g_autofree char *path = beside(real_path, basename(installed));
+        if (!g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
 static void check_release(struct checkup *checkup, const char *plugin, const char *release)
 {
-    g_autofree char *built_for = plugin_release(plugin), *real_path = realpath(plugin, NULL);
-    g_autofree char *helper = beside(real_path != NULL ? real_path : plugin, HELPER_NAME);
+    g_autofree char *built_for = plugin_release(plugin), *missing = find_missing_part(plugin);
     checkup->topic = "plugin";
     if (built_for == NULL) {
         checkup_fault(checkup, "%s is missing, or is no Slurm plugin", plugin);
@@ -135,8 +148,8 @@ static void check_release(struct checkup *checkup, const char *plugin, const cha
                       built_for, release);
         checkup_mend(checkup, "rebuild it with the headers of Slurm %s: make install-plugin",
                      release);
-    } else if (!g_file_test(helper, G_FILE_TEST_IS_EXECUTABLE)) {
-        checkup_fault(checkup, "%s is missing, so no job would be finished", helper);
+    } else if (missing != NULL) {
+        checkup_fault(checkup, "%s is missing, so no job would be profiled", missing);
         checkup_mend(checkup, "list the plugin where it was installed, not a copy of it");
     } else if (checkup_open_to_all(checkup, plugin)) {
         checkup_ok(checkup, "%s was built for this Slurm, %s", plugin, release);

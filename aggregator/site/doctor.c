@@ -4,6 +4,7 @@
 
 #include "aggregator/site/checkup.h"
 #include "common/install.h"
+#include "common/path_writer.h"
 #include "policies/preload.h"
 #include "sampler/collector/counters/diagnosis.h"
 #include "sampler/collector/hotspots/perf_access.h"
@@ -41,26 +42,42 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
+/* Root reads the policy in every job. Returns false if all users could have written it. */
+static bool check_writers(struct checkup *checkup, const char *path)
+{
+    struct stat status;
+    struct path_writer writer;
+    if (stat(path, &status) == 0 && (status.st_mode & S_IWOTH)) {
+        checkup_fault(checkup, "any user can change %s", path);
+        checkup_mend(checkup, "chmod o-w %s", path);
+        return false;
+    }
+    if (path_writer_find(path, &writer) == 0 && writer.uid != 0 && writer.uid != geteuid()) {
+        checkup_warn(checkup, "someone other than root can change or replace %s", path);
+        checkup_mend(checkup, "let only root write to it and to the folders above it");
+    }
+    return true;
+}
+
 /* `given` is the commands' policy and `listed` the plugin's. Either may be NULL. */
 static struct policy *check_policy(struct checkup *checkup, const char *given, const char *listed)
 {
     struct error error;
-    struct stat status;
     checkup->topic = "policy";
     const char *of_commands = given != NULL ? given : POLICY_DEFAULT_PATH;
     if (listed != NULL && !g_str_equal(listed, of_commands) && !is_same_file(listed, of_commands)) {
         checkup_warn(checkup, "the plugin reads %s, but commands read %s", listed, of_commands);
         checkup_mend(checkup, "set MPIPROF_POLICY=%s for all users, or link the two", listed);
     }
-    struct policy *policy = policy_load(given != NULL ? given : listed, &error);
+    const char *path = given != NULL ? given : listed;
+    if (!check_writers(checkup, path != NULL ? path : POLICY_DEFAULT_PATH))
+        return NULL;
+    struct policy *policy = policy_load(path, &error);
     if (policy == NULL) {
         checkup_fault(checkup, "%s", error.text);
         checkup_mend(checkup, "correct the file; until then, jobs run unprofiled");
     } else if (policy->path == NULL) {
         checkup_ok(checkup, "there is no " POLICY_DEFAULT_PATH ", so the defaults apply");
-    } else if (stat(policy->path, &status) == 0 && (status.st_mode & S_IWOTH)) {
-        checkup_fault(checkup, "any user can change %s", policy->path);
-        checkup_mend(checkup, "chmod o-w %s", policy->path);
     } else if (checkup_open_to_all(checkup, policy->path)) {
         checkup_ok(checkup, "%s is valid", policy->path);
     }

@@ -7,7 +7,6 @@
 #include "aggregator/html/html.h"
 #include "aggregator/json.h"
 #include "aggregator/mail/mail.h"
-#include "aggregator/report.h"
 #include "aggregator/site/index.h"
 #include "aggregator/store/files.h"
 #include "aggregator/store/raw_data.h"
@@ -66,11 +65,8 @@ static int write_report(const char *results, struct error *error)
 static int write_page(const char *results, struct error *error)
 {
     g_autofree char *path = g_build_filename(results, RESULTS_REPORT, NULL);
-    json_auto_t *report = report_load(path, HTML_REPORT_ROWS, error);
-    if (report == NULL)
-        return -1;
-    g_autofree char *page = html_report_page(report);
-    return files_write(results, RESULTS_PAGE, page, error);
+    g_autofree char *page = html_page_of_report(path, &SELECT_EVERYTHING, error);
+    return page != NULL ? files_write(results, RESULTS_PAGE, page, error) : -1;
 }
 
 /* Under the lock. */

@@ -48,7 +48,6 @@ static int merge(const char *results, struct error *error)
 
 static int finish_and_merge(const char *results, const struct policy *policy, struct error *error)
 {
-    store_await_nodes(results);
     int result = store_finish(results, policy, STORE_IN_SWEEP, error);
     if (path_exists(results, RESULTS_FINISHED) && merge(results, result == 0 ? error : NULL) < 0)
         return -1;
@@ -73,6 +72,8 @@ int upkeep_job(char *results, const struct policy *policy, struct error *error)
         return -1;
     if (!over)
         return error_set(error, "the job of %s has not ended", results);
+    if (record.state[0] == '\0')
+        store_await_nodes(results); /* else store_resolve() has */
     return finish_and_merge(results, policy, error);
 }
 
@@ -84,6 +85,7 @@ static void finish(struct pass *pass, const char *results)
         log_info("%s is in use, and is left for the next sweep", results);
         return;
     }
+    store_await_nodes(results);
     check(pass, finish_and_merge(results, pass->policy, &error), &error);
     if (path_exists(results, RESULTS_MAIL_DUE) && job_record_read(results, &record, NULL) == 0 &&
         record.array_id != 0)

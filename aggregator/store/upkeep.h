@@ -4,7 +4,7 @@
 
 #include "policies/policy.h"
 
-/* Finishes one job, if Slurm says that it has ended. */
+/* Finishes one job that store_resolve() gave, if Slurm says that it has ended. */
 int upkeep_job(char *results, const struct policy *policy, struct error *error);
 
 /* Finishes, mails and expires the jobs in one STORE/USER. It logs each failure and goes on. */

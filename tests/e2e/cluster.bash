@@ -19,10 +19,12 @@ if [[ -n ${OMPI_MCA_btl_tcp_if_include:-} ]]; then export OMPI_MCA_btl=self,tcp;
 # cluster_up [NODES [POLICY_LINE...]]: starts nodes n1..nN with the plugin, and exports
 #   CLUSTER, WORK      the cluster's folder, and one in it that all users can write to
 #   POLICY, STORE, SCRATCH
+#                      With SCRATCH_IN=memory, scratch is a tmpfs, as in production. Else it is on a
+#                      disk, where it outlives its node and can be seen from outside.
 #   USER1, USER2       unprivileged users; both are the caller if that is not root
 cluster_up() {
     CLUSTER=$(mktemp -d "$TEST_ROOT/cXXX")
-    export CLUSTER WORK=$CLUSTER/work STORE=$CLUSTER/store SCRATCH=$CLUSTER/local/scratch
+    export CLUSTER WORK=$CLUSTER/work STORE=$CLUSTER/store SCRATCH=$CLUSTER/${SCRATCH_IN:-local}/scratch
     export POLICY=$CLUSTER/policy.yaml MPIPROF_POLICY=$CLUSTER/policy.yaml
     "$SOURCE_DIR/contrib/cluster.sh" up "$CLUSTER" "${1:-2}" \
         "optional $PREFIX/lib/mpiprof/spank_mpiprof.so policy=$POLICY" 3>&-
@@ -64,6 +66,25 @@ as_user() {
 # as_admin COMMAND...: runs it on the login host as the user who started the cluster.
 as_admin() {
     CLUSTER_USER='' as_user "$@"
+}
+
+# on_node NODE COMMAND...: runs it there, as the user who started the cluster.
+on_node() {
+    "$SOURCE_DIR/contrib/cluster.sh" on "$CLUSTER" "$@"
+}
+
+# stall HOST FOLDER: covers FOLDER on that host, a node or "login", with a FUSE mount that nobody
+# serves, until $WORK/thaw exists. $WORK/stalled.HOST exists for as long.
+stall() {
+    # shellcheck disable=SC2016
+    (cd "$WORK" && on_node "$1" sh -ec '
+        exec 9<>/dev/fuse
+        mount -ic -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other stalled "$1"
+        touch "stalled.$0"
+        while [ -e "stalled.$0" ] && [ ! -e thaw ]; do sleep 0.2; done
+        umount -lc "$1"
+        rm "stalled.$0"' "$1" "$2") 3>&- &
+    wait_until 60 test -e "$WORK/stalled.$1"
 }
 
 # use_job ID: sets JOB, and RESULTS to where that job's results are or will be.
@@ -133,6 +154,11 @@ cluster_is_quiet() {
 # Lists what is in the scratch of any node.
 scratch_contents() {
     find "$SCRATCH" "$CLUSTER"/node/*/local/scratch -mindepth 1 2>/dev/null || true
+    [[ $SCRATCH == */memory/* ]] || return 0
+    local node
+    for node in "$CLUSTER"/node/*; do
+        on_node "${node##*/}" find "$SCRATCH" -mindepth 1 2>/dev/null || true
+    done
 }
 
 scratch_is_empty() {

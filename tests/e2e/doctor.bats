@@ -57,6 +57,8 @@ mends() {
     finds FAULT 'is missing, or is no Slurm plugin' 'install it'
     cp "$LIB/old_spank_mpiprof.so" spank_mpiprof.so
     finds FAULT 'mpiprof-slurm is missing' 'not a copy'
+    cp "$LIB/mpiprof-slurm" .
+    finds FAULT 'mpiprof-plugin.so is missing' 'not a copy'
 
     echo "optional $LIB/old_spank_mpiprof.so" >plugstack.conf
     rm config
@@ -91,6 +93,10 @@ mends() {
     if ((EUID == 0)); then
         chown nobody scratch
         mends "scratch is not root's"
+        chown nobody .
+        finds FAULT 'a user could put something else' "scratch: /run"
+        [[ $output == *'someone other than root can change or replace'* ]]
+        chown root .
     fi
 
     policy 'rules: [{match: {user: no-user, group: no-group, partition: [batch, "x*"]}, use: full}]'
@@ -100,6 +106,12 @@ mends() {
     finds warning 'only the first user' %u
     policy "log: $SITE/logs/%u.log"
     mends 'logs is no folder'
+}
+
+@test "doctor: event files that cannot be read" {
+    mkdir events
+    echo 'not an event file' >events/broken.events
+    MPIPROF_EVENTS=$SITE/events finds FAULT 'counters .*broken.events' 'correct or reinstall the event files'
 }
 
 @test "doctor: mail" {

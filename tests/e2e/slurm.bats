@@ -125,11 +125,13 @@ deadlock_is_reported() {
     [[ $output == *101* ]]
 }
 
-@test "the plugin exports only its hooks, and needs only libc and libyaml" {
-    plugin=$PREFIX/lib/mpiprof/spank_mpiprof.so
+@test "the plugin exports only its hooks and needs only libc; its core also needs libyaml" {
+    plugin=$PREFIX/lib/mpiprof/spank_mpiprof.so core=$PREFIX/lib/mpiprof/mpiprof-plugin.so
     run -1 grep -Ev ' (slurm_spank_.*|plugin_(name|type|version)|spank_plugin_version)$' \
         <(nm -D --defined-only "$plugin")
-    run -1 grep -Ev 'lib(c|dl|m|yaml-0)\.so|ld-linux' <(objdump -p "$plugin" | grep NEEDED)
+    run -1 grep -Ev ' mpiprof_(client|step|node)$' <(nm -D --defined-only "$core")
+    run -1 grep -Ev 'lib(c|dl)\.so|ld-linux' <(objdump -p "$plugin" | grep NEEDED)
+    run -1 grep -Ev 'lib(c|dl|m|yaml-0)\.so|ld-linux' <(objdump -p "$core" | grep NEEDED)
 }
 
 @test "a deadlocked job that meets its time limit" {

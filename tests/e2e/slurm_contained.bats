@@ -23,7 +23,7 @@ setup_file() {
     ln -s "$GROUP" "$root/cgroup/freezer"
     printf '%s\n' CgroupPlugin=cgroup/v1 "CgroupMountpoint=$root/cgroup" >"$root/etc/cgroup.conf"
     printf '%s\n' AutoBasePath=true "BasePath=$root/containers" >"$root/etc/job_container.conf"
-    CLUSTER_ETC=$root/etc CLUSTER_CONF=$(printf '%s\n' ProctrackType=proctrack/cgroup \
+    SCRATCH_IN=memory CLUSTER_ETC=$root/etc CLUSTER_CONF=$(printf '%s\n' ProctrackType=proctrack/cgroup \
         JobContainerType=job_container/tmpfs PrologFlags=Contain) cluster_up 1
 }
 
@@ -41,9 +41,10 @@ teardown_file() {
 
 @test "job_container/tmpfs and proctrack/cgroup" {
     job_sbatch -n2 --mpiprof=full --wrap 'ls -A /tmp >tmp.list; cat /proc/self/cgroup >groups
+        findmnt -no SOURCE --target "$MPIPROF_SCRATCH" >mounted
         srun --mpi=pmix "$ROUNDS" 5 && mpirun.openmpi "$ROUNDS" 7'
     wait_for_report
-    [[ ! -s tmp.list ]]
+    [[ ! -s tmp.list && $(<mounted) == mpiprof ]]
     grep -q "freezer:.*/job_$JOB/" groups
     [[ $(call_count MPI_Allreduce 0) == 10 && $(call_count MPI_Allreduce 1) == 14 ]]
     wait_until 60 scratch_is_empty

@@ -54,22 +54,20 @@ runs_unprofiled() {
     mv "$PREFIX/hidden" "$PREFIX/lib/mpiprof/libmpiprof.so"
 }
 
+@test "a plugin without its core" {
+    mv "$PREFIX/lib/mpiprof/mpiprof-plugin.so" "$PREFIX/hidden"
+    run --separate-stderr srun -N1 -n2 --mpiprof sh -c 'echo "ran$LD_PRELOAD"'
+    wait_until 300 cluster_is_quiet
+    mv "$PREFIX/hidden" "$PREFIX/lib/mpiprof/mpiprof-plugin.so"
+    [[ $status == 0 && $output == $'ran\nran' && ${#stderr_lines[@]} == 1 ]]
+    [[ $stderr == *"not profiling"*mpiprof-plugin.so* ]]
+    no_node_is_drained
+}
+
 @test "a store that cannot be written" {
     mkdir -m 555 closed
     STORE=$WORK/closed set_policy
     runs_unprofiled "closed: Permission denied"
-}
-
-# stall_store HOST: covers the store there with a FUSE mount that nobody serves, until "thaw" exists.
-stall_store() {
-    nsenter -t "$(cut -d' ' -f1 "$CLUSTER/run/$1.id")" --mount --pid "--wdns=$WORK" sh -ec '
-        exec 9<>/dev/fuse
-        mount -ic -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other stalled "$STORE"
-        touch "stalled.$0"
-        while [ -e "stalled.$0" ] && [ ! -e thaw ]; do sleep 0.2; done
-        umount -lc "$STORE"
-        rm "stalled.$0"' "$1" 3>&- &
-    wait_until 60 test -e "stalled.$1"
 }
 
 @test "a store that stalls holds no job and no node, and gets its data later" {
@@ -79,8 +77,8 @@ stall_store() {
         until [ -e stalled.login ]; do sleep 0.1; done; exec "$ROUNDS" 6' >early.out 3>&- &
     early=$!
     wait_until 300 test -s early.id
-    stall_store n1
-    stall_store login
+    stall n1 "$STORE"
+    stall login "$STORE"
     job_sbatch -w n1 --mpiprof --wrap 'srun echo ran'
     run -0 --separate-stderr srun -w n1 --mpiprof echo ran
     [[ $output == ran && $stderr == *"srun: mpiprof: not profiling: the store did not answer"* ]]
@@ -106,6 +104,9 @@ stall_store() {
     run -0 srun -N1 -n2 --mpiprof sh -c 'echo "ran$LD_PRELOAD"'
     [[ $(grep -cx ran <<<"$output") == 2 ]]
     [[ $(grep -c 'not profiling on n.*/dev/null/scratch' <<<"$output") == 1 ]]
+    use_job "$(squeue -h -t all -o %A | sort -n | tail -1)"
+    [[ $(ls "$RESULTS/pending") == n?.$JOB ]] # so the report will name the node
+    rm -r "$RESULTS"
     no_node_is_drained
 }
 
@@ -281,6 +282,8 @@ stall_store() {
 
 @test "over the store's cap, the user who holds most gives way" {
     need_two_users
+    CLUSTER_USER=$USER2 job_srun --mpiprof "$ROUNDS"
+    wait_until 300 cluster_is_quiet
     job_srun --mpiprof "$ROUNDS"
     wait_for_report
     as_user truncate -s 1G "$RESULTS/large"

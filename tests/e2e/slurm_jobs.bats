@@ -6,7 +6,7 @@ load common
 load cluster
 
 setup_file() {
-    cluster_up 2
+    SCRATCH_IN=memory cluster_up 2
     ROUNDS=$(build_program openmpi slurm/rounds.c)
     cp "$ROUNDS" "$WORK/coupler"
     export ROUNDS SLURM_MPI_TYPE=pmix
@@ -34,6 +34,18 @@ runs_are() {
     job_srun env >environment
     run -1 grep -E '^(LD_PRELOAD|MPIPROF_(PLAN|SCRATCH|RESULTS))=' environment
     [[ ! -e $RESULTS ]]
+}
+
+@test "a step of a job that is left alone loads nothing but the plugin's front" {
+    set_policy 'rules: [{match: {partition: other, executable: app}, use: full}]'
+    printf '%s\n' '#!/bin/sh' 'srun true' 'LD_DEBUG=files srun --export=NONE /bin/true 2>loaded' >job.sh
+    chmod 755 job.sh
+    for command in 'sbatch -Q -o /dev/null' 'salloc -Q'; do
+        rm -f loaded
+        $command ./job.sh 3>&-
+        wait_until 300 cluster_is_quiet
+        [[ $(<loaded) == *spank_mpiprof.so* && $(<loaded) != *mpiprof-plugin.so* ]]
+    done
 }
 
 @test "the exit code is passed on and reported, and the user's preload stays" {

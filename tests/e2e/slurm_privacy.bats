@@ -6,7 +6,7 @@ load common
 load cluster
 
 setup_file() {
-    cluster_up 1
+    SCRATCH_IN=memory cluster_up 1
     ROUNDS=$(build_program openmpi slurm/rounds.c)
     export ROUNDS SLURM_MPI_TYPE=pmix
 }
@@ -88,4 +88,30 @@ reads_as() {
     [[ -e $slow/mail-due && $(wc -l <hanging) == 1 ]]
     rm hanging
     wait_until 120 test ! -e "$slow/mail-due"
+}
+
+@test "a job that fills its scratch, with bytes or with files, takes no room from another user's" {
+    need_separate_nodes
+    set_policy 'limits: {max_scratch_per_node: 8M}'
+    CLUSTER_USER=$USER2 job_sbatch --mpiprof --wrap 'cat /dev/zero >"$MPIPROF_SCRATCH/bytes"
+        seq -f "$MPIPROF_SCRATCH/%g" 100000 | xargs touch 2>&1 | tail -1
+        touch filled; until [ -e seen ]; do sleep 0.1; done'
+    wait_until 300 test -e filled
+    [[ $(grep -c 'No space left' "$JOB.out") == 2 ]]
+    job_srun -n2 --mpiprof=full "$ROUNDS" 6
+    wait_for_report
+    touch seen
+    report_holds "$RESULTS" '.job.complete and .runs[0].sampled_ranks == [0, 1]'
+    [[ $(call_count MPI_Allreduce) == 12 ]]
+    wait_until 300 scratch_is_empty
+    run -1 on_node n1 findmnt --source mpiprof
+}
+
+@test "in a scratch that all can write to, a user cannot take the name of another's coming job" {
+    SCRATCH=$WORK set_policy
+    job_sbatch --hold --mpiprof --wrap 'srun "$ROUNDS" 6'
+    CLUSTER_USER=$USER2 as_user install -D /dev/null "$JOB.$(id -u "$USER1")/taken"
+    scontrol release "$JOB"
+    wait_for_report
+    [[ $(call_count MPI_Allreduce) == 6 ]]
 }

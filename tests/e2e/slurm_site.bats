@@ -5,7 +5,7 @@ load common
 load cluster
 
 setup_file() {
-    CLUSTER_CPUS=4 cluster_up 3
+    SCRATCH_IN=memory CLUSTER_CPUS=4 cluster_up 3
 }
 
 teardown_file() {
@@ -49,7 +49,6 @@ submit_mix() {
     wait_for_deadlock "$WORK/stuck" 2
     submit_mix 20
     "$SOURCE_DIR/contrib/cluster.sh" kill "$CLUSTER" n3
-    rm -r "$CLUSTER/node/n3/local/scratch" # it was memory
     as_admin scontrol update nodename=n3 state=down reason=killed
     submit_mix 179
     as_admin mpiprof sweep # while nodes are finishing jobs too

@@ -169,7 +169,7 @@ static int join(int node)
     struct scratch_job job = node_scratch(node);
     char name[16], scratch[PATH_MAX], node_folder[PATH_MAX];
     snprintf(name, sizeof name, "n%d", node);
-    return scratch_job_make(&job, getgid(), NULL) < 0 ||
+    return scratch_job_make(&job, 0, NULL) < 0 ||
            membership_join(&job, name, store_path("results"), scratch, NULL) < 0 ||
            path_join(node_folder, scratch, name) < 0 || mkdir(node_folder, 0700) < 0;
 }
@@ -215,16 +215,24 @@ START_TEST(exactly_one_node_is_first_and_one_last)
 }
 END_TEST
 
-START_TEST(scratch_that_others_could_tamper_with_is_refused)
+START_TEST(scratch_cannot_be_taken_or_redirected)
 {
     struct scratch_job job = node_scratch(0);
     store_put(store_path("run/n0/other"), "");
     chmod(store_path("run/n0"), 0777);
-    ck_assert_int_eq(scratch_job_make(&job, getgid(), &error), -1);
+    ck_assert_int_eq(scratch_job_make(&job, 0, &error), -1);
+    assert_contains(error.text, "closed to others' writes");
+
     chmod(store_path("run/n0"), 01777);
     ck_assert_int_eq(symlink(store_top, job.folder), 0);
-    ck_assert_int_eq(scratch_job_make(&job, getgid(), &error), -1);
-    assert_contains(error.text, "someone else's");
+    ck_assert_int_eq(scratch_job_make(&job, 0, &error), 0);
+    ck_assert(scratch_job_exists(&job) && path_is_empty(job.folder, NULL));
+    scratch_job_remove(&job);
+
+    job = node_scratch(1);
+    ck_assert_int_eq(symlink("n0", store_path("run/n1")), 0);
+    if (lchown(store_path("run/n1"), 65534, 65534) == 0 && geteuid() == 0)
+        ck_assert_int_eq(scratch_job_make(&job, 0, &error), -1);
 }
 END_TEST
 
@@ -259,7 +267,7 @@ Suite *plugin_suite(void)
     tcase_add_test(tests, the_first_rank_of_each_program_is_found);
     tcase_add_test(tests, launchers_and_whole_nodes_are_recognised);
     tcase_add_loop_test(tests, exactly_one_node_is_first_and_one_last, 0, 6);
-    tcase_add_test(tests, scratch_that_others_could_tamper_with_is_refused);
+    tcase_add_test(tests, scratch_cannot_be_taken_or_redirected);
     tcase_add_test(tests, stalled_work_is_left_behind_with_none_of_our_descriptors);
     suite_add_tcase(suite, tests);
     return suite;

@@ -1,0 +1,83 @@
+#include "spank-plugin/scratch_cap.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "common/results.h"
+
+/* Of Linux 5.2, and in glibc's headers only since 2.36. */
+#ifndef SYS_open_tree
+#define SYS_open_tree 428
+#define SYS_move_mount 429
+#endif
+#ifndef OPEN_TREE_CLONE
+#define OPEN_TREE_CLONE 1
+#define MOVE_MOUNT_F_EMPTY_PATH 4
+#endif
+
+/* Each step keeps to the site's limit by itself, and steps may run at once. */
+#define STEPS_AT_THE_LIMIT 2
+#define SPARE_BYTES (8 << 20)
+#define BYTES_PER_FILE 4096
+
+static bool is_mount_point(const char *folder)
+{
+    char parent[PATH_MAX];
+    struct stat inside, outside;
+    return path_join(parent, folder, "..") == 0 && lstat(folder, &inside) == 0 &&
+           lstat(parent, &outside) == 0 && inside.st_dev != outside.st_dev;
+}
+
+/* Under EntireStepInNS, slurmstepd has the job's view, which the epilog will not have. */
+static bool has_view_of_node(void)
+{
+    struct stat own, first;
+    return stat("/proc/self/ns/mnt", &own) == 0 && stat("/proc/1/ns/mnt", &first) == 0 &&
+           own.st_ino == first.st_ino;
+}
+
+static bool can_copy_mounts(const char *folder)
+{
+    int fd = (int)syscall(SYS_open_tree, AT_FDCWD, folder, O_CLOEXEC);
+    return fd >= 0 && close(fd) == 0;
+}
+
+int scratch_cap_mount(const char *folder, uint64_t limit, uid_t uid, gid_t gid)
+{
+    struct statfs system;
+    if (statfs(folder, &system) < 0 || system.f_type != TMPFS_MAGIC || !has_view_of_node() ||
+        !can_copy_mounts(folder))
+        return -1;
+    char options[160];
+    int length = snprintf(options, sizeof options, "mode=700,uid=%u,gid=%u", uid, gid);
+    const uint64_t size = STEPS_AT_THE_LIMIT * limit + SPARE_BYTES;
+    if (limit != 0 && size > limit)
+        snprintf(options + length, sizeof options - (size_t)length,
+                 ",size=%" PRIu64 ",nr_inodes=%" PRIu64, size, size / BYTES_PER_FILE);
+    return mount("mpiprof", folder, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, options);
+}
+
+int scratch_cap_unmount(const char *folder)
+{
+    return path_is_empty(folder, NULL) ? umount2(folder, MNT_DETACH | UMOUNT_NOFOLLOW) : -1;
+}
+
+int scratch_cap_copy(const char *folder)
+{
+    if (!is_mount_point(folder))
+        return -1;
+    return (int)syscall(SYS_open_tree, AT_FDCWD, folder, OPEN_TREE_CLONE | O_CLOEXEC);
+}
+
+void scratch_cap_attach(int copy, const char *folder)
+{
+    if (copy >= 0 && !is_mount_point(folder))
+        syscall(SYS_move_mount, copy, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH);
+}
