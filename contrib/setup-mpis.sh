@@ -1,8 +1,7 @@
 #!/bin/bash
 # Fetches what the portability tests need beyond the system's packages, into the user's cache:
-# newer MPIs and RHEL 8's glibc from conda-forge (with micromamba), and Debian's Check, MPICH and libpfm
-# for aarch64.
-# What cannot be had is left out, and the tests that need it skip.
+# newer MPIs and RHEL 8's compiler and libraries from conda-forge (with micromamba), and Debian's
+# Check, MPICH and libpfm for aarch64. What cannot be had is left out, and its tests skip.
 set -uo pipefail
 
 extras=${MPIPROF_TEST_EXTRAS:-${XDG_CACHE_HOME:-$HOME/.cache}/mpiprof-tests}
@@ -42,4 +41,6 @@ from_conda intel impi_rt
 # The modules of those MPIs are in the format of this compiler.
 from_conda gfortran 'gfortran_impl_linux-64=15'
 from_conda glibc228 'sysroot_linux-64=2.28'
+from_conda gcc8 {gcc_impl,libgcc-devel}_linux-64=8.5 --no-deps
+from_conda rhel8-libraries sqlite=3.26 zstd=1.4.4 yaml=0.1.7 elfutils=0.176 --no-deps
 provide arm64 unpack_arm64

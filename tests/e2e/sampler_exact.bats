@@ -72,10 +72,11 @@ EOF
     done
 }
 
+# fortran MPI [BINDING]
 fortran() {
     use_mpi "$1"
     [[ -z $MPI_HOME ]] || need_extra gfortran
-    for binding in MPIF_H USE_MPI USE_MPI_F08; do
+    for binding in ${2:-MPIF_H USE_MPI USE_MPI_F08}; do
         same same.F90 "$(compile same.F90 "-D$binding" -w -fallow-argument-mismatch)"
     done
 }
@@ -84,6 +85,7 @@ fortran() {
 @test "MPICH 4: three Fortran bindings give C's profile, at the user's lines" { fortran mpich; }
 @test "Open MPI 5: three Fortran bindings give C's profile, at the user's lines" { fortran openmpi5; }
 @test "MPICH 5: three Fortran bindings give C's profile, at the user's lines" { fortran mpich5; }
+@test "Intel MPI: mpif.h gives C's profile, at the user's lines" { fortran intel MPIF_H; }
 
 @test "C, C++ with an exception out of MPI, and mpi4py give the same profile" {
     use_mpi openmpi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The source against RHEL 8's glibc, and the code inside the ranks on aarch64 under qemu-user.
+# The source as RHEL 8 builds it, and the code inside the ranks on aarch64 under qemu-user.
 
 load common
 load mpis
@@ -21,14 +21,16 @@ build_sampler() {
         -Wl,--version-script="$SOURCE_DIR/sampler/exports.map" -ldl -lpthread
 }
 
-@test "the source builds against glibc 2.28 and GLib 2.56, and that sampler works, unoptimised too" {
+@test "the source builds with RHEL 8's compiler and libraries, and that sampler works, unoptimised too" {
     need_extra glibc228
+    need_extra gcc8
+    need_extra rhel8-libraries
     root=$EXTRAS/glibc228/x86_64-conda-linux-gnu/sysroot
-    old=(gcc "--sysroot=$root" -B"$root/usr/lib64" -L"$root/usr/lib64" -L"$root/lib64"
-        -idirafter /usr/include -idirafter "/usr/include/$(gcc -print-multiarch)")
+    old=("$EXTRAS/gcc8/bin/x86_64-conda-linux-gnu-gcc" "--sysroot=$root" -B"$root/usr/lib64" -L"$root/usr/lib64" -L"$root/lib64"
+        -isystem "$EXTRAS/rhel8-libraries/include" -idirafter /usr/include -idirafter "/usr/include/$(gcc -print-multiarch)")
     find "$SOURCE_DIR"/{aggregator,cli,common,policies,sampler/collector,spank-plugin} -name '*.c' -print0 |
         xargs -0 -P2 -n8 "${old[@]}" "${FLAGS[@]}" -fsyntax-only -DGLIB_VERSION_{MIN_REQUIRED,MAX_ALLOWED}=GLIB_VERSION_2_56
-    build_sampler "${old[@]}" -O0
+    build_sampler "${old[@]}" -O0 -static-libgcc
     newest=$(objdump -T lib/mpiprof/libmpiprof.so | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -1)
     [[ $(printf '%s\n' "$newest" GLIBC_2.17 | sort -V | tail -1) == GLIBC_2.17 ]]
     use_mpi openmpi
