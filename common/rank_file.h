@@ -67,7 +67,7 @@ enum rank_flag {
     RANK_STACKS_FULL = 1 << 10,        /* some calls have a site but no stack */
     RANK_LANES_FULL = 1 << 11,         /* some threads' calls are only in header.laneless_counts */
     RANK_SCRATCH_FULL = 1 << 12,       /* the file could not grow */
-    RANK_REQUESTS_FULL = 1 << 13,      /* some received bytes were not counted */
+    RANK_BYTES_MISSING = 1 << 13,      /* some received bytes were not counted */
     RANK_CHOSEN_BUT_WATCHED = 1 << 14, /* the plan chose it, but an unknown ABI or full scratch */
     RANK_ON_TOP = 1 << 15,             /* sampled as the first of its executable, not by the plan */
 };

@@ -5,6 +5,7 @@
 #   shapes    initialisers of struct call_shape
 #   entries   the exported MPI_ and PMPI_ functions
 #   decoders  a sampled rank's layer around each call
+#   followers the cases of decoder_follow()
 #   lookup    the cases of decoder_for()
 
 function trim(text) { gsub(/^ +| +$/, "", text); return text }
@@ -67,32 +68,33 @@ function print_entry(name, prefix, via,    declared, kind) {
     if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
 }
 
-function print_decoder(name, large,    words, count, i, poll, summary, declared) {
-    poll = has(traits, "poll")
-    if (has(traits, "own") || (poll && after == "")) return
-    declared = parameters == "" ? "void" : joined(parameters, "word ")
-    if (is_hot(large)) printf "static inline word run_%s(uint32_t plain, %s)\n{\n", name, declared
-    else printf "static word decode_%s(%s)\n{\n", name, declared
-    print "    struct thread *thread = local.recorder;"
+function narrow(large,    words, count, i) {
     count = split(parameters, words, " ")
     for (i = 1; i <= count; i++) {
         if (words[i] ~ /^(peer|dest|root|r?tag)$/ || (words[i] ~ /count$/ && !large))
             printf "    %s = (word)(int)%s;\n", words[i], words[i]
     }
-    if (has(parameters, "status"))
-        print "    struct status own_status;\n    status = status_or(status, &own_status);"
-    summary = sprintf("%s, %s, %s, %s", value("count", "scount", "NO_ARGUMENT"),
-        value("dest", "peer", value("root", "", "NO_ARGUMENT")), value("tag", "", "NO_ARGUMENT"),
-        value("comm", "win", "0"))
-    printf "    struct call call;\n    call_prepare(&call, thread, CALL_%s, %s, %s);\n", name,
-        call_traits() (is_hot(large) ? " | plain" : ""), large ? "true" : "false"
-    printf "    if (call_is_echoed(&call)) echo_begin(thread, CALL_%s, %s);\n", name, summary
+}
+
+function found() { return value("flag", "done") }
+function ends_requests() { return has(parameters, "statuses") }
+
+function print_before() {
+    if (ends_requests()) {
+        print "    struct batch batch;\n    struct batch_room room;"
+        printf "    statuses = batch_prepare(&call, &batch, &room, %s, requests, statuses, %s);\n",
+            "(word)(int)" value("count", "", 1),
+            has(parameters, "index") ? "ONE_STATUS" : "STATUS_FOR_EACH"
+    }
     if (before != "") print "    " hook(before)
-    printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
+}
+
+# `succeeded` is the test that closes the call.
+function print_call_and_after(large, succeeded) {
     printf "    word result = FORWARD(call.next, %s);\n",
         parameters == "" ? "0" : joined(parameters, "")
-    if (poll) print "    if (poll_end(&call, result, flag)) {"
-    else print "    if (call_end(&call, result)) {"
+    narrow(large)
+    printf "    if (%s) {\n", succeeded
     if (has(parameters, "comm")) print "        call_on_comm(&call, comm);"
     if (has(parameters, "win")) print "        call_on_window(&call, win);"
     if (has(parameters, "request")) print "        call_made_request(&call, request);"
@@ -100,10 +102,47 @@ function print_decoder(name, large,    words, count, i, poll, summary, declared)
         printf "        call_names(&call, %s, %s);\n", value("dest", "peer", "root"),
             value("tag", "", "NO_ARGUMENT")
     if (after != "") print "        " hook(after)
-    print "    }\n    call_close(&call);"
+    print "    }"
+    if (ends_requests())
+        printf "    batch_finish(&call, &batch, %s, result);\n", value("count", "", 1)
+}
+
+function print_decoder(name, large,    poll, summary, declared) {
+    poll = has(traits, "poll")
+    declared = parameters == "" ? "void" : joined(parameters, "word ")
+    if (is_hot(large)) printf "static inline word run_%s(uint32_t plain, %s)\n{\n", name, declared
+    else printf "static word decode_%s(%s)\n{\n", name, declared
+    print "    struct thread *thread = local.recorder;"
+    if (has(parameters, "status"))
+        print "    struct status own_status;\n    status = status_or(status, &own_status);"
+    summary = sprintf("%s, %s, %s, %s", value("count", "scount", ends_requests() ? 1 : "NO_ARGUMENT"),
+        value("dest", "peer", value("root", "", "NO_ARGUMENT")), value("tag", "", "NO_ARGUMENT"),
+        value("comm", "win", "0"))
+    printf "    struct call call;\n    call_prepare(&call, thread, CALL_%s, %s, %s);\n", name,
+        call_traits() (is_hot(large) ? " | plain" : ""), large ? "true" : "false"
+    print "    if (call_is_echoed(&call)) {"
+    narrow(large)
+    printf "    echo_begin(thread, CALL_%s, %s);\n    }\n", name, summary
+    if (before != "") narrow(large)
+    print_before()
+    printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
+    print_call_and_after(large, poll ? "UNLIKELY(poll_end(&call, result, " found() "))" \
+                                     : "LIKELY(call_end(&call, result))")
+    print "    call_close(&call);"
     printf "    if (call_is_echoed(&call)) echo_end(thread, CALL_%s, %s);\n", name, summary
     print "    return result;\n}\n"
-    if (is_hot(large)) printf "HOT_DECODERS(static, %s, (%s), %s)\n\n", name, declared, joined(parameters, "")
+    if (is_hot(large)) printf "HOT_DECODERS(%s, (%s), %s)\n\n", name, declared, joined(parameters, "")
+}
+
+# The hooks alone, with nothing counted or timed for the call itself.
+function print_follower(name,    words, count, i) {
+    if (family != "COMPLETION" || after == "") return
+    printf "case CALL_%s: {\n", name
+    count = split(parameters, words, " ")
+    for (i = 1; i <= count; i++) printf "    word %s = arguments[%d];\n", words[i], i - 1
+    print_before()
+    print_call_and_after(0, "(int)result == 0" (has(traits, "poll") ? " && *(int *)" found() " != 0" : ""))
+    print "    return result;\n}"
 }
 
 function emit(name, large) {
@@ -117,6 +156,7 @@ function emit(name, large) {
         print_entry(name, "PMPI_", "VIA_PMPI")
     }
     if (part == "decoders") print_decoder(name, large)
+    if (part == "followers") print_follower(name)
     if (part == "lookup")
         printf "case CALL_%s: return (mpi_function)(%sdecode_%s);\n", name,
             is_hot(large) ? "is_plain ? decode_plain_" name " : " : "", name

@@ -21,8 +21,9 @@ static const struct {
     {RANK_STACKS_FULL, "Some call stacks", "a table was full"},
     {RANK_LANES_FULL, "The time and bytes of some threads", "too many threads used MPI at once"},
     {RANK_SCRATCH_FULL, "Some call sites and peers", "the node's scratch space was full"},
-    {RANK_REQUESTS_FULL, "Some bytes",
-     "MPI gave no status or size for them (a freed or failed request, MPI_Isendrecv), or a table "
+    {RANK_BYTES_MISSING, "Some bytes",
+     "MPI gave no status or size for them (a freed, failed or abandoned request, MPI_Isendrecv), "
+     "or a table "
      "was full"},
 };
 

@@ -31,7 +31,10 @@ struct abi {
     word comm_world;
     enum mpi_abi kind;
     uint32_t handle_size, status_size;
-    uint32_t source_offset; /* in a status; the tag and the error follow */
+    uint32_t source_offset; /* in a status; the tag follows */
+    /* Also in a status, unless the ABI is the standard one. The bytes are 32 low bits and then the
+     * high ones, above a bit that may be the "cancelled" flag. */
+    uint32_t bytes_offset, high_bytes_shift, cancelled_offset, cancelled_mask;
     int any_source, any_tag, proc_null, root;
     int thread_multiple, cartesian, graph;
     bool exchange_status_is_empty; /* MPI_Isendrecv's tells nothing of what arrived */
@@ -87,23 +90,16 @@ static inline int status_tag(word status)
     return ((const int *)(status + abi.source_offset))[1];
 }
 
-static inline int status_error(word status)
-{
-    return ((const int *)(status + abi.source_offset))[2];
-}
-
 /* The standard ABI hides these two, so MPI is asked. */
 uint64_t status_ask_bytes(word status);
 bool status_ask_cancelled(word status);
 
 static inline uint64_t status_bytes(word status)
 {
-    const uint32_t *fields = (const uint32_t *)status;
-    if (abi.kind == ABI_OPEN_MPI)
-        return fields[4] | (uint64_t)fields[5] << 32;
-    if (abi.kind == ABI_MPICH)
-        return fields[0] | (uint64_t)(fields[1] >> 1) << 32;
-    return status_ask_bytes(status);
+    if (UNLIKELY(abi.kind == ABI_STANDARD))
+        return status_ask_bytes(status);
+    const uint32_t *halves = (const uint32_t *)(status + abi.bytes_offset);
+    return halves[0] | (uint64_t)(halves[1] >> abi.high_bytes_shift) << 32;
 }
 
 /* For a read, whose status may be left unset if it asked for nothing. */
@@ -115,10 +111,9 @@ static inline uint64_t status_bytes_up_to(word status, uint64_t asked)
 
 static inline bool status_cancelled(word status)
 {
-    const uint32_t *fields = (const uint32_t *)status;
-    if (abi.kind == ABI_OPEN_MPI)
-        return fields[3] != 0;
-    return abi.kind == ABI_MPICH ? fields[1] & 1 : status_ask_cancelled(status);
+    if (UNLIKELY(abi.kind == ABI_STANDARD))
+        return status_ask_cancelled(status);
+    return *(const uint32_t *)(status + abi.cancelled_offset) & abi.cancelled_mask;
 }
 
 #endif

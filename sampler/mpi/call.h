@@ -11,19 +11,12 @@
 #include "sampler/preload/entry.h"
 #include "sampler/preload/process.h"
 
-/* Of the polls in a long run of quick failures, one in this many is timed. */
-#define POLL_STRIDE 64
-/* Estimates are poor where polls are slow. So for each SLOW_POLL_NS that one took, one more is
- * timed for certain, up to a limit. That costs about 4% of the slow poll's own time. */
-#define SLOW_POLL_NS 400
-#define MOST_EXACT_POLLS 2048
-
 struct call {
     struct thread *thread;
     mpi_function next;
     struct site *site;
     uint64_t start, end; /* 0 for a poll that is not timed */
-    uint32_t traits;
+    uint32_t id, traits;
     bool has_large_counts;
     bool poll_is_sample; /* it stands for POLL_STRIDE polls */
 
@@ -39,24 +32,19 @@ struct call {
     uint64_t moment;      /* requests_now() as it did so */
 };
 
-/* In ticks: what two readings of the clock differ by with nothing between, and SLOW_POLL_NS. */
-struct poll_timing {
-    uint64_t overhead, slow;
-};
-
-extern INTERNAL struct poll_timing poll_timing;
-
 /* Beside enum call_trait: the plan neither traces nor echoes, and the clock counts cycles. */
 #define TRAIT_PLAIN (1U << 8)
+/* ... the call is inside another, and has no site. */
+#define TRAIT_NESTED (1U << 9)
 
 /* Makes decode_NAME of run_NAME, and decode_plain_NAME, from which the compiler drops all that a
  * plain call never does. That is worth its code only for the commonest calls. */
-#define HOT_DECODERS(linkage, name, parameters, ...)                                               \
-    linkage INLINING word decode_##name parameters                                                 \
+#define HOT_DECODERS(name, parameters, ...)                                                        \
+    static INLINING word decode_##name parameters                                                  \
     {                                                                                              \
         return run_##name(0, __VA_ARGS__);                                                         \
     }                                                                                              \
-    linkage INLINING word decode_plain_##name parameters                                           \
+    static INLINING word decode_plain_##name parameters                                            \
     {                                                                                              \
         return run_##name(TRAIT_PLAIN, __VA_ARGS__);                                               \
     }
@@ -81,7 +69,8 @@ static inline void call_prepare(struct call *call, struct thread *thread, uint32
 {
     call->thread = thread;
     call->next = entry_next(thread, id);
-    call->site = site_of_open_call(thread, id);
+    call->id = id;
+    call->site = traits & TRAIT_POLL ? site_of_open_call(thread, id) : NULL;
     call->traits = traits;
     call->has_large_counts = has_large_counts;
     call->event = NULL;
@@ -116,67 +105,9 @@ static inline void call_open_event(struct call *call)
 /* Returns whether the call succeeded. */
 static inline bool call_end(struct call *call, word result)
 {
-    site_count_time(call->site, call_stop_clock(call));
-    call_open_event(call);
-    return LIKELY((int)result == 0);
-}
-
-/* Whether a poll is timed depends only on earlier polls and on chance, so weighting the timed
- * ones gives an unbiased sum, whatever this one turns out to be. */
-static inline void poll_begin(struct call *call)
-{
-    struct thread *thread = call->thread;
-    call->start = call->end = 0;
-    call->poll_is_sample = call->site->exact_polls == 0;
-    if (LIKELY(call->poll_is_sample)) {
-        thread->random = thread->random * 6364136223846793005ULL + 1442695040888963407ULL;
-        if (LIKELY(thread->random > UINT64_MAX / POLL_STRIDE))
-            return;
-    } else {
-        call->site->exact_polls--;
-    }
-    call_begin(call);
-}
-
-static inline void poll_count_time(struct call *call)
-{
-    struct site *site = call->site;
     uint64_t ticks = call_stop_clock(call);
-    site_count_time(site, ticks);
-    if (call->poll_is_sample) {
-        /* The polls that it stands for did not read the clock. */
-        uint64_t own = ticks > poll_timing.overhead ? ticks - poll_timing.overhead : 0;
-        site->figures->ticks += own * (POLL_STRIDE - 1);
-        site->figures->ticks_variance +=
-            (double)own * (double)own * POLL_STRIDE * (POLL_STRIDE - 1);
-    }
-    if (ticks > poll_timing.slow) {
-        uint64_t exact = site->exact_polls + ticks / poll_timing.slow;
-        site->exact_polls = exact < MOST_EXACT_POLLS ? (uint32_t)exact : MOST_EXACT_POLLS;
-    }
-    if (call_may_be_traced(call))
-        call->thread->in_trace_window = trace_covers(call->start);
-}
-
-/* `found` points at an int that is 0 if the poll found nothing. Returns whether it found
- * something. It is not read if the call failed. */
-static inline bool poll_end(struct call *call, word result, word found)
-{
-    struct site *site = call->site;
-    if (UNLIKELY(call->start != 0))
-        poll_count_time(call);
-    else
-        site->figures->count++;
-    if (LIKELY((int)result == 0 && *(const int *)found == 0)) {
-        site->figures->failed_polls++;
-        if (call_may_be_traced(call) && call->thread->in_trace_window)
-            trace_failed_poll(call->thread, site, call->start, call->end);
-        return false;
-    }
-    /* Where polls succeed, the next is likely to as well. */
-    site->exact_polls += site->exact_polls == 0;
-    if (call->start == 0 && call_may_be_traced(call))
-        call->start = call->end = ticks_now();
+    call->site = site_of_open_call(call->thread, call->id);
+    site_count_time(call->site, ticks);
     call_open_event(call);
     return (int)result == 0;
 }
@@ -201,10 +132,11 @@ static inline void call_on_view(struct call *call, struct comm_view *view)
 static inline void call_on_comm(struct call *call, word comm)
 {
     call->comm_handle = comm;
-    struct comm_view *view = comm_view(call->thread, comm);
-    if (UNLIKELY(view == NULL))
-        view = comm_view_after_call(call->thread, handle_of(comm), call->start);
-    call_on_view(call, view);
+    struct comm_view *view = comm_last_view(call->thread, comm);
+    if (LIKELY(view != NULL))
+        call_on_view(call, view);
+    else
+        call_on_view(call, comm_view_after_call(call->thread, handle_of(comm), call->start));
 }
 
 static inline void call_on_window(struct call *call, word window)
@@ -215,8 +147,7 @@ static inline void call_on_window(struct call *call, word window)
 static inline void call_made_request(struct call *call, word request)
 {
     call->request = handle_at(request, 0);
-    if (request_table.may_be_stale)
-        request_supersede(call->request);
+    request_note_reuse(call->request);
     if (UNLIKELY(call->event != NULL))
         call->event->request = call->request;
 }

@@ -46,11 +46,14 @@ static void free_group(word group)
 static void release_freed(void)
 {
     pthread_mutex_lock(&lock);
-    struct freed_handles held = freed;
-    freed = (struct freed_handles){0};
+    void *held[FREED_HANDLES];
+    for (size_t i = 0; i < FREED_HANDLES; i++) {
+        held[i] = freed.last[i].meaning;
+        freed.last[i].meaning = NULL;
+    }
     pthread_mutex_unlock(&lock);
     for (size_t i = 0; i < FREED_HANDLES; i++)
-        comm_release(held.last[i].meaning);
+        comm_release(held[i]);
 }
 
 void comms_set_world_group(word group)
@@ -329,17 +332,24 @@ struct comm_view *comm_view_find(struct thread *thread, word handle)
     return thread->last_view = view;
 }
 
-COLD struct comm_view *comm_view_after_call(struct thread *thread, word handle, uint64_t call_start)
+static COLD struct comm_view *view_unknown(struct thread *thread, word handle, uint64_t call_start)
 {
     static const uint32_t never_live = 1;
     pthread_mutex_lock(&lock);
-    const struct freed_handle *gone =
-        call_start != 0 ? freed_since(&freed, handle, call_start) : NULL;
-    struct comm_view view = {handle, &never_live, 0, gone != NULL ? gone->meaning : NULL, NULL};
+    void *comm = NULL;
+    bool is_gone = call_start != 0 && freed_since(&freed, handle, call_start, &comm);
     pthread_mutex_unlock(&lock);
-    if (view.comm != NULL)
-        return store_view(thread, &view);
+    if (is_gone)
+        return comm == NULL
+                   ? NULL
+                   : store_view(thread, &(struct comm_view){handle, &never_live, 0, comm, NULL});
     if (PEEK(world_group) != 0)
         comms_add(handle, NO_ORIGIN);
     return renew_view(thread, handle);
+}
+
+struct comm_view *comm_view_after_call(struct thread *thread, word handle, uint64_t call_start)
+{
+    struct comm_view *view = comm_view_find(thread, handle);
+    return LIKELY(view != NULL) ? view : view_unknown(thread, handle, call_start);
 }

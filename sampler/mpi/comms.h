@@ -61,9 +61,9 @@ void comm_release(struct comm *comm);
 /* NULL for a handle that is not known. */
 struct comm_view *comm_view_find(struct thread *thread, word handle);
 
-/* For an unknown communicator that a call has just accepted: one that was made inside another call
- * or by a call that is not intercepted, or that another thread freed meanwhile. `call_start` is 0
- * if the call was not timed. NULL if nothing can be learnt. */
+/* For a communicator that a call has just accepted. It may be unknown: made inside another call or
+ * by a call that is not intercepted, or freed by another thread meanwhile. `call_start` is 0 if
+ * the call was not timed. NULL if nothing can be learnt. */
 struct comm_view *comm_view_after_call(struct thread *thread, word handle, uint64_t call_start);
 
 static inline bool comm_view_is_live(const struct comm_view *view)
@@ -71,30 +71,45 @@ static inline bool comm_view_is_live(const struct comm_view *view)
     return PEEK(*view->live_generation) == view->generation;
 }
 
-static inline struct comm_view *comm_view(struct thread *thread, word argument)
+/* NULL unless it is the one that the thread looked up last. */
+static inline struct comm_view *comm_last_view(const struct thread *thread, word argument)
 {
     struct comm_view *view = thread->last_view;
-    word handle = handle_of(argument);
-    if (LIKELY(view != NULL && view->handle == handle && comm_view_is_live(view)))
-        return view;
-    return comm_view_find(thread, handle);
+    return LIKELY(view != NULL) && LIKELY(view->handle == handle_of(argument)) &&
+                   LIKELY(comm_view_is_live(view))
+               ? view
+               : NULL;
+}
+
+static inline struct comm_view *comm_view(struct thread *thread, word argument)
+{
+    struct comm_view *view = comm_last_view(thread, argument);
+    return LIKELY(view != NULL) ? view : comm_view_find(thread, handle_of(argument));
 }
 
 #define WORLD_RANK_OFFSET 5
 
+#define PEER_NOT_ASKED (-WORLD_RANK_OFFSET)
+
 int32_t comm_translate(struct comm *comm, int32_t peer);
+
+/* Like comm_world_rank(), but PEER_NOT_ASKED where that would call a function. */
+static inline int32_t comm_known_world_rank(const struct comm *comm, int32_t peer)
+{
+    if (UNLIKELY(peer < 0))
+        return abi_special_peer(peer);
+    if (UNLIKELY(comm == NULL) || UNLIKELY(peer >= comm->peers))
+        return PEER_UNKNOWN;
+    if (LIKELY(comm->is_in_world_order))
+        return peer;
+    return (int32_t)(PEEK(comm->world_ranks[peer]) - WORLD_RANK_OFFSET);
+}
 
 /* A world rank or a PEER_ constant. `comm` may be NULL, and `peer` need not be valid. */
 static inline int32_t comm_world_rank(struct comm *comm, int32_t peer)
 {
-    if (peer < 0)
-        return abi_special_peer(peer);
-    if (UNLIKELY(comm == NULL || peer >= comm->peers))
-        return PEER_UNKNOWN;
-    if (comm->is_in_world_order)
-        return peer;
-    uint32_t known = PEEK(comm->world_ranks[peer]);
-    return LIKELY(known != 0) ? (int32_t)(known - WORLD_RANK_OFFSET) : comm_translate(comm, peer);
+    int32_t known = comm_known_world_rank(comm, peer);
+    return LIKELY(known != PEER_NOT_ASKED) ? known : comm_translate(comm, peer);
 }
 
 /* For arguments that MPI has not checked yet, so it never passes them to MPI. */

@@ -51,11 +51,12 @@ void datatype_learn(struct thread *thread, struct cached_type *cached, word hand
         return;
     }
     pthread_mutex_lock(&lock);
-    if (freed_since(&freed, handle, call_start) == NULL) {
+    void *none;
+    if (!freed_since(&freed, handle, call_start, &none)) {
         ask(thread, cached, handle);
     } else {
         *cached = (struct cached_type){0};
-        arena_flag(RANK_REQUESTS_FULL);
+        arena_flag(RANK_BYTES_MISSING);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -15,9 +15,8 @@ static inline const struct cached_type *datatype_of(struct thread *thread, word 
                                                     uint64_t call_start)
 {
     word handle = handle_of(argument);
-    struct cached_type *cached =
-        &thread->types[((handle * HASH_MULTIPLIER) >> 32) % TYPE_CACHE_SIZE];
-    if (UNLIKELY(cached->handle != handle || cached->epoch != PEEK(datatype_epoch)))
+    struct cached_type *cached = &thread->types[hash_place(handle, TYPE_CACHE_BITS)];
+    if (UNLIKELY(cached->handle != handle) || UNLIKELY(cached->epoch != PEEK(datatype_epoch)))
         datatype_learn(thread, cached, handle, call_start);
     return cached;
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "generated/call_ids.h"
-#include "sampler/mpi/call.h"
+#include "sampler/mpi/polls.h"
 #include "sampler/preload/arena.h"
 #include "sampler/preload/entry.h"
 #include "sampler/preload/regions.h"
@@ -51,23 +51,6 @@ static double ticks_per_ns(void)
     return (double)(to.ticks - from.ticks) / (double)(to.monotonic_ns - from.monotonic_ns);
 }
 
-static void calibrate_polls(double rate)
-{
-    poll_timing.slow = (uint64_t)(SLOW_POLL_NS * rate) + 1;
-    /* A mean, because some counters move in steps longer than a reading takes. */
-    enum {
-        READINGS = 16
-    };
-    poll_timing.overhead = UINT64_MAX;
-    for (int attempt = 0; attempt < 4; attempt++) {
-        uint64_t first = ticks_now(), last = first;
-        for (int i = 0; i < READINGS; i++)
-            last = ticks_now();
-        if ((last - first) / READINGS < poll_timing.overhead)
-            poll_timing.overhead = (last - first) / READINGS;
-    }
-}
-
 static void choose_tier(struct thread *thread, word world_group)
 {
     int rank = arena->launcher_rank, size = arena->launcher_size;
@@ -83,7 +66,7 @@ static void choose_tier(struct thread *thread, word world_group)
     }
     process.echoes = process.plan.echo != PLAN_ECHO_OFF;
     double rate = ticks_per_ns();
-    calibrate_polls(rate);
+    polls_calibrate(rate);
     if (process.plan.trace)
         trace_start(ticks_now(), rate);
 }

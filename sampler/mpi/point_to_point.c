@@ -28,6 +28,7 @@ void on_claim(struct call *call, word message, word status)
         return;
     call->peer = comm_world_rank(call->comm, status_source(status));
     word handle = handle_at(message, 0);
+    request_note_reuse(handle);
     call_remember(call, handle, REQUEST_MESSAGE);
     event_set_message(call_part(call, TRACE_POSTED, handle), call->use->comm, call->peer,
                       status_tag(status), 0);

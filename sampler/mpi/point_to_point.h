@@ -9,7 +9,7 @@ static inline void count_sent(struct site *site, struct comm_use_row *use, int32
                               uint64_t bytes)
 {
     count_transfer(site, use, bytes, 0);
-    struct pair_row *pair = site_pair(site, peer);
+    struct pair_row *pair = site_pair(site, &site->last_sent, peer);
     pair->messages_sent++;
     pair->bytes_sent += bytes;
 }
@@ -18,14 +18,14 @@ static inline void count_received(struct site *site, struct comm_use_row *use, i
                                   uint64_t bytes)
 {
     count_transfer(site, use, 0, bytes);
-    struct pair_row *pair = site_pair(site, peer);
+    struct pair_row *pair = site_pair(site, &site->last_received, peer);
     pair->messages_received++;
     pair->bytes_received += bytes;
 }
 
 static inline void on_send(struct call *call, word count, word type, word peer UNUSED, word tag)
 {
-    if (call->peer == PEER_NONE)
+    if (UNLIKELY(call->peer == PEER_NONE))
         return;
     uint64_t bytes = call_bytes(call, count, type);
     if (call->traits & TRAIT_PERSISTENT) {
@@ -54,7 +54,7 @@ static inline void count_arrival(struct call *call, word status, struct trace_ev
 
 static inline void on_receive(struct call *call, word count, word type, word status)
 {
-    if (call->peer == PEER_NONE)
+    if (UNLIKELY(call->peer == PEER_NONE))
         return;
     call_shows_buffer(call, count, type);
     count_arrival(call, status, call->event);
@@ -69,9 +69,11 @@ static inline struct request *remember_receive(struct call *call, word tag, enum
     if (UNLIKELY(request == NULL))
         return NULL;
     request->tag = portable_tag(tag);
-    if (call->peer == PEER_ANY && call->comm == NULL) {
+    if (LIKELY(call->peer != PEER_ANY))
+        return request;
+    if (call->comm == NULL) {
         request->peer = PEER_UNKNOWN;
-    } else if (call->peer == PEER_ANY && !call->comm->is_in_world_order) {
+    } else if (!call->comm->is_in_world_order) {
         request->wildcard_comm = call->comm;
         comm_hold(call->comm);
     }
@@ -80,7 +82,7 @@ static inline struct request *remember_receive(struct call *call, word tag, enum
 
 static inline void on_post(struct call *call, word count, word type, word peer UNUSED, word tag)
 {
-    if (call->peer == PEER_NONE)
+    if (UNLIKELY(call->peer == PEER_NONE))
         return;
     remember_receive(call, tag, REQUEST_RECEIVE);
     call_shows_buffer(call, count, type);
@@ -92,12 +94,8 @@ static inline void on_exchange(struct call *call, word count, word type, word de
                                word status)
 {
     on_send(call, count, type, dest, tag);
-    if (status_source(status) >= 0)
+    if (LIKELY(status_source(status) >= 0))
         count_arrival(call, status, call_part(call, TRACE_RECEIVED, 0));
-}
-
-static inline void on_probe(struct call *call UNUSED)
-{
 }
 
 void on_partitioned_post(struct call *call, word count, word type, word peer, word tag);

@@ -5,8 +5,6 @@
 #include "sampler/preload/arena.h"
 
 #define LEVELS 5
-#define SUPERSEDED (1ULL << 63)
-#define BEING_FILLED UINTPTR_MAX
 
 struct request_table request_table;
 
@@ -20,8 +18,8 @@ static unsigned bits_of(int level)
 /* NULL if the level has not been made. */
 static inline struct request_bucket *bucket_of(word handle, int level)
 {
-    struct request_bucket *buckets = level == 0 ? request_table.first_level : LOAD(levels[level]);
-    return buckets == NULL ? NULL : &buckets[request_place(handle, bits_of(level))];
+    struct request_bucket *buckets = LOAD(levels[level]);
+    return buckets == NULL ? NULL : &buckets[hash_place(handle, bits_of(level))];
 }
 
 static COLD void make_level(int level)
@@ -35,111 +33,63 @@ static COLD void make_level(int level)
         munmap(made, bytes);
 }
 
-static inline uint64_t tick(void)
+struct request *request_add_deeper(word handle)
 {
-    if (process.concurrent)
-        return __atomic_add_fetch(&request_table.clock, 1, __ATOMIC_ACQ_REL);
-    return ++request_table.clock;
-}
-
-static inline bool claim(word *key)
-{
-    word empty = 0;
-    return PEEK(*key) == 0 &&
-           (!process.concurrent || __atomic_compare_exchange_n(key, &empty, BEING_FILLED, false,
-                                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
-}
-
-/* Gives the newest entry of `handle` whose span holds `moment`, and the `life` that it had. */
-static inline struct request *find(word handle, uint64_t moment, uint64_t *found_life)
-{
-    struct request *found = NULL;
-    uint64_t newest = 0;
-    struct request_bucket *bucket;
-    for (int level = 0; level < LEVELS && (bucket = bucket_of(handle, level)) != NULL; level++) {
-        for (int way = 0; way < REQUEST_WAYS; way++) {
-            if (LOAD(bucket->keys[way]) != handle)
-                continue;
-            struct request *entry = &bucket->entries[way];
-            uint64_t life = LOAD(entry->life), born = LOAD(entry->born);
-            bool holds = life >= SUPERSEDED ? moment < life - SUPERSEDED : life == born;
-            /* The key again: the slot may have passed to another handle meanwhile. */
-            if (holds && born <= moment && born > newest && LOAD(bucket->keys[way]) == handle) {
-                found = entry;
-                newest = born;
-                *found_life = life;
-            }
-        }
-        if (LIKELY(PEEK(bucket->has_overflowed) == 0))
-            break;
-    }
-    return found;
-}
-
-INLINING struct request *request_find_anywhere(word handle, uint64_t moment)
-{
-    uint64_t life = 0;
-    return handle == 0 ? NULL : find(handle, moment, &life);
-}
-
-void request_drop(struct request *request)
-{
-    if (request->is_active && !request->is_cancelled && request->kind < REQUEST_MESSAGE)
-        arena_flag(RANK_REQUESTS_FULL);
-    request_remove(request);
-}
-
-INLINING void request_supersede(word handle)
-{
-    uint64_t life = 0;
-    struct request *stale = handle == 0 ? NULL : find(handle, SUPERSEDED - 1, &life);
-    if (stale == NULL)
-        return;
-    if (process.concurrent)
-        __atomic_compare_exchange_n(&stale->life, &life, SUPERSEDED + tick(), false,
-                                    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
-    else
-        request_drop(stale);
-}
-
-struct request *request_move(struct request *request, word handle)
-{
-    request_supersede(handle);
-    struct request *moved = request_add(handle);
-    if (moved != NULL) {
-        size_t from = offsetof(struct request, site);
-        word *key = moved->key;
-        memcpy((char *)moved + from, (const char *)request + from, sizeof *moved - from);
-        moved->key = key;
-        request->wildcard_comm = NULL;
-    }
-    request_remove(request);
-    return moved;
-}
-
-struct request *request_add_anywhere(word handle)
-{
-    for (int level = 0; level < LEVELS && handle != 0; level++) {
+    for (int level = 1; level < LEVELS && handle != 0; level++) {
         if (UNLIKELY(bucket_of(handle, level) == NULL))
             make_level(level);
         struct request_bucket *bucket = bucket_of(handle, level);
         if (bucket == NULL)
             break;
-        for (int way = 0; way < REQUEST_WAYS; way++) {
-            if (!claim(&bucket->keys[way]))
-                continue;
-            struct request *entry = &bucket->entries[way];
-            uint64_t now = tick();
-            entry->key = &bucket->keys[way];
-            STORE(entry->born, now);
-            STORE(entry->life, now);
-            STORE(bucket->keys[way], handle);
-            if (!process.concurrent || !requests_exist())
-                POKE(request_table.live, PEEK(request_table.live) + 1);
+        struct request *entry = request_add_to(bucket, handle);
+        if (entry != NULL)
             return entry;
-        }
-        POKE(bucket->has_overflowed, 1);
     }
-    arena_flag(RANK_REQUESTS_FULL);
+    arena_flag(RANK_BYTES_MISSING);
     return NULL;
+}
+
+struct request *request_find_deeper(word handle, uint64_t moment)
+{
+    struct request_bucket *bucket;
+    for (int level = 1; level < LEVELS && (bucket = bucket_of(handle, level)) != NULL; level++) {
+        struct request *entry = request_find_in(bucket, handle, moment);
+        if (entry != NULL || PEEK(bucket->has_overflowed) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+void request_drop(struct request *request)
+{
+    if (request->is_active && !request->is_cancelled && request->kind < REQUEST_MESSAGE)
+        arena_flag(RANK_BYTES_MISSING);
+    request_remove(request);
+}
+
+void request_supersede(struct request *stale, word handle)
+{
+    if (!process.concurrent) {
+        request_drop(stale);
+        return;
+    }
+    /* Its thread may be removing it. Only this one can add `handle`, so an entry that still has
+     * that key is still the same. */
+    uint64_t born = LOAD(stale->born);
+    if (LOAD(*PEEK(stale->key)) == handle)
+        __atomic_compare_exchange_n(&stale->life, &born, REQUEST_SUPERSEDED + requests_tick(),
+                                    false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+struct request *request_move(struct request *request, word handle)
+{
+    request_note_reuse(handle);
+    struct request *moved = request_add(handle);
+    if (moved != NULL) {
+        size_t from = offsetof(struct request, site);
+        memcpy((char *)moved + from, (const char *)request + from, sizeof *moved - from);
+        request->wildcard_comm = NULL;
+    }
+    request_remove(request);
+    return moved;
 }

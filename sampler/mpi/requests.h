@@ -21,15 +21,18 @@ enum request_kind {
     REQUEST_COLLECTIVE,
 };
 
+#define REQUEST_SUPERSEDED (1ULL << 63)
+#define REQUEST_BEING_FILLED UINTPTR_MAX /* as a key */
+
 struct request {
     uint64_t born;
-    uint64_t life;            /* 0: the slot is free; `born`; or SUPERSEDED + the end of its span */
-    struct site *site;        /* of the call that started the transfer */
-    struct comm_use_row *use; /* of the site's thread */
+    uint64_t life; /* 0: the slot is free; `born`; or REQUEST_SUPERSEDED + the end of its span */
+    word *key;
+    struct site *site;          /* of the call that started the transfer */
+    struct comm_use_row *use;   /* of the site's thread */
     struct comm *wildcard_comm; /* held, to translate the source; NULL if `peer` is known */
     uint64_t bytes_sent, bytes_received; /* for each start of a persistent request */
     word message;                        /* the handle that MPI_Imrecv was given */
-    word *key;
     row_ref comm;
     int32_t peer, tag;
     uint8_t kind;
@@ -57,12 +60,10 @@ struct request_table {
 
 extern INTERNAL struct request_table request_table;
 
-/* The general forms of the two functions below, which inline only what is common. */
-struct request *request_add_anywhere(word handle);
-struct request *request_find_anywhere(word handle, uint64_t moment);
-
-/* Tells the table that MPI gave out `handle` anew. Needed only with `may_be_stale`. */
-void request_supersede(word handle);
+/* What the functions below do not inline: the levels after the first, and a handle's old entry. */
+struct request *request_add_deeper(word handle);
+struct request *request_find_deeper(word handle, uint64_t moment);
+void request_supersede(struct request *stale, word handle);
 
 /* Removes an entry whose status will never be seen. The report says so if it was a receive. */
 void request_drop(struct request *request);
@@ -89,45 +90,105 @@ static inline uint64_t requests_now(void)
     return LOAD(request_table.clock);
 }
 
-static inline size_t request_place(word handle, unsigned bits)
+static inline uint64_t requests_tick(void)
 {
-    return (handle * HASH_MULTIPLIER) >> (64 - bits);
+    if (UNLIKELY(process.concurrent))
+        return __atomic_add_fetch(&request_table.clock, 1, __ATOMIC_ACQ_REL);
+    return ++request_table.clock;
+}
+
+static inline struct request_bucket *request_first_bucket(word handle)
+{
+    return &request_table.first_level[hash_place(handle, REQUEST_FIRST_LEVEL_BITS)];
+}
+
+static inline bool request_claim(word *key)
+{
+    word empty = 0;
+    return LIKELY(PEEK(*key) == 0) &&
+           (LIKELY(!process.concurrent) ||
+            __atomic_compare_exchange_n(key, &empty, REQUEST_BEING_FILLED, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED));
+}
+
+static inline struct request *request_add_to(struct request_bucket *bucket, word handle)
+{
+    int way = 0;
+    while (UNLIKELY(!request_claim(&bucket->keys[way]))) {
+        if (++way == REQUEST_WAYS) {
+            POKE(bucket->has_overflowed, 1);
+            return NULL;
+        }
+    }
+    struct request *entry = &bucket->entries[way];
+    uint64_t now = requests_tick();
+    POKE(entry->key, &bucket->keys[way]);
+    STORE(entry->born, now);
+    STORE(entry->life, now);
+    STORE(bucket->keys[way], handle);
+    if (LIKELY(!process.concurrent) || !requests_exist())
+        POKE(request_table.live, PEEK(request_table.live) + 1);
+    return entry;
 }
 
 /* A new entry with its fields from `site` on to be filled in, or NULL if there is no room. */
 static inline struct request *request_add(word handle)
 {
-    struct request_bucket *bucket =
-        &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
-    if (UNLIKELY(process.concurrent || bucket->keys[0] != 0 || handle == 0))
-        return request_add_anywhere(handle);
-    struct request *entry = &bucket->entries[0];
-    entry->key = &bucket->keys[0];
-    entry->born = entry->life = ++request_table.clock;
-    bucket->keys[0] = handle;
-    request_table.live++;
-    return entry;
+    struct request *entry =
+        LIKELY(handle != 0) ? request_add_to(request_first_bucket(handle), handle) : NULL;
+    return LIKELY(entry != NULL) ? entry : request_add_deeper(handle);
+}
+
+static inline bool request_spans(const struct request *entry, uint64_t moment)
+{
+    uint64_t life = LOAD(entry->life), born = LOAD(entry->born);
+    return LIKELY(born <= moment) && (LIKELY(life == born) || (life >= REQUEST_SUPERSEDED &&
+                                                               moment < life - REQUEST_SUPERSEDED));
+}
+
+static inline struct request *request_find_in(struct request_bucket *bucket, word handle,
+                                              uint64_t moment)
+{
+#pragma GCC unroll 3
+    for (int way = 0; way < REQUEST_WAYS; way++) {
+        /* The key again: the slot may have passed to another handle meanwhile. */
+        if (LOAD(bucket->keys[way]) == handle &&
+            (LIKELY(!process.concurrent) || (request_spans(&bucket->entries[way], moment) &&
+                                             LIKELY(LOAD(bucket->keys[way]) == handle))))
+            return &bucket->entries[way];
+    }
+    return NULL;
 }
 
 /* The entry that `handle` had at `moment`, or NULL. */
 static inline struct request *request_find(word handle, uint64_t moment)
 {
-    struct request_bucket *bucket =
-        &request_table.first_level[request_place(handle, REQUEST_FIRST_LEVEL_BITS)];
-    if (UNLIKELY(process.concurrent ||
-                 (bucket->keys[1] | bucket->keys[2] | bucket->has_overflowed) != 0))
-        return request_find_anywhere(handle, moment);
-    return bucket->keys[0] == handle && handle != 0 ? &bucket->entries[0] : NULL;
+    if (UNLIKELY(handle == 0))
+        return NULL;
+    struct request_bucket *bucket = request_first_bucket(handle);
+    struct request *entry = request_find_in(bucket, handle, moment);
+    return entry != NULL || LIKELY(PEEK(bucket->has_overflowed) == 0)
+               ? entry
+               : request_find_deeper(handle, moment);
+}
+
+/* Call it whenever MPI gives out `handle`, so that the spans of its entries never overlap. */
+static inline void request_note_reuse(word handle)
+{
+    struct request *stale =
+        UNLIKELY(request_table.may_be_stale) ? request_find(handle, REQUEST_SUPERSEDED - 1) : NULL;
+    if (UNLIKELY(stale != NULL))
+        request_supersede(stale, handle);
 }
 
 static inline void request_remove(struct request *request)
 {
     if (UNLIKELY(request->wildcard_comm != NULL))
         comm_release(request->wildcard_comm);
-    word *key = request->key;
+    word *key = PEEK(request->key);
     STORE(request->life, 0);
     STORE(*key, 0);
-    if (!process.concurrent)
+    if (LIKELY(!process.concurrent))
         request_table.live--;
 }
 

@@ -11,17 +11,14 @@
 /* Timed exactly at a new site, so that one that polls little has no estimate in it. */
 #define FIRST_EXACT_POLLS 1024
 
-static struct site *new_site(struct thread *thread, uint32_t call, word address, uint64_t context)
+static struct site site_without_row(struct thread *thread, uint32_t call)
 {
-    struct site *site = malloc(sizeof *site);
-    if (site != NULL)
-        *site = (struct site){.figures = &thread->other->sites[call],
-                              .exact_polls = FIRST_EXACT_POLLS,
-                              .owner = thread,
-                              .address = address,
-                              .context = context,
-                              .call = call};
-    return site;
+    return (struct site){.figures = &thread->other->sites[call],
+                         .last_sent = &thread->other->pair,
+                         .last_received = &thread->other->pair,
+                         .exact_polls = FIRST_EXACT_POLLS,
+                         .owner = thread,
+                         .call = call};
 }
 
 /* Made without malloc, since this is also where a failed allocation ends. */
@@ -29,8 +26,7 @@ static struct site *other_site(struct thread *thread, uint32_t call)
 {
     struct site *site = &thread->other_sites[call];
     if (site->owner == NULL)
-        *site =
-            (struct site){.figures = &thread->other->sites[call], .owner = thread, .call = call};
+        *site = site_without_row(thread, call);
     return site;
 }
 
@@ -39,7 +35,7 @@ COLD struct site *site_add(struct thread *thread, uint32_t call, word address, u
     struct site_row *row =
         address == 0 ? NULL
                      : thread_row(thread, sizeof *row, &thread->sites, MOST_SITES, RANK_SITES_FULL);
-    struct site *site = row == NULL ? NULL : new_site(thread, call, address, context);
+    struct site *site = row == NULL ? NULL : malloc(sizeof *site);
     if (site == NULL || !index_put(&thread->index, index_key(call, address, context), (word)site)) {
         free(site);
         if (!thread->muted)
@@ -51,6 +47,9 @@ COLD struct site *site_add(struct thread *thread, uint32_t call, word address, u
     row->module = module_row_for(address);
     row->region = (row_ref)(context >> 32);
     row->stack = (row_ref)context;
+    *site = site_without_row(thread, call);
+    site->address = address;
+    site->context = context;
     site->figures = &row->figures;
     site->row = row_publish(row, ROW_SITE);
     return site;

@@ -22,7 +22,8 @@ static inline struct site *site_of_open_call(struct thread *thread, uint32_t cal
 {
     struct site *site = thread->last_sites[call];
     word address = thread->lane->site;
-    if (LIKELY(site != NULL && site->address == address && site->context == thread->context))
+    if (LIKELY(site != NULL) && LIKELY(site->address == address) &&
+        LIKELY(site->context == thread->context))
         return site;
     return thread->last_sites[call] = site_for(thread, call, address, thread->context);
 }
@@ -34,19 +35,31 @@ static inline struct pair_row *pair_for(struct thread *thread, int32_t peer)
     return LIKELY(pair != NULL) ? pair : pair_add(thread, peer);
 }
 
-static inline struct pair_row *site_pair(struct site *site, int32_t peer)
+/* `last` is one of the site's guesses. */
+static inline struct pair_row *site_pair(struct site *site, struct pair_row **last, int32_t peer)
 {
-    if (UNLIKELY(site->last_pair == NULL || site->last_pair->peer != peer))
-        site->last_pair = pair_for(site->owner, peer);
-    return site->last_pair;
+    if (UNLIKELY((*last)->peer != peer))
+        *last = pair_for(site->owner, peer);
+    return *last;
 }
 
+static inline unsigned size_bin(uint64_t bytes)
+{
+    unsigned bin = bytes == 0 ? 0 : 64 - (unsigned)__builtin_clzll(bytes);
+    return bin < SIZE_BINS ? bin : SIZE_BINS - 1;
+}
+
+/* The last bin is guessed too: later loads would wait for the address of a computed one. */
 static inline void site_count_size(struct site *site, uint64_t bytes)
 {
-    if (UNLIKELY(site->sizes == NULL))
-        site->sizes = sizes_add(site->owner, site->call);
-    unsigned bin = bytes == 0 ? 0 : 64 - (unsigned)__builtin_clzll(bytes);
-    site->sizes[bin < SIZE_BINS ? bin : SIZE_BINS - 1]++;
+    if (UNLIKELY(bytes - site->last_bin.smallest >= site->last_bin.width)) {
+        if (UNLIKELY(site->sizes == NULL))
+            site->sizes = sizes_add(site->owner, site->call);
+        unsigned bin = size_bin(bytes);
+        uint64_t smallest = (1ULL << bin) / 2;
+        site->last_bin = (struct size_guess){&site->sizes[bin], smallest, smallest + (bin == 0)};
+    }
+    ++*site->last_bin.count;
 }
 
 static inline void site_count_time(struct site *site, uint64_t ticks)

@@ -104,18 +104,21 @@ static bool open_call_is_above(const struct lane_row *lane, const word *record)
     return returns_to == lane->site || returns_to == local.binding_return;
 }
 
-static COLD bool nests_in_open_call(const struct lane_row *lane, const word *record, uint32_t id)
+static COLD bool nests_in_open_call(const struct lane_row *lane, const word *record)
 {
-    bool nested = open_call_is_above(lane, record);
-    uint32_t unseen = nested ? id : lane_open_call(lane->open);
-    if (call_info(unseen)->family == FAMILY_COMPLETION)
+    if (open_call_is_above(lane, record))
+        return true;
+    if (call_info(lane_open_call(lane->open))->family == FAMILY_COMPLETION) {
         requests_distrust();
-    return nested;
+        if (requests_exist())
+            arena_flag(RANK_BYTES_MISSING);
+    }
+    return false;
 }
 
-static inline bool is_nested(const struct lane_row *lane, const word *record, uint32_t id)
+static inline bool is_nested(const struct lane_row *lane, const word *record)
 {
-    return UNLIKELY(lane->open != 0) && nests_in_open_call(lane, record, id);
+    return UNLIKELY(lane->open != 0) && nests_in_open_call(lane, record);
 }
 
 struct passage {
@@ -130,6 +133,19 @@ struct passage {
 static inline word forward(const struct passage *call)
 {
     return invoke(call->route->next, call->arguments, call->id);
+}
+
+/* What the MPI library or another tool calls, by a PMPI_ name, serves the outer call, which sees
+ * the same requests end. The program's own callbacks use an MPI_ name or a binding. */
+static word pass_nested(const struct passage *call)
+{
+    if (call_info(call->id)->family != FAMILY_COMPLETION || local.recorder->other == NULL)
+        return forward(call);
+    requests_distrust();
+    if (call->via == VIA_PMPI &&
+        !range_holds(bindings, frame_above(call->record, call->caller_sp).address))
+        return forward(call);
+    return decoder_follow(call->id, call->route->next, call->arguments);
 }
 
 /* Does what an entry point does, for any call. `thread` records it. */
@@ -197,11 +213,11 @@ static COLD word pass_unusually(const struct passage *call)
         return is_ours ? 0 : forward(call);
     }
 
-    bool nested = is_nested(thread->lane, call->record, id);
+    bool nested = is_nested(thread->lane, call->record);
     if (shapes[id].keeps)
         bookkeeping_before(thread, id, arguments, nested);
     if (nested)
-        return forward(call);
+        return pass_nested(call);
     if (starts && arena->state == RANK_STARTED)
         bindings = modules_binding_range();
     local.recorder = thread;
@@ -225,8 +241,8 @@ INLINING word entry_slowly(uint32_t which, const word arguments[MOST_ARGUMENTS],
     struct thread *thread = local.own;
     if (LIKELY(thread != NULL && thread->lane == local.ready_lane && !shapes[id].keeps &&
                process.recording)) {
-        if (is_nested(thread->lane, record, id))
-            return forward(&call);
+        if (is_nested(thread->lane, record))
+            return pass_nested(&call);
         if (LIKELY(PEEK(arena->paused_since) == 0 && local.recorder == thread))
             return pass(&call, thread);
     }

@@ -3,9 +3,13 @@
 #include "sampler/preload/entry.h"
 #include "sampler/preload/unwind.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+/* Keeps GCC from using these on the rare ways, for which it would save them on every call. */
+#if defined(__x86_64__) && !defined(__clang__)
+register word spared_12 __asm__("r12"), spared_13 __asm__("r13"), spared_14 __asm__("r14"),
+    spared_15 __asm__("r15");
+#endif
 
-#define NEEDS_TRANSLATION INT32_MIN
+#define EXPORTED __attribute__((visibility("default")))
 
 /* Only what is known without a call, which would make every entry save its arguments first. */
 static inline int32_t peer_in_world(word peer, word comm)
@@ -14,14 +18,8 @@ static inline int32_t peer_in_world(word peer, word comm)
         return abi_special_peer((int)peer);
     if (LIKELY(handle_of(comm) == abi.comm_world))
         return (int)peer;
-    const struct comm_view *view = local.own->last_view;
-    if (view == NULL || view->handle != handle_of(comm) || !comm_view_is_live(view) ||
-        (int)peer >= view->comm->peers)
-        return NEEDS_TRANSLATION;
-    if (view->comm->is_in_world_order)
-        return (int)peer;
-    uint32_t known = PEEK(view->comm->world_ranks[(int)peer]);
-    return known != 0 ? (int32_t)(known - WORLD_RANK_OFFSET) : NEEDS_TRANSLATION;
+    const struct comm_view *view = comm_last_view(local.own, comm);
+    return view != NULL ? comm_known_world_rank(view->comm, (int)peer) : PEER_NOT_ASKED;
 }
 
 static inline bool is_diverted(word site)
@@ -64,7 +62,7 @@ static inline word site_above(const word *record, word sp)
         word site;                                                                                 \
         int32_t open_peer;                                                                         \
         if (UNLIKELY(lane->open != 0 || routes[id][via].target == NULL ||                          \
-                     (open_peer = (peer)) == NEEDS_TRANSLATION ||                                  \
+                     (open_peer = (peer)) == PEER_NOT_ASKED ||                                     \
                      (site = site_above(record, CALLER_SP())) == 0)) {                             \
             GO_SLOWLY(id, via, __VA_ARGS__);                                                       \
         }                                                                                          \

@@ -13,6 +13,12 @@ static inline uint64_t hash_number(uint64_t hash, uint64_t number)
     return hash ^ (hash >> 29);
 }
 
+/* A place in a table of 2^bits. */
+static inline size_t hash_place(uint64_t number, unsigned bits)
+{
+    return (number * HASH_MULTIPLIER) >> (64 - bits);
+}
+
 /* `text` may be NULL. */
 static inline uint64_t hash_text(uint64_t hash, const char *text)
 {

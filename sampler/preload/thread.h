@@ -7,14 +7,19 @@
 #include "sampler/preload/index.h"
 #include "sampler/preload/modules.h"
 
-#define TYPE_CACHE_SIZE 64
+#define TYPE_CACHE_BITS 6
 
 /* The private side of a site_row. Other threads may read the fields from `row` on. */
 struct site {
     struct site_figures *figures;
     uint64_t *sizes; /* the call's histogram; NULL until it moves bytes */
-    struct pair_row *last_pair;
-    uint32_t exact_polls; /* how many more polls are all timed */
+    struct size_guess {
+        uint64_t *count;
+        uint64_t smallest, width;
+    } last_bin;
+    struct pair_row *last_sent, *last_received; /* at first the lane's "other" row */
+    uint32_t exact_polls;                       /* how many more polls are all timed */
+    uint32_t untimed_polls; /* ... or, if none, how many pass before the next that is */
     row_ref row;
     struct thread *owner;
     word address;
@@ -46,6 +51,7 @@ struct thread {
     struct comm_view *views;
     uint32_t views_made;
     struct address_range stack;
+    void *trails;
     uint32_t sites, pairs, stacks, regions, datatypes; /* rows made */
     uint32_t regions_unrecorded;                       /* open regions that got no row */
     uint64_t paused_at_region_switch;
@@ -56,11 +62,11 @@ struct thread {
     struct thread *next_idle;
 
     struct cached_type {
-        word handle;
+        _Alignas(16) word handle;
         uint64_t size;
         uint32_t epoch;
         row_ref row;
-    } types[TYPE_CACHE_SIZE];
+    } types[1 << TYPE_CACHE_BITS];
 
     struct site *last_sites[CALL_ID_LIMIT];
     uint64_t lost_sizes[SIZE_BINS];

@@ -6,11 +6,7 @@
 #include "sampler/preload/frame_rule.h"
 #include "sampler/preload/index.h"
 #include "sampler/preload/modules.h"
-
-/* The registers of a function that is waiting for a call to return. */
-struct frame {
-    word address, sp, fp;
-};
+#include "sampler/preload/trail.h"
 
 #if defined(__aarch64__) && defined(__clang__)
 #define CALLER_SP() ((word)__builtin_sponentry())
@@ -49,27 +45,30 @@ static inline union frame_rule unwind_rule(struct index *rules, word address)
     return LIKELY(rule.packed != 0) ? rule : unwind_learn_rule(rules, address);
 }
 
-/* Moves `frame` to its caller, reading only between frame->sp and `top`. */
-static inline bool unwind_step(struct frame *frame, union frame_rule rule, word top)
+/* Moves `frame` to its caller, reading only between frame->sp and `top`. `trail` may be NULL. */
+static inline bool unwind_step(struct frame *frame, union frame_rule rule, word top,
+                               struct trail *trail)
 {
     if (UNLIKELY(!(rule.flags & FRAME_STEPS)))
         return false;
     struct address_range live = {frame->sp, top - frame->sp};
     word fp = frame->fp;
+    if (rule.flags & (FRAME_FROM_FP | FRAME_REALIGNED))
+        trail_use_fp(trail);
     word cfa = (rule.flags & FRAME_FROM_FP ? fp : frame->sp) + (word)(int64_t)rule.cfa_offset;
     if (UNLIKELY(rule.flags & FRAME_REALIGNED)) {
         if (!range_holds(live, cfa) || !range_holds(live, fp) || (cfa | fp) % sizeof(word) != 0)
             return false;
-        cfa = *(const word *)cfa;
-        fp = *(const word *)fp;
+        cfa = trail_read(trail, (const word *)cfa);
+        fp = trail_read_fp(trail, (const word *)fp);
     }
     const word *return_slot = (const word *)cfa + rule.return_slot;
     const word *fp_slot = return_slot + rule.fp_from_return;
     if (UNLIKELY(cfa % sizeof(word) != 0 || cfa - 1 - live.start >= live.size ||
                  (word)return_slot < live.start || (word)fp_slot < live.start))
         return false;
-    *frame = (struct frame){address_without_signature(*return_slot), cfa,
-                            rule.fp_from_return != 0 ? *fp_slot : fp};
+    *frame = (struct frame){address_without_signature(trail_read(trail, return_slot)), cfa,
+                            rule.fp_from_return != 0 ? trail_read_fp(trail, fp_slot) : fp};
     return frame->address != 0;
 }
 
@@ -101,23 +100,26 @@ static inline void unwind_past_bindings(struct index *rules, struct address_rang
     /* These tables are the MPI's own and can be trusted on any stack, a coroutine's too. */
     while (range_holds(bindings, frame->address)) {
         union frame_rule rule = unwind_rule(rules, frame->address);
-        if (!(rule.flags & FRAME_IN_BINDING) || !unwind_step(frame, rule, frame->sp + (1 << 20)))
+        if (!(rule.flags & FRAME_IN_BINDING) ||
+            !unwind_step(frame, rule, frame->sp + (1 << 20), NULL))
             return;
     }
 }
 
 /* Stores up to `depth` return addresses, from frame.address on. Returns how many: 1 if the frame
- * is not on `stack`. */
+ * is not on `stack`. `trail` has room for `depth` frames. */
 static inline size_t unwind_collect(struct index *rules, struct address_range stack,
-                                    struct frame frame, word *addresses, size_t depth)
+                                    struct frame frame, word *addresses, size_t depth,
+                                    struct trail *trail)
 {
+    trail_begin(trail, frame);
     size_t count = 0;
     if (!range_holds(stack, frame.sp))
         depth = 1;
     do
         addresses[count++] = frame.address;
     while (count < depth &&
-           unwind_step(&frame, unwind_rule(rules, frame.address), stack.start + stack.size));
+           unwind_step(&frame, unwind_rule(rules, frame.address), stack.start + stack.size, trail));
     return count;
 }
 

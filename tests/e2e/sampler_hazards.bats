@@ -5,6 +5,7 @@ load common
 load mpis
 
 TEN_BARRIERS='.runs | length == 1 and (.[0] | .ranks == 2 and .complete and call("MPI_Barrier").count == 20)'
+UNCOUNTED='any(.runs[0].not_measured[]; .what | test("bytes"))'
 
 # on_both SPEC HAZARD [ARGUMENT]
 on_both() {
@@ -60,11 +61,29 @@ plain() {
 
 @test "a receive that is freed unseen is reported as not counted, unless it was cancelled" {
     use_mpi openmpi
-    uncounted='any(.runs[0].not_measured[]; .what | test("bytes"))'
     launch 1 full "$(compile hazards.c)" abandon
-    holds "$uncounted"
+    holds "$UNCOUNTED"
     launch 1 full "$(compile hazards.c)" abandon cancelled
-    holds "$uncounted | not"
+    holds "$UNCOUNTED | not"
+}
+
+@test "receives that a callback completes have their bytes, with threads too" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        for level in single threaded; do
+            launch 1 full "$(compile hazards.c)" callback $level
+            holds "($UNCOUNTED | not)"' and (.runs[0] | call("MPI_Irecv").bytes_received == 80000 and
+                all(.calls[]; .name | test("Wait|Test") | not))'
+        done
+    done
+}
+
+@test "a receive whose Wait is left by a jump is reported as not counted" {
+    use_mpi openmpi
+    for level in single threaded; do
+        launch 1 full "$(compile hazards.c)" jump_from_wait $level
+        holds "$UNCOUNTED"
+    done
 }
 
 @test "a full scratch disk raises no SIGBUS, and counts stay exact" {

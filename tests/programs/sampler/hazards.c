@@ -197,6 +197,60 @@ static void abandon(void)
     barriers(10);
 }
 
+enum {
+    LEFT_OVER = 20
+};
+
+static int finish_left_over(MPI_Comm comm, int key, void *requests, void *state)
+{
+    (void)comm, (void)key, (void)state;
+    int index, flag = 0;
+    MPI_Wait(requests, MPI_STATUS_IGNORE);
+    while (!flag)
+        MPI_Testany(LEFT_OVER, requests, &index, &flag, MPI_STATUS_IGNORE);
+    return MPI_Waitall(LEFT_OVER, requests, (MPI_Status[LEFT_OVER]){0});
+}
+
+/* As libraries do that clean up when their communicator goes. Receives 1,000 x 20 x 4 bytes. */
+static void callback(void)
+{
+    int key, values[LEFT_OVER][2];
+    MPI_Request requests[LEFT_OVER];
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finish_left_over, &key, NULL);
+    for (int round = 0; round < 1000; round++) {
+        for (int i = 0; i < LEFT_OVER; i++) {
+            MPI_Irecv(values[i], 2, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_SELF, &requests[i]);
+            MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+        }
+        MPI_Comm copy;
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+        MPI_Comm_set_attr(copy, key, requests);
+        MPI_Comm_free(&copy);
+    }
+    barriers(10);
+}
+
+static int jump_from_query(void *state, MPI_Status *status)
+{
+    (void)state, (void)status;
+    longjmp(escape, 1);
+}
+
+static void jump_from_wait(void)
+{
+    static int value;
+    static MPI_Request requests[2];
+    MPI_Irecv(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Grequest_start(jump_from_query, NULL, NULL, NULL, &requests[1]);
+    MPI_Grequest_complete(requests[1]);
+    if (setjmp(escape) == 0) {
+        MPI_Waitall(2, requests, (MPI_Status[2]){0});
+        REQUIRE(!"MPI_Waitall returned");
+    }
+    barriers(10);
+}
+
 /* More handles than a thread remembers. */
 static void churn(void)
 {
@@ -234,15 +288,18 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } hazards[] = {HAZARD(state),     HAZARD(interruptions), HAZARD(children), HAZARD(descriptors),
-                   HAZARD(long_jump), HAZARD(overflow),      HAZARD(spawn),    HAZARD(deadlock),
-                   HAZARD(plugin),    HAZARD(abandon),       HAZARD(churn),    HAZARD(plain),
-                   {"forked", plain}};
+    } hazards[] = {HAZARD(state),     HAZARD(interruptions),  HAZARD(children), HAZARD(descriptors),
+                   HAZARD(long_jump), HAZARD(overflow),       HAZARD(spawn),    HAZARD(deadlock),
+                   HAZARD(plugin),    HAZARD(abandon),        HAZARD(churn),    HAZARD(plain),
+                   HAZARD(callback),  HAZARD(jump_from_wait), {"forked", plain}};
     /* The process that the launcher started only waits, and its child is the rank. */
     int status;
     if (strcmp(argv[1], "forked") == 0 && fork() != 0)
         return wait(&status) < 0 || status != 0;
-    MPI_Init(&argc, &argv);
+    if (argc > 2 && strcmp(argv[2], "threaded") == 0)
+        MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &status);
+    else
+        MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     argument = argv[2];
     for (size_t i = 0; i < sizeof hazards / sizeof *hazards; i++) {

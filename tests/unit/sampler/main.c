@@ -8,6 +8,8 @@ int main(void)
     TCase *tests = tcase_create("sampler");
     tcase_set_timeout(tests, 300);
     add_arena_tests(tests);
+    add_counting_tests(tests);
+    add_freed_tests(tests);
     add_index_tests(tests);
     add_launcher_tests(tests);
     add_requests_tests(tests);

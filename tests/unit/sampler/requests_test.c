@@ -7,8 +7,7 @@
 
 static void add(word handle, int32_t mark)
 {
-    if (process.concurrent)
-        request_supersede(handle);
+    request_note_reuse(handle);
     struct request *request = request_add(handle);
     request->wildcard_comm = NULL;
     request->tag = mark;
@@ -25,7 +24,7 @@ START_TEST(it_agrees_with_an_array_through_random_changes)
         HANDLES = 20000
     };
     static int32_t marks[HANDLES];
-    process.concurrent = _i;
+    process.concurrent = request_table.may_be_stale = _i;
     unsigned seed = 7, wrong = 0;
     for (int32_t step = 1; step < 200000; step++) {
         size_t i = rand_r(&seed) % HANDLES;
@@ -44,10 +43,10 @@ END_TEST
 
 START_TEST(a_late_thread_finds_its_own_entry_after_the_handle_was_reused)
 {
-    process.concurrent = true;
+    process.concurrent = request_table.may_be_stale = true;
     add(5, 1);
     uint64_t first_began = requests_now();
-    request_supersede(5); /* a send gets the handle */
+    request_note_reuse(5); /* a send gets the handle */
     ck_assert_ptr_null(request_find(5, requests_now()));
     add(5, 2);
     ck_assert_int_eq(mark_of(request_find(5, requests_now())), 2);
@@ -70,7 +69,7 @@ static void *use_shared_handles(void *argument)
         if (is_receive)
             add(handle, mark);
         else
-            request_supersede(handle);
+            request_note_reuse(handle);
         uint64_t began = requests_now();
         STORE(pool[handle - 1], 0);
         struct request *request = request_find(handle, began);
@@ -83,7 +82,7 @@ static void *use_shared_handles(void *argument)
 
 START_TEST(threads_that_share_handles_never_take_each_others_entries)
 {
-    process.concurrent = true;
+    process.concurrent = request_table.may_be_stale = true;
     pthread_t threads[4];
     for (word i = 0; i < 4; i++)
         pthread_create(&threads[i], NULL, use_shared_handles, (void *)(i + 1));

@@ -4,6 +4,8 @@
 #include <check.h>
 
 void add_arena_tests(TCase *tests);
+void add_counting_tests(TCase *tests);
+void add_freed_tests(TCase *tests);
 void add_index_tests(TCase *tests);
 void add_launcher_tests(TCase *tests);
 void add_requests_tests(TCase *tests);

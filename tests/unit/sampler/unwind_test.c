@@ -1,6 +1,7 @@
 #include <alloca.h>
 #include <execinfo.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "sampler/preload/unwind.h"
@@ -13,13 +14,43 @@ static struct index rules;
 static unsigned seed = 11, mismatches, comparisons;
 static volatile int sink = 48;
 
+static unsigned repeats, false_repeats;
+
+/* Also checks that an earlier trail holds only where the stack is that walk's. */
+static size_t walk(struct address_range range, struct frame frame, word *addresses)
+{
+    enum {
+        KEPT = 16
+    };
+    static struct {
+        struct trail *trail;
+        word addresses[DEPTH];
+    } earlier[KEPT];
+    static unsigned walks;
+    struct trail *trail = malloc(trail_size(DEPTH));
+    memset(addresses, 0, sizeof earlier->addresses);
+    size_t depth = unwind_collect(&rules, range, frame, addresses, DEPTH, trail);
+    mismatches += !trail_holds(trail, frame);
+    for (int i = 0; i < KEPT; i++) {
+        if (earlier[i].trail != NULL && trail_holds(earlier[i].trail, frame)) {
+            repeats++;
+            false_repeats +=
+                memcmp(earlier[i].addresses, addresses, sizeof earlier->addresses) != 0;
+        }
+    }
+    free(earlier[++walks % KEPT].trail);
+    earlier[walks % KEPT].trail = trail;
+    memcpy(earlier[walks % KEPT].addresses, addresses, sizeof earlier->addresses);
+    return depth;
+}
+
 /* glibc's backtrace() is the reference. */
 KEEP static void compare_with_glibc(void)
 {
     word ours[DEPTH];
     void *theirs[DEPTH + 2];
     struct frame frame = frame_above(__builtin_frame_address(0), CALLER_SP());
-    size_t depth = unwind_collect(&rules, unwind_stack_range(), frame, ours, DEPTH);
+    size_t depth = walk(unwind_stack_range(), frame, ours);
     size_t their_depth = (size_t)backtrace(theirs, DEPTH + 2);
     /* It starts in this function, or in a sanitizer's wrapper. */
     size_t skip = (word)theirs[1] == ours[0] ? 1 : 2;
@@ -75,6 +106,8 @@ START_TEST(random_stacks_match_glibc)
         descend(i % 9);
     ck_assert_uint_ge(comparisons, 300);
     ck_assert_uint_eq(mismatches, 0);
+    ck_assert_uint_gt(repeats, 10);
+    ck_assert_uint_eq(false_repeats, 0);
 }
 END_TEST
 
@@ -88,17 +121,22 @@ START_TEST(a_corrupt_stack_is_never_left)
     word *stack = malloc(WORDS * sizeof *stack), addresses[DEPTH];
     struct address_range range = {(word)stack, WORDS * sizeof *stack};
     size_t deepest = 0;
-    for (int round = 0; round < 2000; round++) {
+    for (int round = 0; round < 600; round++) {
         for (int i = 0; i < WORDS; i++) {
             const word near[] = {(word)qsort, (word)through_realigned_frame, (word)stack, 0};
             stack[i] = near[rand_r(&seed) % 4] + rand_r(&seed) % 4096;
         }
         struct frame frame = {stack[0], (word)stack, stack[1]};
-        size_t depth = unwind_collect(&rules, range, frame, addresses, DEPTH);
+        size_t depth = walk(range, frame, addresses);
+        for (int change = 0; change < 10; change++) {
+            stack[rand_r(&seed) % 64] = stack[rand_r(&seed) % WORDS];
+            walk(range, frame, addresses);
+        }
         deepest = depth > deepest ? depth : deepest;
     }
     free(stack);
     ck_assert_uint_gt(deepest, 2);
+    ck_assert_uint_eq(false_repeats, 0);
 }
 END_TEST
 
