@@ -6,6 +6,10 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+dnl LD_PRELOAD, plugstack.conf and systemd's units have no way to quote these.
+AS_CASE(["$prefix$exec_prefix$bindir$libdir$sysconfdir"], [*[[\ :\#%\&\|]]*],
+    [AC_MSG_ERROR([Slurm and the loader cannot use a folder whose name has a space or any of :@%:@%&|])])
+
 AC_PROG_CC
 AC_PROG_AWK
 AM_PROG_AR
