@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/results.h"
+#include "common/path.h"
 
 #define FORMAT_KEY "mpiprof-job="
 #define FIRST_LINE FORMAT_KEY "1\n"

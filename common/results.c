@@ -3,8 +3,6 @@
 #include <dirent.h>
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
 #include <grp.h>
 #include <inttypes.h>
 #include <linux/posix_acl.h>
@@ -17,63 +15,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define OPEN_FOLDERS 16
 #define MAX_ATTEMPTS 100000
 #define SIBLING_SUFFIX ".XXXXXX"
-
-int path_join(char path[PATH_MAX], const char *folder, const char *name)
-{
-    if (snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX)
-        return 0;
-    path[0] = '\0';
-    errno = ENAMETOOLONG;
-    return -1;
-}
-
-bool path_exists(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    return path_join(path, folder, name) == 0 && lstat(path, &status) == 0;
-}
-
-bool path_is_empty(const char *folder, const char *ignored)
-{
-    DIR *entries = opendir(folder);
-    if (entries == NULL)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(entries)) != NULL &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            (ignored != NULL && strncmp(entry->d_name, ignored, strlen(ignored)) == 0)))
-        continue;
-    closedir(entries);
-    return entry == NULL;
-}
-
-int path_touch(const char *folder, const char *name, struct error *error)
-{
-    char path[PATH_MAX];
-    path_join(path, folder, name);
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
-    if (fd < 0)
-        return error_set(error, "cannot write %s/%s: %m", folder, name);
-    close(fd);
-    return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
-}
-
-int path_remove(const char *path, struct error *error)
-{
-    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH) < 0 && errno != ENOENT)
-        return error_set(error, "cannot remove %s: %m", path);
-    return 0;
-}
 
 void results_user_name(uid_t uid, char *name, size_t size)
 {
@@ -140,7 +83,7 @@ static int find_group(const char *name, gid_t *gid)
 
 /* A user cannot give a folder to a foreign group. Either it has that group from a set-group-id
  * store, or it gets an access control list. */
-static void admit_group(const char *folder, const char *name)
+void results_admit_group(const char *folder, const char *name)
 {
     gid_t gid;
     struct stat status;
@@ -185,7 +128,7 @@ int results_user_folder(const char *store, const char *admin_group, char folder[
     if (make_user_folder(store, user, folder) < 0)
         return error_set(error, "cannot write to the store %s: %m", store);
     if (admin_group != NULL)
-        admit_group(folder, admin_group);
+        results_admit_group(folder, admin_group);
     return 0;
 }
 
@@ -193,7 +136,8 @@ int results_user_folder(const char *store, const char *admin_group, char folder[
 static int try_claim(const char *path, mode_t mode, const struct job_record *record,
                      struct error *error)
 {
-    if (mkdir(path, mode) == 0)
+    const bool is_new = mkdir(path, mode) == 0;
+    if (is_new)
         chmod(path, mode); /* whatever the user's umask is */
     else if (errno != EEXIST)
         return error_set(error, "cannot make %s: %m", path);
@@ -201,8 +145,11 @@ static int try_claim(const char *path, mode_t mode, const struct job_record *rec
     if (path_is_empty(path, "." JOB_RECORD_NAME ".")) {
         if (job_record_create(path, record, error) == 0)
             return 1;
-        if (errno != EEXIST)
+        if (errno != EEXIST) {
+            if (is_new)
+                rmdir(path);
             return -1;
+        }
     }
     struct job_record found;
     return job_record_read(path, &found, NULL) == 0 && job_record_same_attempt(&found, record);

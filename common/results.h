@@ -3,6 +3,7 @@
  *   STORE/USER/                  closed to all but the user and the admin group; what is inside is
  *                                open, so that the folder alone decides. USER.XXXXXX if someone
  *                                else took the name. Names with a leading dot are not jobs.
+ *   STORE/USER/.sweep            locked while a sweep is at work on this user
  *   STORE/USER/JOBID[.N]/        a results folder, or a link to one that dir=PATH put elsewhere
  *       job                      common/job_record.h
  *       nodes/                   common/bundle.h
@@ -19,6 +20,7 @@
 #include <sys/types.h>
 
 #include "common/job_record.h"
+#include "common/path.h"
 
 #define RESULTS_REPORT "report.json.zst"
 #define RESULTS_PAGE "report.html"
@@ -36,22 +38,6 @@
 /* A site that names no store gets STORE/USER in this folder of each user's home. */
 #define RESULTS_IN_HOME "mpiprof"
 
-/* Writes FOLDER/NAME. Fails with ENAMETOOLONG, leaving "" in `path`. */
-int path_join(char path[PATH_MAX], const char *folder, const char *name);
-
-/* Whether FOLDER/NAME exists. */
-bool path_exists(const char *folder, const char *name);
-
-/* Whether `folder` can be read and has no entry, apart from those that start with `ignored`, which
- * may be NULL. */
-bool path_is_empty(const char *folder, const char *ignored);
-
-/* Makes the empty file FOLDER/NAME unless it exists. */
-int path_touch(const char *folder, const char *name, struct error *error);
-
-/* Removes `path` and all below it, following no link. That it is absent is no error. */
-int path_remove(const char *path, struct error *error);
-
 /* The user's login name, or the number if the host knows none. */
 void results_user_name(uid_t uid, char *name, size_t size);
 
@@ -59,6 +45,9 @@ void results_user_name(uid_t uid, char *name, size_t size);
  * there is none. `admin_group`, a name or number or NULL, is let in. */
 int results_user_folder(const char *store, const char *admin_group, char folder[PATH_MAX],
                         struct error *error);
+
+/* Lets that group read a folder of the calling user's, where the file system allows it. */
+void results_admit_group(const char *folder, const char *name);
 
 /* Finds or makes the results folder of `record`'s attempt, and puts the record there if it is new.
  * No other job's results are touched. It is in `user_folder`, unless `dir` is not NULL: then it is

@@ -274,6 +274,22 @@ bool policy_profiles_unasked(const struct policy *policy)
     return policy->default_profiles;
 }
 
+bool policy_spares(const struct policy *policy, const struct job_facts *job)
+{
+    for (size_t i = 0; i < policy->rules.count; i++) {
+        struct rule rule = policy->rules.items[i];
+        bool may_miss = rule_drop_unknown(&rule, job);
+        if (rule_unmet_condition(&rule, job) != NULL ||
+            !rule_matches_executable(&rule, job->executable))
+            continue;
+        if (wish_of(&rule, job).profiles)
+            return false;
+        if (!may_miss)
+            return true;
+    }
+    return !policy->default_profiles;
+}
+
 void policy_expand(const char *pattern, const struct job_facts *job, char *text, size_t size)
 {
     char name[USER_NAME_SIZE];

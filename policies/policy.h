@@ -111,6 +111,9 @@ bool policy_needs_job_record(const struct policy *policy);
 /* False if no job is profiled unless its user asks, so that a step with no option needs nothing. */
 bool policy_profiles_unasked(const struct policy *policy);
 
+/* Whether a job that does not ask is left alone, whatever the facts are that `job` lacks. */
+bool policy_spares(const struct policy *policy, const struct job_facts *job);
+
 /* Checks a user's SPEC at submission, with the site's profiles. "" means "adaptive". */
 int policy_check_spec(const struct policy *policy, const char *user_spec, struct error *error);
 

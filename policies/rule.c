@@ -123,6 +123,34 @@ const char *rule_unmet_condition(const struct rule *rule, const struct job_facts
     return meets_groups(&match->groups, job) ? NULL : "group";
 }
 
+static bool drop_list(struct text_list *globs, const char *text)
+{
+    bool drops = text == NULL && globs->count > 0;
+    if (drops)
+        globs->count = 0;
+    return drops;
+}
+
+static bool drop_bounds(uint32_t *min, uint32_t *max, uint32_t count)
+{
+    bool drops = count == 0 && (*min > 0 || *max > 0);
+    if (drops)
+        *min = *max = 0;
+    return drops;
+}
+
+bool rule_drop_unknown(struct rule *rule, const struct job_facts *job)
+{
+    struct conditions *match = &rule->match;
+    int dropped = drop_list(&match->partitions, job->partition) +
+                  drop_list(&match->accounts, job->account) + drop_list(&match->qos, job->qos) +
+                  drop_list(&match->names, job->name) +
+                  drop_list(&match->executables, job->executable) +
+                  drop_bounds(&match->min_nodes, &match->max_nodes, job->nodes) +
+                  drop_bounds(&match->min_tasks, &match->max_tasks, job->tasks);
+    return dropped > 0;
+}
+
 bool rule_matches_owner(const struct rule *rule, const struct job_facts *job)
 {
     return meets_users(&rule->match.users, job) && meets_groups(&rule->match.groups, job);

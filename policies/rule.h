@@ -30,6 +30,9 @@ const char *job_user_name(const struct job_facts *job, char name[USER_NAME_SIZE]
  * them, since it may only be known later. */
 const char *rule_unmet_condition(const struct rule *rule, const struct job_facts *job);
 
+/* Takes out the conditions on what `job` does not tell. Returns whether there were any. */
+bool rule_drop_unknown(struct rule *rule, const struct job_facts *job);
+
 bool rule_matches_owner(const struct rule *rule, const struct job_facts *job);
 
 /* True if the rule names no executable. `executable` may be NULL. */

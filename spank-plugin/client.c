@@ -15,6 +15,13 @@
 
 static struct policy *policy_of_deposit;
 
+/* An srun that makes its own job puts slurmctld's answer into these variables. If it started with
+ * none of them, they are Slurm's record and not the user's words. */
+static const char *const job_variables[] = {"SLURM_JOB_ID",        "SLURM_JOBID",
+                                            "SLURM_JOB_PARTITION", "SLURM_JOB_ACCOUNT",
+                                            "SLURM_JOB_QOS",       "SLURM_JOB_NUM_NODES"};
+static bool trusts_job_variables;
+
 static int check_spec(const char *policy_path, const char *spec)
 {
     struct error error;
@@ -26,9 +33,12 @@ static int check_spec(const char *policy_path, const char *spec)
     return result;
 }
 
-static void draw_ticket(void)
+static void prepare(struct srun_line line)
 {
-    if (injection_is_unwanted(&own_environment))
+    trusts_job_variables = !line.has_components && !line.names_job;
+    for (size_t i = 0; i < sizeof job_variables / sizeof *job_variables; i++)
+        trusts_job_variables &= getenv(job_variables[i]) == NULL;
+    if (!line.has_components || injection_is_unwanted(&own_environment))
         return;
     char ticket[64];
     snprintf(ticket, sizeof ticket, "%d.%" PRIu64, (int)getpid(), clock_monotonic_ns());
@@ -52,21 +62,30 @@ static const char *find_executable(spank_t spank)
     return argv[0];
 }
 
+static void add_job_variables(struct job_facts *facts)
+{
+    const char *nodes = getenv("SLURM_JOB_NUM_NODES");
+    facts->partition = getenv("SLURM_JOB_PARTITION");
+    facts->account = getenv("SLURM_JOB_ACCOUNT");
+    facts->qos = getenv("SLURM_JOB_QOS");
+    facts->nodes = nodes != NULL ? (uint32_t)strtoul(nodes, NULL, 10) : 0;
+}
+
 static void describe_step(spank_t spank, struct step *step)
 {
     uint32_t id = 0;
     const char *request = getenv(ENV_REQUEST);
     *step = (struct step){
         /* Later releases of srun have no real ids for S_JOB_UID and S_JOB_GID. */
-        .uid = getuid(),
-        .gid = getgid(),
+        .facts = {.uid = getuid(), .gid = getgid(), .executable = find_executable(spank)},
         .request = request != NULL && request[0] != '\0' ? request : NULL,
-        .executable = find_executable(spank),
         .load_job = slurm_job_load,
         .find_sampler = injection_find_sampler,
     };
     spank_get_item(spank, S_JOB_ID, &id);
-    step->job_id = id;
+    step->facts.id = id;
+    if (trusts_job_variables)
+        add_job_variables(&step->facts);
 }
 
 static void decide_anew(const char *policy_path, struct step *step, struct verdict *verdict)
@@ -103,7 +122,7 @@ static void decide(spank_t spank, const char *policy_path, const struct memo *me
     describe_step(spank, &step);
 
     static struct verdict earlier, verdict;
-    const enum memo_fit fit = memo_fit(memo, step.job_id, step.request);
+    const enum memo_fit fit = memo_fit(memo, step.facts.id, step.request);
     if (fit != MEMO_OF_OTHER_REQUEST && memo->verdict != NULL &&
         verdict_parse(memo->verdict, &earlier, NULL) == 0)
         step.results = earlier.results;
@@ -129,4 +148,4 @@ static void end(void)
     policy_of_deposit = NULL;
 }
 
-const struct client_hooks mpiprof_client = {check_spec, draw_ticket, decide, end};
+const struct client_hooks mpiprof_client = {check_spec, prepare, decide, end};

@@ -20,11 +20,6 @@
 #define NOTE_SUFFIX ".ended"
 #define NOTE_PATH_SIZE (PATH_MAX + sizeof NOTE_SUFFIX)
 
-const char *scratch_root(const struct policy *policy)
-{
-    return policy != NULL && policy->scratch != NULL ? policy->scratch : SCRATCH_DEFAULT;
-}
-
 void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, uid_t uid)
 {
     job->id = id;

@@ -17,7 +17,10 @@ struct scratch_job {
 };
 
 /* `policy` is NULL if it could not be read. */
-const char *scratch_root(const struct policy *policy);
+static inline const char *scratch_root(const struct policy *policy)
+{
+    return policy != NULL && policy->scratch != NULL ? policy->scratch : SCRATCH_DEFAULT;
+}
 
 void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, uid_t uid);
 

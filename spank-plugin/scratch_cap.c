@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/results.h"
+#include "common/path.h"
 
 /* Of Linux 5.2, and in glibc's headers only since 2.36. */
 #ifndef SYS_open_tree

@@ -15,7 +15,7 @@ static const struct step_hooks *step;
 static const char *policy_path;
 static const char *inherited_request; /* of the job around this command */
 static struct memo earlier;
-static bool has_components;
+static struct srun_line line;
 
 static const void *load(const char *name)
 {
@@ -46,12 +46,13 @@ static void take_arguments(int argc, char **argv)
     }
 }
 
-/* Components of a heterogeneous step are parted by colons on srun's command line, which glibc gives
- * to constructors. Within a plain job, nothing else shows them. */
-__attribute__((constructor)) static void look_for_components(int argc, char **argv)
+/* SPANK shows none of srun's own options, but glibc gives the command line to constructors. */
+__attribute__((constructor)) static void read_line(int argc, char **argv)
 {
-    for (int i = 1; i < argc && argv[i] != NULL; i++)
-        has_components |= argv[i][0] == ':' && argv[i][1] == '\0';
+    for (int i = 1; i < argc && argv[i] != NULL; i++) {
+        line.has_components |= strcmp(argv[i], ":") == 0;
+        line.names_job |= strncmp(argv[i], "--jobi", strlen("--jobi")) == 0;
+    }
 }
 
 /* Nodes get the SPEC from the environment: Slurm drops a batch job's options under --export. */
@@ -125,8 +126,9 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
     const spank_context_t context = spank_context();
     if (context == S_CTX_LOCAL) {
         memo_take(&earlier);
-        if ((has_components || getenv("SLURM_HET_SIZE") != NULL) && load_client())
-            client->draw_ticket();
+        line.has_components |= getenv("SLURM_HET_SIZE") != NULL;
+        if ((line.has_components || getenv("SLURM_JOB_ID") == NULL) && load_client())
+            client->prepare(line);
     }
     /* A task is forked from a process with threads, and so cannot safely load anything. */
     if (context == S_CTX_REMOTE && step_needs_core(spank) && (step = load("mpiprof_step")) != NULL)

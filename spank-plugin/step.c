@@ -116,12 +116,16 @@ static int give_loaded_job(uint64_t id, struct slurm_job *job, struct error *err
     return job->record.id != 0 ? 0 : error_set(error, "%s", state.job_error.text);
 }
 
+static struct job_facts owner_facts(void)
+{
+    const struct scratch_job *job = &state.scratch;
+    return (struct job_facts){.id = job->id, .uid = job->uid, .gid = job->gid};
+}
+
 static void decide_batch_job(const struct environment *environment, struct verdict *verdict)
 {
     const struct step step = {
-        .job_id = state.scratch.id,
-        .uid = state.scratch.uid,
-        .gid = state.scratch.gid,
+        .facts = owner_facts(),
         .request = environment->get(environment->data, ENV_REQUEST),
         .obstacle = state.obstacle.text[0] != '\0' ? state.obstacle.text : NULL,
         .load_job = give_loaded_job,
@@ -148,8 +152,7 @@ static int receive_verdict(spank_t spank, struct verdict *verdict, struct error 
         return -1;
     if (state.obstacle.text[0] != '\0')
         return error_set(error, "%s", state.obstacle.text);
-    const struct job_facts job = {
-        .id = state.scratch.id, .uid = state.scratch.uid, .gid = state.scratch.gid};
+    const struct job_facts job = owner_facts();
     policy_enforce(state.policy, &job, &verdict->plan);
     return 0;
 }

@@ -89,15 +89,14 @@ static int open_results(const struct policy *policy, const struct spec *spec,
 static int consult(const struct policy *policy, const struct step *step, struct slurm_job *job,
                    struct decision *decision, struct error *error)
 {
-    struct job_facts facts = {
-        .id = step->job_id, .uid = step->uid, .gid = step->gid, .executable = step->executable};
+    struct job_facts facts = step->facts;
     if (!policy_needs_job_record(policy)) {
         if (policy_decide(policy, &facts, step->request, decision, error) < 0)
             return -1;
         if (decision->spec.plan.mode == PLAN_OFF)
             return 0;
     }
-    if (step->load_job(step->job_id, job, error) < 0)
+    if (step->load_job(step->facts.id, job, error) < 0)
         return -1;
     facts.id = job->record.id;
     facts.partition = job->record.partition;
@@ -127,6 +126,11 @@ static int decide(const struct policy *policy, const struct step *step, struct v
         return error_set(error, "%s", step->obstacle);
     if (step->request == NULL && !policy_profiles_unasked(policy))
         return 0;
+    if (step->request == NULL && step->facts.partition != NULL &&
+        policy_spares(policy, &step->facts)) {
+        memo_key(step->facts.id, NULL, false, verdict->key);
+        return 0;
+    }
     struct slurm_job job;
     struct decision decision;
     if (consult(policy, step, &job, &decision, error) < 0)
@@ -143,7 +147,7 @@ static int decide(const struct policy *policy, const struct step *step, struct v
             return -1;
         verdict->plan = decision.spec.plan;
     }
-    memo_key(step->job_id, step->request, !decision.depends_on_executable, verdict->key);
+    memo_key(step->facts.id, step->request, !decision.depends_on_executable, verdict->key);
     announce(step, &decision, verdict);
     return 0;
 }
@@ -152,7 +156,7 @@ void verdict_decide(const struct policy *policy, const struct step *step, struct
 {
     memset(verdict, 0, sizeof *verdict);
     plan_init(&verdict->plan);
-    memo_key(step->job_id, step->request, true, verdict->key);
+    memo_key(step->facts.id, step->request, true, verdict->key);
     struct error error;
     if (decide(policy, step, verdict, &error) < 0)
         error_set(&verdict->notice, "not profiling: %s", error.text);

@@ -21,13 +21,12 @@ struct slurm_job {
 };
 
 struct step {
-    uint64_t job_id;
-    uid_t uid;
-    gid_t gid;
-    const char *request;    /* or NULL */
-    const char *executable; /* NULL unless the step runs one program, and no launcher */
-    const char *results;    /* the folder of an earlier verdict on the same request, or NULL */
-    const char *obstacle;   /* why the step cannot be profiled, or NULL */
+    /* Id, uid and gid. The executable is NULL unless the step runs one program, and no launcher.
+     * The partition and more are there only if Slurm has told them unasked. */
+    struct job_facts facts;
+    const char *request;  /* or NULL */
+    const char *results;  /* the folder of an earlier verdict on the same request, or NULL */
+    const char *obstacle; /* why the step cannot be profiled, or NULL */
     /* Called at most once, and only if the answer matters. */
     int (*load_job)(uint64_t id, struct slurm_job *job, struct error *error);
     /* Likewise. NULL if `obstacle` covers it. */

@@ -11,6 +11,7 @@
 #include "aggregator/mail/delivery.h"
 #include "aggregator/mail/letter.h"
 #include "aggregator/site/checkup.h"
+#include "aggregator/store/store.h"
 #include "common/path_writer.h"
 #include "policies/rule.h"
 #include "spank-plugin/scratch.h"
@@ -86,11 +87,22 @@ static void check_store(struct checkup *checkup, const char *store)
     }
 }
 
+/* Whether the store hands the group on to new folders, and the earlier ones have it. */
+static bool all_belong_to(const struct policy *policy, gid_t gid)
+{
+    struct stat status;
+    bool all =
+        stat(policy->store, &status) == 0 && (status.st_mode & S_ISGID) && status.st_gid == gid;
+    g_auto(GStrv) folders = store_user_folders(policy, STORE_ANY_USER);
+    for (char **folder = folders; all && *folder != NULL; folder++)
+        all = lstat(*folder, &status) != 0 || status.st_gid == gid;
+    return all;
+}
+
 static void check_admin_group(struct checkup *checkup, const struct policy *policy)
 {
     const char *name = policy->admin_group;
-    struct stat store;
-    if (name == NULL || policy->store == NULL || stat(policy->store, &store) != 0)
+    if (name == NULL || policy->store == NULL || access(policy->store, F_OK) != 0)
         return;
     const struct group *group =
         is_number(name) ? getgrgid((gid_t)strtoul(name, NULL, 10)) : getgrnam(name);
@@ -100,9 +112,12 @@ static void check_admin_group(struct checkup *checkup, const struct policy *poli
     if (group == NULL) {
         checkup_fault(checkup, "there is no group '%s'", name);
         checkup_mend(checkup, "correct 'admin_group' in the policy");
-    } else if (!has_lists && !((store.st_mode & S_ISGID) && store.st_gid == group->gr_gid)) {
-        checkup_fault(checkup, "the store has no POSIX ACLs, so '%s' cannot be let in", name);
-        checkup_mend(checkup, "chgrp %s %s; chmod g+s %s", name, policy->store, policy->store);
+    } else if (!has_lists && !all_belong_to(policy, group->gr_gid)) {
+        checkup_fault(checkup,
+                      "the store has no POSIX ACLs, and not all its folders belong to '%s'", name);
+        checkup_mend(checkup,
+                     "chgrp -h %s %s/. %s/*; chmod g+s %s  # on the server, if it squashes root",
+                     name, policy->store, policy->store, policy->store);
     } else {
         checkup_ok(checkup, "the group '%s' may read all results", name);
     }
@@ -215,7 +230,7 @@ void checkup_site(struct checkup *checkup, const struct policy *policy, bool slu
     check_rules(checkup, policy, slurm_answers);
     check_store(checkup, policy->store);
     check_admin_group(checkup, policy);
-    check_scratch(checkup, policy->scratch != NULL ? policy->scratch : SCRATCH_DEFAULT);
+    check_scratch(checkup, scratch_root(policy));
     check_log(checkup, policy->log_path);
     check_mail(checkup, policy, mail_address);
     if (policy->store != NULL)

@@ -17,23 +17,6 @@
 #define MILLIONTHS 1e6
 #define CORE_MICROSECONDS 3.6e9
 
-void cost_add(struct cost *sum, struct cost more)
-{
-    sum->used += more.used;
-    sum->judged += more.judged;
-    sum->lost += more.lost;
-}
-
-double cost_lost(struct cost cost)
-{
-    return cost.judged > 0 ? cost.lost : NAN;
-}
-
-double cost_efficiency(struct cost cost)
-{
-    return cost.judged > 0 ? 1 - cost.lost / cost.judged : NAN;
-}
-
 static void put_text(GString *out, const char *text)
 {
     g_string_append_c(out, '\t');
@@ -56,15 +39,6 @@ static void put_cost(GString *out, struct cost cost)
     put_number(out, cost.used, CORE_MICROSECONDS);
     put_number(out, cost.judged, CORE_MICROSECONDS);
     put_number(out, cost.lost, CORE_MICROSECONDS);
-}
-
-static struct cost cost_of_run(const json_t *run)
-{
-    double used = json_get_number(run, "core_hours"),
-           lost = json_get_number(run, "core_hours_lost");
-    if (isnan(used))
-        return (struct cost){0};
-    return isnan(lost) ? (struct cost){used, 0, 0} : (struct cost){used, used, MAX(lost, 0)};
 }
 
 static void put_application(GString *out, const json_t *run)
@@ -313,11 +287,4 @@ json_t *summary_as_json(const struct job_summary *summary)
     json_object_set_new(row, "mpi_share", json_figure(summary->mpi_share));
     cost_set_json(row, summary->cost);
     return row;
-}
-
-void cost_set_json(json_t *row, struct cost cost)
-{
-    json_object_set_new(row, "core_hours", json_figure(cost.used > 0 ? cost.used : NAN));
-    json_object_set_new(row, "core_hours_lost", json_figure(cost_lost(cost)));
-    json_object_set_new(row, "efficiency", json_figure(cost_efficiency(cost)));
 }

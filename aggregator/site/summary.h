@@ -5,21 +5,8 @@
 #include <glib.h>
 #include <jansson.h>
 
+#include "aggregator/site/cost.h"
 #include "common/job_record.h"
-
-/* Core-hours. Those of runs whose efficiency was not measured are only in `used`. */
-struct cost {
-    double used, judged, lost;
-};
-
-void cost_add(struct cost *sum, struct cost more);
-
-/* NAN unless something was judged. */
-double cost_lost(struct cost cost);
-double cost_efficiency(struct cost cost);
-
-/* Sets core_hours, core_hours_lost and efficiency; null where not measured. */
-void cost_set_json(json_t *row, struct cost cost);
 
 /* The runs of one job that share an application and an MPI library. */
 struct summary_part {

@@ -163,6 +163,9 @@ int upkeep_folder(const char *user_folder, const struct policy *policy, struct e
 {
     g_autoptr(GHashTable) arrays = g_hash_table_new(NULL, NULL);
     struct pass pass = {.policy = policy, .folder = user_folder, .arrays = arrays};
+    /* The site may have named the group after this user's last job. */
+    if (policy->store != NULL && policy->admin_group != NULL)
+        results_admit_group(user_folder, policy->admin_group);
     g_auto(GStrv) jobs = store_jobs(user_folder);
     finish_jobs(&pass, jobs);
     g_hash_table_foreach(arrays, send_digest, &pass);

@@ -133,6 +133,8 @@ mends() {
         mount -t tmpfs none /run && mkdir -p /run/systemd/system && mpiprof doctor'
     [[ $output == *'store is full'*retention*'timer is not active'*'systemctl enable'* ]]
     run -0 unshare --mount sh -c 'mount -t ramfs none store && chmod 1777 store && ! mpiprof doctor &&
-        chgrp daemon store && chmod g+s store && mpiprof doctor'
-    [[ $output == *'no POSIX ACLs'*'chmod g+s'*'may read all results'* ]]
+        install -d -m 700 -o nobody store/nobody && chgrp daemon store && chmod g+s store &&
+        ! mpiprof doctor && chgrp -h daemon store/* && mpiprof doctor && mpiprof sweep &&
+        stat -c "user folder: %a" store/nobody'
+    [[ $output == *'no POSIX ACLs'*'chmod g+s'*'may read all results'*'user folder: 750' ]]
 }

@@ -266,6 +266,12 @@ job_requests() {
     before=$(job_requests)
     salloc -Q sh -c 'srun true; srun true; srun true' 3>&-
     (($(job_requests) - before == 1))
+
+    # An srun that makes its own job has been told the partition, unless the user has said one.
+    srun true
+    (($(job_requests) - before == 1))
+    SLURM_JOB_PARTITION=other srun true
+    (($(job_requests) - before == 2))
 }
 
 @test "under an always-on policy a job without MPI leaves nothing and gets no mail" {

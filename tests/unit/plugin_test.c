@@ -29,7 +29,7 @@ static struct verdict verdict_for(const char *policy_lines, const char *request)
     struct policy *policy = store_policy(policy_lines);
     struct verdict verdict;
     const struct step step = {
-        .job_id = 7, .uid = getuid(), .request = request, .load_job = load_job};
+        .facts = {.id = 7, .uid = getuid()}, .request = request, .load_job = load_job};
     requests_to_slurm = 0;
     verdict_decide(policy, &step, &verdict);
     policy_destroy(policy);
@@ -73,6 +73,41 @@ START_TEST(only_users_who_asked_are_told_where_the_report_will_be)
     verdict = verdict_for("", "dropped-profile");
     ck_assert_int_eq(verdict.plan.mode, PLAN_OFF);
     assert_contains(verdict.notice.text, "not profiling: ");
+}
+END_TEST
+
+START_TEST(a_job_is_spared_unasked_only_if_its_whole_record_would_spare_it)
+{
+    static const char *const conditions[] = {
+        "partition: a", "partition: b", "account: a",   "qos: b",        "name: a",
+        "name: b",      "min_nodes: 2", "max_tasks: 1", "executable: a", "executable: b"};
+    static const char *const names[] = {"a", "b"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+#define DRAW(count) g_rand_int_range(random, 0, count)
+    int spared = 0;
+    for (int round = 0; round < 2000; round++) {
+        g_autoptr(GString) text = g_string_new(DRAW(2) ? "default: full\nrules:\n" : "rules:\n");
+        for (int rules = 1 + DRAW(3); rules > 0; rules--)
+            g_string_append_printf(text, "- {match: {%s}, use: %s}\n", conditions[DRAW(10)],
+                                   DRAW(2) ? "off" : "full, fraction: 50%");
+        struct policy *policy = store_policy(text->str);
+        const struct job_facts told = {.id = round,
+                                       .partition = names[DRAW(2)],
+                                       .account = DRAW(2) ? "a" : NULL,
+                                       .executable = DRAW(2) ? "a" : NULL,
+                                       .nodes = DRAW(3)};
+        struct job_facts whole = told;
+        whole.account = told.account != NULL ? told.account : names[DRAW(2)];
+        whole.nodes = told.nodes != 0 ? told.nodes : 1U + DRAW(2);
+        whole.qos = names[DRAW(2)], whole.name = names[DRAW(2)], whole.tasks = 1 + DRAW(2);
+        struct decision decision;
+        policy_decide(policy, &whole, NULL, &decision, NULL);
+        bool spares = policy_spares(policy, &told);
+        ck_assert_msg(!spares || decision.spec.plan.mode == PLAN_OFF, "%s", text->str);
+        spared += spares;
+        policy_destroy(policy);
+    }
+    ck_assert_int_gt(spared, 500);
 }
 END_TEST
 
@@ -262,6 +297,7 @@ Suite *plugin_suite(void)
     TCase *tests = store_case("plugin");
     tcase_add_test(tests, slurm_is_asked_only_when_the_answer_matters);
     tcase_add_test(tests, only_users_who_asked_are_told_where_the_report_will_be);
+    tcase_add_test(tests, a_job_is_spared_unasked_only_if_its_whole_record_would_spare_it);
     tcase_add_test(tests, a_verdict_travels_as_text);
     tcase_add_test(tests, injection_can_be_repeated_and_undone);
     tcase_add_test(tests, the_first_rank_of_each_program_is_found);
