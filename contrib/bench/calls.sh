@@ -6,7 +6,7 @@
 # shellcheck source=contrib/bench/tools.sh
 source "$(dirname "$0")/tools.sh"
 
-"mpicc.$MPI" -g -O2 -o calls "$BENCH/calls/calls.c" 2>/dev/null
+"mpicc.$MPI" -g -O2 -pthread -o calls "$BENCH/calls/calls.c" 2>/dev/null
 "mpif90.$MPI" -g -O2 -o fortran "$BENCH/calls/calls.F90"
 "mpif90.$MPI" -g -O2 -DF08 -o f08 "$BENCH/calls/calls.F90"
 
@@ -29,6 +29,8 @@ for ((round = 0; round < ${ROUNDS:-5}; round++)); do
         if [[ $tool == trace ]]; then export BENCH_PAUSE=1; else unset BENCH_PAUSE; fi
         record "$tool" "" ./calls
         record "$tool" /threads ./calls --threads null_send testany_1 irecv_send_wait waitall_window
+        # A peer need not be safe for threads.
+        [[ " ${PEERS[*]} " == *" $tool "* ]] || BIND=none record "$tool" /two-threads ./calls --rival null_send irecv_send_wait
         record "$tool" "" ./fortran
         record "$tool" "" ./f08
     done

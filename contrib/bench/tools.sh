@@ -23,7 +23,7 @@ PRELOADS[floor]=$WORK/floor.so
 # under TOOL RANKS COMMAND...: runs COMMAND on bound ranks. mpiprof runs whole, with its collector.
 under() {
     local -A specs=([watched]="ratio=0" [sampled]=full [stacks]="full,backtrace=10" [trace]="full,trace")
-    local tool=$1 launcher=("mpirun.$MPI" --bind-to core -n "$2")
+    local tool=$1 launcher=("mpirun.$MPI" --bind-to "${BIND:-core}" -n "$2")
     shift 2
     rm -rf results ./*_trace
     if [[ -n ${specs[$tool]:-} ]]; then

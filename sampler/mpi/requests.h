@@ -52,9 +52,9 @@ struct request_bucket {
 };
 
 struct request_table {
-    uint64_t clock;
-    uint64_t live;     /* only "none" or "some" is reliable when threads are concurrent */
-    bool may_be_stale; /* MPI may give out a handle that still has an entry */
+    uint64_t live;               /* only "none" or "some" is reliable when threads are concurrent */
+    bool may_be_stale;           /* MPI may give out a handle that still has an entry */
+    _Alignas(64) uint64_t clock; /* apart, since every thread writes it */
     _Alignas(64) struct request_bucket first_level[1 << REQUEST_FIRST_LEVEL_BITS];
 };
 

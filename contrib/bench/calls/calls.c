@@ -1,8 +1,13 @@
 /* Prints "FAMILY NANOSECONDS" for a call of each family, on one rank that talks to itself, so that
  * no other process adds noise. The figure is the median over many short batches.
  *
- *   calls [--threads] [FAMILY...] */
+ *   calls [--threads | --rival] [FAMILY...]
+ *
+ * --threads asks for MPI_THREAD_MULTIPLE. With --rival a second thread also exchanges messages all
+ * the time, on a communicator of its own. */
 #include <mpi.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +18,8 @@
 #define BATCHES 41
 #define CALLS_A_BATCH 8000
 
-static double data[WINDOW][8], landing[WINDOW][8];
+static _Thread_local double data[WINDOW][8], landing[WINDOW][8];
+static atomic_bool is_finished;
 static MPI_Request pending[PENDING];
 static MPI_Datatype strided;
 static MPI_Comm part;
@@ -108,6 +114,13 @@ static int put_flush(void)
     return 2;
 }
 
+static void *rival(void *comm)
+{
+    while (!is_finished)
+        exchange(*(MPI_Comm *)comm);
+    return NULL;
+}
+
 static double now_ns(void)
 {
     struct timespec time;
@@ -184,9 +197,13 @@ int main(int argc, char **argv)
                     FAMILY(testany_64),   FAMILY(irecv_send_wait), FAMILY(waitall_window),
                     FAMILY(derived_type), FAMILY(subcommunicator), FAMILY(allreduce),
                     FAMILY(alltoallv),    FAMILY(put_flush)};
-    int threads = argc > 1 && strcmp(argv[1], "--threads") == 0, provided;
+    int has_rival = argc > 1 && strcmp(argv[1], "--rival") == 0, provided;
+    int threads = has_rival || (argc > 1 && strcmp(argv[1], "--threads") == 0);
     MPI_Init_thread(&argc, &argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     set_up();
+    pthread_t second;
+    if (has_rival)
+        pthread_create(&second, NULL, rival, &part);
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
         int wanted = argc == 1 + threads;
         for (int j = 1 + threads; j < argc; j++)
@@ -194,6 +211,9 @@ int main(int argc, char **argv)
         if (wanted)
             measure(families[i].name, families[i].call);
     }
+    is_finished = 1;
+    if (has_rival)
+        pthread_join(second, NULL);
     tear_down();
     MPI_Finalize();
     return 0;

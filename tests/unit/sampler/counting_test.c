@@ -6,7 +6,7 @@
 START_TEST(sizes_fall_in_the_bins_of_their_bit_lengths)
 {
     uint64_t bins[SIZE_BINS] = {0}, expected[SIZE_BINS] = {0};
-    struct site site = {.sizes = bins};
+    struct site site = {.sizes = bins, .last_bin = {.count = bins, .width = 1}};
     unsigned seed = 3;
     for (int i = 0, bits = 0; i < 20000; i++) {
         /* Often beside the last size, and on either side of a bin's edge. */
