@@ -46,13 +46,14 @@ geometry
   H 0 -0.757 0.587
 end
 basis
-  * library cc-pvtz
+  * library aug-cc-pvtz
 end
 task dft energy
 END
 
-# Four matrices of up to 1,000 rows, with two block sizes, on a 1x2 grid.
-printf '%s\n' "'LU'" "'MPI'" "'LU.out'" 6 4 '200 400 700 1000' '200 400 700 1000' 2 '4 32' \
+# Its memory is fixed at build time, so: ten matrices, each with ten block sizes, on a 1x2 grid.
+sizes=$(seq -s ' ' 300 20 480)
+printf '%s\n' "'LU'" "'MPI'" "'LU.out'" 6 10 "$sizes" "$sizes" 10 "$(seq -s ' ' 10)" \
     1 1 1 1 1 1 2 1.0 T >LU.dat
 
 for mpi in openmpi mpich; do
