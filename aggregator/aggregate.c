@@ -1,3 +1,5 @@
+#include "config.h"
+
 #include "aggregator/aggregate.h"
 
 #include <math.h>
@@ -6,6 +8,7 @@
 #include "aggregator/json.h"
 #include "aggregator/process.h"
 #include "aggregator/report.h"
+#include "aggregator/report_file.h"
 #include "aggregator/runs.h"
 #include "aggregator/statistics/balance.h"
 #include "aggregator/statistics/rank_time.h"
@@ -117,12 +120,16 @@ static int write_report(const char *results, const struct job *job, json_t *job_
                         const struct active_section *sections, struct error *error)
 {
     g_autofree char *path = g_build_filename(results, REPORT_FILE_NAME, NULL);
-    struct report_writer *writer = report_writer_create(path, job_json, error);
-    if (writer == NULL)
+    struct report_file *file = report_file_create(path, error);
+    if (file == NULL)
         return -1;
+    g_autoptr(json_t) head = json_pack("{si ss sO}", "schema", REPORT_SCHEMA, "generator",
+                                       PACKAGE_STRING, "job", job_json);
+    struct report_writer *writer = report_writer_create(head, report_file_add_frame, file);
     if (job != NULL)
         write_runs(job, job_json, sections, writer);
-    return report_writer_finish(writer, error);
+    report_writer_finish(writer);
+    return report_file_finish(file, error);
 }
 
 int aggregate(const char *results, json_t *record, const char *const *missing_nodes,

@@ -113,6 +113,22 @@ const char *json_get_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+static int compare_rows(const void *left, const void *right, void *key)
+{
+    return COMPARE(fmax(json_get_number(*(json_t *const *)right, key), -INFINITY),
+                   fmax(json_get_number(*(json_t *const *)left, key), -INFINITY));
+}
+
+GPtrArray *json_rows_by(const json_t *rows, const char *key)
+{
+    GPtrArray *sorted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        g_ptr_array_add(sorted, json_array_get(rows, i));
+    if (key != NULL)
+        g_ptr_array_sort_with_data(sorted, compare_rows, (void *)key);
+    return sorted;
+}
+
 char *json_get_job_id(const json_t *job)
 {
     const json_t *id = json_object_get(job, "id");

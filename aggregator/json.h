@@ -48,6 +48,10 @@ double json_get_number(const json_t *object, const char *key);    /* else NAN */
 const char *json_get_text(const json_t *object, const char *key); /* else NULL */
 struct estimate json_get_estimate(const json_t *object, const char *key);
 
+/* The rows of an array, borrowed, by one of their figures: the largest first, and null last.
+ * Without a `key` they stay in their order. */
+GPtrArray *json_rows_by(const json_t *rows, const char *key);
+
 /* The id of a report's `job`, a number or a text, to free with g_free(). "" if it has none. */
 char *json_get_job_id(const json_t *job);
 

@@ -55,16 +55,8 @@ static void take_rank(struct merge *merge, const void *data)
     g_ptr_array_set_size(merge->its_regions, 0);
     g_ptr_array_set_size(merge->its_stacks, 0);
     rank->process->merged = true;
-    if (!rank_is_sampled(rank) || !rank_has_mpi(rank))
-        return;
-    rank->timings = g_new(struct timings, 1);
-    *rank->timings = (struct timings){
-        .sites = g_array_new(FALSE, FALSE, sizeof(struct site_timing)),
-        .comms = g_array_new(FALSE, FALSE, sizeof(struct comm_timing)),
-        .pairs = g_array_new(FALSE, FALSE, sizeof(struct bundle_pair)),
-        .sizes = g_array_new(FALSE, FALSE, sizeof(struct bundle_sizes)),
-        .draw = NOT_DRAWN,
-    };
+    if (rank_is_sampled(rank) && rank_has_mpi(rank))
+        rank->timings = timings_create();
 }
 
 static uint16_t note_call(struct job *job, const struct call_info *call)
@@ -267,22 +259,10 @@ static const struct record_handler {
     [BUNDLE_NOTE] = {&bundle_note_type, take_note, OF_NODE},
 };
 
-static void release_timings(struct rank *rank)
-{
-    if (rank->timings == NULL)
-        return;
-    g_array_unref(rank->timings->sites);
-    g_array_unref(rank->timings->comms);
-    g_array_unref(rank->timings->pairs);
-    g_array_unref(rank->timings->sizes);
-    g_free(rank->timings->looked_seconds);
-    g_clear_pointer(&rank->timings, g_free);
-}
-
 /* Sums of tables that lack a record would be too low: the rank counts as watched. */
 static void distrust_rank(struct rank *rank)
 {
-    release_timings(rank);
+    g_clear_pointer(&rank->timings, timings_destroy);
     rank->process->damaged = true;
     rank->run->complete = false;
 }
@@ -353,31 +333,6 @@ static void count_peers_on_node(const struct run *run, uint32_t (*counts)[2])
         counts[ranks[i]->node->index][rank_is_sampled(ranks[i])] = 0;
 }
 
-static int compare_pairs(const void *left, const void *right)
-{
-    return COMPARE(((const struct bundle_pair *)left)->peer,
-                   ((const struct bundle_pair *)right)->peer);
-}
-
-/* Each thread has its own record for a peer. */
-static void fold_pairs(GArray *array)
-{
-    g_array_sort(array, compare_pairs);
-    struct bundle_pair *pairs = (struct bundle_pair *)array->data;
-    guint kept = 0;
-    for (guint i = 0; i < array->len; i++) {
-        if (kept == 0 || pairs[kept - 1].peer != pairs[i].peer) {
-            pairs[kept++] = pairs[i];
-            continue;
-        }
-        pairs[kept - 1].messages_sent += pairs[i].messages_sent;
-        pairs[kept - 1].bytes_sent += pairs[i].bytes_sent;
-        pairs[kept - 1].messages_received += pairs[i].messages_received;
-        pairs[kept - 1].bytes_received += pairs[i].bytes_received;
-    }
-    g_array_set_size(array, kept);
-}
-
 void merge_bundles(struct job *job, const struct active_section *sections)
 {
     job->interned =
@@ -402,7 +357,7 @@ void merge_bundles(struct job *job, const struct active_section *sections)
     for (guint i = 0; i < job->processes->len; i++) {
         struct timings *timings = ((struct process *)job->processes->pdata[i])->rank.timings;
         if (timings != NULL)
-            fold_pairs(timings->pairs);
+            timings_fold_pairs(timings);
     }
 }
 
@@ -411,7 +366,7 @@ void merge_release(struct job *job)
     for (guint i = 0; i < job->processes->len; i++) {
         struct rank *rank = &((struct process *)job->processes->pdata[i])->rank;
         g_clear_pointer(&rank->calls, g_free);
-        release_timings(rank);
+        g_clear_pointer(&rank->timings, timings_destroy);
     }
     for (guint i = 0; i < job->runs->len; i++)
         g_clear_pointer(&((struct run *)job->runs->pdata[i])->regions, g_ptr_array_unref);

@@ -10,6 +10,9 @@
 
 #include "common/bundle.h"
 
+/* For qsort(): -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 struct place;
 
 struct node {

@@ -94,7 +94,8 @@ void output_flush_if_full(struct output_buffer *buffer)
 
 int output_close(struct output_buffer *buffer, int result, struct error *error)
 {
-    flush(buffer);
+    if (result == 0)
+        flush(buffer);
     buffer->failed |= fflush(buffer->file) != 0;
     if (buffer->failed && result == 0)
         result = error_set(error, "cannot write the output: %m");

@@ -32,7 +32,8 @@ struct output_buffer {
 
 void output_flush_if_full(struct output_buffer *buffer);
 
-/* Writes the rest, and frees the text. Returns `result`, that of the work so far, or fails. */
+/* Frees the text. `result` is that of the work so far: the rest is written only if it is 0. Returns
+ * it, or fails. */
 int output_close(struct output_buffer *buffer, int result, struct error *error);
 
 #endif

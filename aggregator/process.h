@@ -30,7 +30,4 @@ static inline bool rank_has_mpi(const struct rank *rank)
 /* Fills job->runs from job->processes, as runs.h describes. */
 void group_into_runs(struct job *job);
 
-/* For qsort(): -1, 0 or 1. */
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 #endif

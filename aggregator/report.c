@@ -6,11 +6,12 @@
 
 #include "aggregator/json.h"
 #include "aggregator/report_file.h"
+#include "common/log.h"
 
 /* Of what is held in memory: all but the rows that are left out. */
 #define MAX_LOADED_MIB 256
 
-static const char *const long_arrays[] = {"pairs", "per_rank", "rank_details"};
+const char *const report_long_arrays[REPORT_LONG_ARRAYS] = {"pairs", "per_rank", "rank_details"};
 
 /* Splits the text at the lines that the writer gives to long arrays and their rows. */
 struct loader {
@@ -46,12 +47,12 @@ static bool keeps_row(struct loader *loader, size_t run, const char *text, size_
 
 static const char *array_opened_by(const char *line, size_t length)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(long_arrays); i++) {
-        size_t name_length = strlen(long_arrays[i]);
+    for (size_t i = 0; i < REPORT_LONG_ARRAYS; i++) {
+        size_t name_length = strlen(report_long_arrays[i]);
         if (length == name_length + 4 && line[0] == '"' &&
-            memcmp(line + 1, long_arrays[i], name_length) == 0 &&
+            memcmp(line + 1, report_long_arrays[i], name_length) == 0 &&
             memcmp(line + 1 + name_length, "\":[", 3) == 0)
-            return long_arrays[i];
+            return report_long_arrays[i];
     }
     return NULL;
 }
@@ -87,7 +88,7 @@ static void take_line(struct loader *loader, const char *line, size_t length)
         take_optional_member(loader, line, length);
     } else {
         const char *array = array_opened_by(line, length);
-        loader->runs += array == long_arrays[0];
+        loader->runs += array == report_long_arrays[0];
         loader->is_abridged &= *line != '{';
         open_array(loader, loader->runs > 0 ? array : NULL);
         append_bytes(loader->kept, line, length + 1);
@@ -122,16 +123,25 @@ static int load_text(void *data, const char *text, size_t size, struct error *er
 static void filter_parsed_rows(struct loader *loader, json_t *run, size_t index)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(long_arrays); i++) {
-        json_t *rows = json_object_get(run, long_arrays[i]), *kept = json_array();
-        open_array(loader, long_arrays[i]);
+    for (size_t i = 0; i < REPORT_LONG_ARRAYS; i++) {
+        json_t *rows = json_object_get(run, report_long_arrays[i]), *kept = json_array();
+        open_array(loader, report_long_arrays[i]);
         for (size_t row = 0; !loader->skips_rows && row < json_array_size(rows); row++) {
             json_append_value(g_string_truncate(text, 0), json_array_get(rows, row));
             if (keeps_row(loader, index, text->str, text->len))
                 json_array_append(kept, json_array_get(rows, row));
         }
-        json_object_set_new(run, long_arrays[i], kept);
+        json_object_set_new(run, report_long_arrays[i], kept);
     }
+}
+
+static bool is_list_of_runs(const json_t *runs)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        if (!json_is_integer(json_object_get(json_array_get(runs, i), "number")))
+            return false;
+    }
+    return json_is_array(runs);
 }
 
 static json_t *parse(struct loader *loader, struct error *error)
@@ -146,7 +156,7 @@ static json_t *parse(struct loader *loader, struct error *error)
     } else if (schema > REPORT_SCHEMA) {
         error_set(error, "it is from a newer mpiprof (schema %lld; this one reads %d)",
                   (long long)schema, REPORT_SCHEMA);
-    } else if (schema < 1 || !json_is_array(runs) ||
+    } else if (schema < 1 || !is_list_of_runs(runs) ||
                !json_is_object(json_object_get(report, "job"))) {
         error_set(error, "it is no mpiprof report");
     } else {
@@ -183,6 +193,18 @@ json_t *report_load(const char *path, size_t max_rows, struct error *error)
                                        .max_rows = max_rows,
                                        .skips_abridged_runs = true};
     return report_load_parts(path, parts, error);
+}
+
+void report_warn_if_partial(const json_t *report, const char *path)
+{
+    const json_t *job = json_object_get(report, "job"), *runs = json_object_get(report, "runs");
+    bool is_partial = json_array_size(json_object_get(job, "problems")) > 0 ||
+                      json_array_size(json_object_get(job, "missing_nodes")) > 0;
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        is_partial |= json_get_number(json_object_get(json_array_get(runs, i), "missing_ranks"),
+                                      "rank_count") > 0;
+    if (is_partial)
+        log_warning("%s is partial: `mpiprof report` says what is missing", path);
 }
 
 bool run_is_abridged(const json_t *run)

@@ -16,12 +16,20 @@
 #define REPORT_OPTIONAL_MARK " ,\""
 #define REPORT_FILE_NAME RESULTS_REPORT
 
+/* In the order in which they end a run. */
+#define REPORT_LONG_ARRAYS 3
+extern const char *const report_long_arrays[REPORT_LONG_ARRAYS];
+
 /* Returns the document, with only the first `max_rows` rows of each long array (pairs, per_rank,
  * rank_details): the rest of a report is small at any number of ranks.
  *
  * In a job of many runs, the minor ones come abridged: they have `"abridged": true`, and lack their
  * rows and larger tables, such as sites, but never calls, executables, findings or gaps. */
 json_t *report_load(const char *path, size_t max_rows, struct error *error);
+
+/* For outputs that have no place to say so: logs a warning if data of the job is missing.
+ * `report` may be NULL. */
+void report_warn_if_partial(const json_t *report, const char *path);
 
 bool run_is_abridged(const json_t *run);
 

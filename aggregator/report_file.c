@@ -74,12 +74,13 @@ struct report_file *report_file_create(const char *path, struct error *error)
     return file;
 }
 
-void report_file_add_frame(struct report_file *file, const char *text, size_t size, bool only_rows)
+void report_file_add_frame(void *data, const GString *text, bool only_rows)
 {
+    struct report_file *file = data;
     if (file->failure != 0)
         return;
-    GByteArray *frame = g_byte_array_set_size(file->frame, (guint)ZSTD_compressBound(size));
-    size_t packed = ZSTD_compress2(file->compressor, frame->data, frame->len, text, size);
+    GByteArray *frame = g_byte_array_set_size(file->frame, (guint)ZSTD_compressBound(text->len));
+    size_t packed = ZSTD_compress2(file->compressor, frame->data, frame->len, text->str, text->len);
     const struct rows_mark mark = mark_for((uint32_t)packed);
     note_failure(file, ZSTD_isError(packed) ||
                            (only_rows && fwrite(&mark, sizeof mark, 1, file->stream) != 1) ||

@@ -3,6 +3,7 @@
 #ifndef MPIPROF_REPORT_FILE_H
 #define MPIPROF_REPORT_FILE_H
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,8 +14,8 @@ struct report_file;
 /* Starts the file, under a temporary name. */
 struct report_file *report_file_create(const char *path, struct error *error);
 
-/* A failure shows at report_file_finish(). */
-void report_file_add_frame(struct report_file *file, const char *text, size_t size, bool only_rows);
+/* A report_text_sink for a struct report_file. A failure shows at report_file_finish(). */
+void report_file_add_frame(void *data, const GString *text, bool only_rows);
 
 /* Gives the file its name and destroys `file`. On failure an older report stays. */
 int report_file_finish(struct report_file *file, struct error *error);

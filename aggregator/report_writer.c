@@ -1,16 +1,14 @@
-#include "config.h"
-
 #include "aggregator/report_writer.h"
 
 #include "aggregator/json.h"
 #include "aggregator/report.h"
-#include "aggregator/report_file.h"
 
 #define SMALL_MEMBER_BYTES 1024
 #define FRAME_BYTES (512 << 10)
 
 struct report_writer {
-    struct report_file *file;
+    report_text_sink *sink;
+    void *data;
     GString *text;
     bool has_only_rows; /* of the open array, in `text` */
     bool in_run, in_array, has_row;
@@ -18,21 +16,16 @@ struct report_writer {
 
 static void end_frame(struct report_writer *writer)
 {
-    report_file_add_frame(writer->file, writer->text->str, writer->text->len,
-                          writer->has_only_rows);
+    writer->sink(writer->data, writer->text, writer->has_only_rows);
     g_string_truncate(writer->text, 0);
 }
 
-struct report_writer *report_writer_create(const char *path, const json_t *job, struct error *error)
+struct report_writer *report_writer_create(const json_t *head, report_text_sink *sink, void *data)
 {
-    struct report_file *file = report_file_create(path, error);
-    if (file == NULL)
-        return NULL;
     struct report_writer *writer = g_new(struct report_writer, 1);
-    *writer = (struct report_writer){.file = file, .text = g_string_new(NULL)};
-    g_string_printf(writer->text, "{\"schema\":%d,\"generator\":\"%s\",\"job\":", REPORT_SCHEMA,
-                    PACKAGE_STRING);
-    json_append_value(writer->text, job);
+    *writer = (struct report_writer){sink, data, .text = g_string_new(NULL)};
+    json_append_value(writer->text, head);
+    g_string_truncate(writer->text, writer->text->len - strlen("}"));
     g_string_append(writer->text, ",\"runs\":[");
     return writer;
 }
@@ -70,8 +63,8 @@ void report_writer_run(struct report_writer *writer, json_t *run, bool is_minor)
         if (is_minor && is_optional(key, value)) {
             g_string_append_printf(optional, REPORT_OPTIONAL_MARK "%s\":%s\n", key, value->str);
         } else {
-            g_string_append_printf(writer->text, "%s\"%s\":", separator, key);
-            append_bytes(writer->text, value->str, value->len);
+            json_append_text(append_string(writer->text, separator), key);
+            append_bytes(append_string(writer->text, ":"), value->str, value->len);
             separator = ",";
         }
     }
@@ -97,13 +90,11 @@ GString *report_writer_row(struct report_writer *writer)
     return writer->text;
 }
 
-int report_writer_finish(struct report_writer *writer, struct error *error)
+void report_writer_finish(struct report_writer *writer)
 {
     end_array(writer);
     g_string_append(writer->text, writer->in_run ? "}\n]}\n" : "]}\n");
     end_frame(writer);
-    int status = report_file_finish(writer->file, error);
     g_string_free(writer->text, TRUE);
     g_free(writer);
-    return status;
 }

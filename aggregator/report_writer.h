@@ -1,5 +1,4 @@
-/* Streams a report into its file, in the layout that report.c reads in constant memory. A failure
- * to write shows at report_writer_finish(). */
+/* Streams a report's text, in the layout that report.c reads in constant memory. */
 #ifndef MPIPROF_REPORT_WRITER_H
 #define MPIPROF_REPORT_WRITER_H
 
@@ -7,13 +6,13 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "common/error.h"
-
 struct report_writer;
 
-/* Starts the document, under a temporary name. */
-struct report_writer *report_writer_create(const char *path, const json_t *job,
-                                           struct error *error);
+/* Gets the text in pieces that end with a line. */
+typedef void report_text_sink(void *data, const GString *text, bool only_rows);
+
+/* `head` has the document's members but `runs`. */
+struct report_writer *report_writer_create(const json_t *head, report_text_sink *sink, void *data);
 
 /* Starts the next run, with all but its long arrays. Readers may abridge a minor one. */
 void report_writer_run(struct report_writer *writer, json_t *run, bool is_minor);
@@ -24,8 +23,7 @@ void report_writer_array(struct report_writer *writer, const char *name);
 /* Starts a row of that array. Append one JSON object, without a newline, to what is returned. */
 GString *report_writer_row(struct report_writer *writer);
 
-/* Ends the document, gives it its name and destroys the writer. On failure an older report stays.
- */
-int report_writer_finish(struct report_writer *writer, struct error *error);
+/* Ends the document and destroys the writer. */
+void report_writer_finish(struct report_writer *writer);
 
 #endif

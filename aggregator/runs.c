@@ -105,15 +105,17 @@ static int compare_paths(const void *left, const void *right)
     return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
-static void list_bundles(struct job *job)
+GPtrArray *list_node_files(const char *results, const char *suffix)
 {
-    g_autofree char *folder = g_build_filename(job->results, BUNDLE_FOLDER, NULL);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *folder = g_build_filename(results, BUNDLE_FOLDER, NULL);
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     for (const char *name; entries != NULL && (name = g_dir_read_name(entries)) != NULL;) {
-        if (*name != '.' && g_str_has_suffix(name, BUNDLE_SUFFIX))
-            g_ptr_array_add(job->bundle_paths, g_build_filename(folder, name, NULL));
+        if (*name != '.' && g_str_has_suffix(name, suffix))
+            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
     }
-    g_ptr_array_sort(job->bundle_paths, compare_paths);
+    g_ptr_array_sort(paths, compare_paths);
+    return paths;
 }
 
 static int compare_nodes(const void *left, const void *right)
@@ -147,10 +149,9 @@ struct job *job_read_runs(const char *results, struct error *error)
     job->symbols = symbols_create();
     job->reader = bundle_reader_create();
     job->nodes_by_host = g_hash_table_new(g_str_hash, g_str_equal);
-    job->bundle_paths = g_ptr_array_new_with_free_func(g_free);
+    job->bundle_paths = list_node_files(results, BUNDLE_SUFFIX);
     job->processes = g_ptr_array_new_with_free_func(g_free);
 
-    list_bundles(job);
     if (job->bundle_paths->len == 0) {
         error_set(error, "%s holds no data of any node", results);
         job_destroy(job);
@@ -191,11 +192,6 @@ struct rank *node_find_rank(const struct node *node, int32_t pid, uint64_t start
     struct rank key = {.pid = pid, .started_at = started_at};
     struct rank *rank = g_hash_table_lookup(node->ranks, &key);
     return rank != NULL && rank->run != NULL ? rank : NULL;
-}
-
-struct node *job_find_node(const struct job *job, const char *host)
-{
-    return g_hash_table_lookup(job->nodes_by_host, host);
 }
 
 struct rank *run_find_rank(const struct run *run, int32_t rank)

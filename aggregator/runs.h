@@ -21,7 +21,7 @@ void job_destroy(struct job *job);
 /* The rank with this bundle_rank.pid and .started_at. NULL if there is none, or it is in no run. */
 struct rank *node_find_rank(const struct node *node, int32_t pid, uint64_t started_at);
 
-/* NULL if no bundle is from that host. */
-struct node *job_find_node(const struct job *job, const char *host);
+/* The paths of a results folder's files with that suffix, in the order of their hosts. */
+GPtrArray *list_node_files(const char *results, const char *suffix);
 
 #endif

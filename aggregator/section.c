@@ -56,3 +56,8 @@ void run_lacks_debug_info(json_t *run_json, const char *path)
 {
     add_once(run_json, "binaries_without_debug_info", json_text(path));
 }
+
+bool path_is_of_system(const char *path)
+{
+    return g_regex_match_simple("^(/usr)?/(lib|lib64|bin)/", path, G_REGEX_RAW, 0);
+}

@@ -71,4 +71,8 @@ void run_not_measured(json_t *run_json, const char *what, const char *because_fo
 /* Adds a path to a run's `binaries_without_debug_info`, once. */
 void run_lacks_debug_info(json_t *run_json, const char *path);
 
+/* Whether a binary lies where the distribution's packages do, so that its user cannot rebuild it.
+ */
+bool path_is_of_system(const char *path);
+
 #endif

@@ -27,8 +27,7 @@ struct module {
 
     bool opened;
     enum module_state state;
-    Dwfl *session; /* NULL unless the file is the one that ran */
-    Elf *elf;
+    Dwfl *session;     /* NULL unless the file is the one that ran */
     GArray *functions; /* address ranges of symbol names */
     struct debug_info *debug_info;
     uint64_t to_debug_address;
@@ -202,7 +201,7 @@ static void open_module(struct module *module)
     if (file == NULL)
         return;
     Dwarf_Addr bias = 0, debug_bias = 0;
-    module->elf = dwfl_module_getelf(file, &bias);
+    dwfl_module_getelf(file, &bias);
     read_symbol_table(module, file, bias);
     Dwarf *dwarf = dwfl_module_getdwarf(file, &debug_bias);
     module->state = dwarf != NULL ? MODULE_HAS_LINES : MODULE_NO_DEBUG_INFO;
@@ -278,15 +277,4 @@ const struct place *module_place(struct module *module, uint64_t offset)
 const struct place *module_call_place(struct module *module, uint64_t offset)
 {
     return module_place(module, offset > 0 ? offset - 1 : 0);
-}
-
-uint64_t module_offset_of_file_position(struct module *module, uint64_t file_offset)
-{
-    open_module(module);
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(module->elf, i, &segment) != NULL; i++) {
-        if (segment.p_type == PT_LOAD && file_offset - segment.p_offset < segment.p_filesz)
-            return file_offset - segment.p_offset + segment.p_vaddr;
-    }
-    return file_offset;
 }

@@ -71,10 +71,6 @@ const struct place *module_place(struct module *module, uint64_t offset);
  */
 const struct place *module_call_place(struct module *module, uint64_t offset);
 
-/* For a position in the file, as mmap and perf_event give it: the ELF address, through the
- * program headers. Returns `file_offset` itself if the file cannot be read. */
-uint64_t module_offset_of_file_position(struct module *module, uint64_t file_offset);
-
 /* The readable form of a C++ or Fortran symbol, without parameters. Free it with g_free(). */
 char *symbol_demangle(const char *name);
 

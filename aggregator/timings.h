@@ -56,6 +56,12 @@ struct timings {
     int64_t draw;          /* of the random sample, shared with neighbours; or NOT_DRAWN */
 };
 
+struct timings *timings_create(void);
+void timings_destroy(struct timings *timings);
+
+/* Puts `pairs` as it should be: the bundle has a record for each thread and peer. */
+void timings_fold_pairs(struct timings *timings);
+
 /* Sums over all ranks. */
 struct region {
     const char *name;

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "aggregator/store/store.h"
 #include "common/log.h"
+#include "policies/quantity.h"
 
 static char *policy_path;
 
@@ -53,6 +55,31 @@ const char *command_policy_path(void)
 {
     const char *path = policy_path != NULL ? policy_path : getenv("MPIPROF_POLICY");
     return path != NULL && path[0] != '\0' ? path : NULL;
+}
+
+char *command_report_path(const char *job, struct error *error)
+{
+    g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
+    return resolved != NULL ? store_report(resolved, error) : NULL;
+}
+
+uint64_t command_number(const struct command *command, const char *option, const char *text,
+                        uint64_t least, uint64_t most, uint64_t otherwise)
+{
+    struct error error;
+    if (text != NULL && quantity_integer(text, least, most, &otherwise, &error) != 0)
+        exit(command_usage_error(command, "%s: %s", option, error.text));
+    return otherwise;
+}
+
+int command_format(const struct command *command, const char *text, const char *const *names)
+{
+    for (int format = 0; names[format] != NULL; format++) {
+        if (text == NULL || g_ascii_strcasecmp(text, names[format]) == 0)
+            return format;
+    }
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    exit(command_usage_error(command, "--format is one of %s; not '%s'", all, text));
 }
 
 int command_usage_error(const struct command *command, const char *format, ...)

@@ -3,6 +3,7 @@
 #define MPIPROF_COMMAND_H
 
 #include <glib.h>
+#include <stdint.h>
 
 #include "common/error.h"
 
@@ -24,6 +25,18 @@ void command_parse(const struct command *command, const GOptionEntry *options,
 
 /* The file that --policy or MPIPROF_POLICY names, or NULL. */
 const char *command_policy_path(void);
+
+/* The path of JOB's report, which is made first if need be; or NULL. Free it with g_free(). */
+char *command_report_path(const char *job, struct error *error);
+
+/* The value of an option that is a whole number, or `otherwise` if `text` is NULL. Exits with
+ * EXIT_USAGE on a bad one. */
+uint64_t command_number(const struct command *command, const char *option, const char *text,
+                        uint64_t least, uint64_t most, uint64_t otherwise);
+
+/* The index of --format's value in `names`, which end with NULL; 0 if `text` is NULL. Letter case
+ * does not matter. Exits with EXIT_USAGE on another value. */
+int command_format(const struct command *command, const char *text, const char *const *names);
 
 /* Prints the message and a pointer to --help. Returns EXIT_USAGE. */
 int command_usage_error(const struct command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);

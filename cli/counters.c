@@ -3,6 +3,7 @@
 
 #include "aggregator/counters/plan_report.h"
 #include "aggregator/json.h"
+#include "aggregator/store/leave_root.h"
 #include "cli/command.h"
 
 extern const struct command counters_command;
@@ -22,11 +23,12 @@ static int run(int argc, char **argv)
     command_parse(&counters_command, options, FALSE, &argc, &argv);
     if (argc > 0)
         return command_usage_error(&counters_command, "unexpected argument '%s'", argv[0]);
-    bool as_json = g_strcmp0(format, "json") == 0;
-    if (format != NULL && !as_json && !g_str_equal(format, "text"))
-        return command_usage_error(&counters_command, "the format must be text or json");
+    bool as_json =
+        command_format(&counters_command, format, (const char *[]){"text", "json", NULL}) == 1;
 
     struct error error;
+    if (topology != NULL && leave_root_to_read(topology, &error) < 0)
+        return command_fail(&error);
     g_autoptr(json_t) plan = plan_report_create(topology, set != NULL ? set : "", &error);
     if (plan == NULL)
         return command_fail(&error);

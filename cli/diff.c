@@ -4,25 +4,33 @@
 #include "aggregator/diff/diff.h"
 #include "aggregator/json.h"
 #include "aggregator/report.h"
-#include "aggregator/store/store.h"
 #include "cli/command.h"
 
 extern const struct command diff_command;
 
 static json_t *load(const char *job, int run, struct error *error)
 {
-    g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
-    g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
-    return path != NULL ? report_load_parts(path, (struct report_parts){.whole_run = run}, error)
-                        : NULL;
+    g_autofree char *path = command_report_path(job, error);
+    json_t *report = path != NULL
+                         ? report_load_parts(path, (struct report_parts){.whole_run = run}, error)
+                         : NULL;
+    report_warn_if_partial(report, path);
+    return report;
 }
 
-static void print(json_t *diff, const char *format, bool all)
+enum {
+    TEXT,
+    JSON,
+    CSV
+};
+static const char *const formats[] = {[TEXT] = "text", [JSON] = "json", [CSV] = "csv", NULL};
+
+static void print(json_t *diff, int format, bool all)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    if (g_str_equal(format, "text")) {
+    if (format == TEXT) {
         diff_append_text(out, diff, all);
-    } else if (g_str_equal(format, "csv")) {
+    } else if (format == CSV) {
         diff_append_csv(out, diff);
     } else {
         json_append_value(out, diff);
@@ -33,7 +41,6 @@ static void print(json_t *diff, const char *format, bool all)
 
 static int run(int argc, char **argv)
 {
-    static const char *const formats[] = {"text", "json", "csv", NULL};
     g_autofree char *format = NULL;
     gboolean all = FALSE;
     struct diff_side a = {0}, b = {0};
@@ -48,9 +55,7 @@ static int run(int argc, char **argv)
     command_parse(&diff_command, options, FALSE, &argc, &argv);
     if (argc != 2)
         return command_usage_error(&diff_command, "name two jobs");
-    if (format != NULL && !g_strv_contains(formats, format))
-        return command_usage_error(&diff_command, "--format is text, json or csv, not '%s'",
-                                   format);
+    int chosen = command_format(&diff_command, format, formats);
     if (a.run < 0 || b.run < 0)
         return command_usage_error(&diff_command, "runs are numbered from 1");
 
@@ -60,7 +65,7 @@ static int run(int argc, char **argv)
     g_autoptr(json_t) diff = report_b != NULL ? diff_jobs(a, b, &error) : NULL;
     if (diff == NULL)
         return command_fail(&error);
-    print(diff, format != NULL ? format : "text", all);
+    print(diff, chosen, all);
     return EXIT_SUCCESS;
 }
 

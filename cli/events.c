@@ -22,7 +22,7 @@ static int run(int argc, char **argv)
     const struct listing_options listing = {
         (const char *const *)patterns,
         stacks,
-        trace_options_number(&events_command, "--limit", limit, 1, INT64_MAX, 0),
+        command_number(&events_command, "--limit", limit, 1, INT64_MAX, 0),
     };
 
     struct error error;

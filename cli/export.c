@@ -5,7 +5,6 @@
 #include "aggregator/json.h"
 #include "aggregator/output.h"
 #include "aggregator/report.h"
-#include "aggregator/store/store.h"
 #include "aggregator/trace/export.h"
 #include "cli/trace_options.h"
 
@@ -39,10 +38,10 @@ static int write_folded_part(const void *data, FILE *out, struct error *error)
 static int write_folded(const void *data, FILE *out, struct error *error)
 {
     const struct request *request = data;
-    g_autofree char *resolved = store_resolve(request->job, command_policy_path(), error);
-    g_autofree char *path = resolved != NULL ? store_report(resolved, error) : NULL;
+    g_autofree char *path = command_report_path(request->job, error);
     const struct report_parts parts = {.key = "cpu_profile"};
     g_autoptr(json_t) report = path != NULL ? report_load_parts(path, parts, error) : NULL;
+    report_warn_if_partial(report, path);
     return report != NULL ? hotspots_write_folded(report, out, error) : -1;
 }
 

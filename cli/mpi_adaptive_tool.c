@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "aggregator/store/leave_root.h"
 #include "aggregator/trace/database.h"
 #include "aggregator/trace/devkit.h"
 #include "aggregator/trace/query.h"
@@ -164,6 +165,8 @@ static struct trace *open_input(const char *output, struct error *error)
         error_set(error, "cannot read the folder %s: %m", given['i']);
         return NULL;
     }
+    if (leave_root_to_read(given['i'], error) < 0)
+        return NULL;
     struct trace *trace = trace_open(given['i'], 0, error);
     if (trace != NULL && trace_summary(trace)->runs > 1)
         log_warning("this is the first of %zu traced runs; `mpiprof events --run` shows the others",
@@ -213,7 +216,7 @@ static int query_timeline_data(char **operands G_GNUC_UNUSED, struct error *erro
         .detail = given['d'] != NULL,
         .columns = devkit_query_columns,
     };
-    if (query_write_page(path, &query, stdout, error) != 0)
+    if (leave_root_to_read(path, error) < 0 || query_write_page(path, &query, stdout, error) != 0)
         return -1;
     puts("The clock rate is 1000 MHz.");
     return 0;

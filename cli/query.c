@@ -1,20 +1,13 @@
 #include <stdlib.h>
 
+#include "aggregator/store/leave_root.h"
 #include "aggregator/trace/query.h"
 #include "cli/trace_options.h"
 
 extern const struct command query_command;
 
-static enum query_format parse_format(const char *text)
-{
-    static const char *const names[] = {
-        [QUERY_TABLE] = "table", [QUERY_CSV] = "csv", [QUERY_JSON] = "json"};
-    for (size_t format = 0; format < G_N_ELEMENTS(names); format++) {
-        if (text == NULL || g_ascii_strcasecmp(text, names[format]) == 0)
-            return format;
-    }
-    exit(command_usage_error(&query_command, "--format is table, csv or json, not '%s'", text));
-}
+static const char *const formats[] = {
+    [QUERY_TABLE] = "table", [QUERY_CSV] = "csv", [QUERY_JSON] = "json", NULL};
 
 static int run(int argc, char **argv)
 {
@@ -39,14 +32,15 @@ static int run(int argc, char **argv)
                                                    "`mpiprof timeline`");
     g_auto(GStrv) patterns = calls != NULL ? g_strsplit(calls, ",", 0) : NULL;
     query.calls = (const char *const *)patterns;
-    query.page =
-        (int64_t)trace_options_number(&query_command, "--page", page, 1, QUERY_MOST_PAGES, 1);
-    query.page_size = (int64_t)trace_options_number(&query_command, "--page-size", page_size, 1,
-                                                    QUERY_MOST_ROWS, 20);
+    query.page = (int64_t)command_number(&query_command, "--page", page, 1, QUERY_MOST_PAGES, 1);
+    query.page_size =
+        (int64_t)command_number(&query_command, "--page-size", page_size, 1, QUERY_MOST_ROWS, 20);
     query.detail = detail;
-    query.format = parse_format(format);
+    query.format = command_format(&query_command, format, formats);
 
     struct error error;
+    if (leave_root_to_read(argv[0], &error) < 0)
+        return command_fail(&error);
     return query_write_page(argv[0], &query, stdout, &error) == 0 ? EXIT_SUCCESS
                                                                   : command_fail(&error);
 }

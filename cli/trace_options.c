@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "aggregator/store/leave_root.h"
 #include "aggregator/store/store.h"
 #include "aggregator/trace/run.h"
 #include "common/log.h"
@@ -11,15 +12,6 @@
 static uint64_t chosen_run; /* from 1; 0 if none was named */
 static int32_t chosen_ranks[2 * RANK_LIST_MAX_RANGES];
 static struct trace_selection chosen;
-
-uint64_t trace_options_number(const struct command *command, const char *option, const char *text,
-                              uint64_t least, uint64_t most, uint64_t otherwise)
-{
-    struct error error;
-    if (text != NULL && quantity_integer(text, least, most, &otherwise, &error) != 0)
-        exit(command_usage_error(command, "%s: %s", option, error.text));
-    return otherwise;
-}
 
 static int64_t parse_time(const struct command *command, const char *option, const char *text,
                           int64_t otherwise)
@@ -69,7 +61,7 @@ void trace_options_parse(const struct command *command, const GOptionEntry *opti
     if (*argc > 1)
         exit(command_usage_error(command, "'%s' is one argument too many", (*argv)[1]));
 
-    chosen_run = trace_options_number(command, "--run", run, 1, UINT32_MAX, 0);
+    chosen_run = command_number(command, "--run", run, 1, UINT32_MAX, 0);
     chosen.from = parse_time(command, "--from", from, 0);
     chosen.to = parse_time(command, "--to", to, INT64_MAX);
     if (chosen.to < chosen.from)
@@ -98,8 +90,10 @@ char *trace_options_folder(const char *job, struct error *error)
     g_autofree char *resolved = store_resolve(job, command_policy_path(), error);
     if (resolved == NULL)
         return NULL;
-    return g_file_test(resolved, G_FILE_TEST_IS_DIR) ? g_strdup(resolved)
-                                                     : g_path_get_dirname(resolved);
+    if (g_file_test(resolved, G_FILE_TEST_IS_DIR))
+        return g_steal_pointer(&resolved);
+    g_autofree char *folder = g_path_get_dirname(resolved);
+    return leave_root_to_read(folder, error) == 0 ? g_steal_pointer(&folder) : NULL;
 }
 
 struct trace *trace_options_open(const char *job, struct error *error)

@@ -21,9 +21,4 @@ char *trace_options_folder(const char *job, struct error *error);
  * if --rank named no rank that was traced. */
 struct trace *trace_options_open(const char *job, struct error *error);
 
-/* The value of an option that is a whole number, or `otherwise` if `text` is NULL. Exits with
- * EXIT_USAGE on a bad one. */
-uint64_t trace_options_number(const struct command *command, const char *option, const char *text,
-                              uint64_t least, uint64_t most, uint64_t otherwise);
-
 #endif

@@ -47,10 +47,9 @@ static int run(int argc, char **argv)
     };
     struct viewer_request request = {0};
     trace_options_parse(&view_command, options, &argc, &argv, &request.selection);
-    request.finding =
-        (int)trace_options_number(&view_command, "--finding", finding, 1, INT32_MAX, 0);
-    request.max_events = trace_options_number(&view_command, "--max-events", max_events, 100,
-                                              VIEWER_MOST_EVENTS, VIEWER_DEFAULT_EVENTS);
+    request.finding = (int)command_number(&view_command, "--finding", finding, 1, INT32_MAX, 0);
+    request.max_events = command_number(&view_command, "--max-events", max_events, 100,
+                                        VIEWER_MOST_EVENTS, VIEWER_DEFAULT_EVENTS);
     if (path == NULL)
         return command_usage_error(&view_command, "name the page to write with -o");
 

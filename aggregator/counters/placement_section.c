@@ -2,11 +2,10 @@
 #include <math.h>
 
 #include "aggregator/json.h"
+#include "aggregator/rank_set.h"
 #include "aggregator/render/format.h"
 #include "aggregator/section.h"
 #include "sampler/collector/counters/counter_records.h"
-
-#define RANKS_LISTED 1024
 
 enum seat_fault {
     SHARING_CORE,
@@ -121,8 +120,7 @@ static int read_record(void *state, struct node *node, struct rank *rank,
 static json_t *describe_fault(const struct placement *placement, const struct run *run,
                               enum seat_fault fault)
 {
-    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int32_t));
-    json_t *listed = json_array();
+    g_autoptr(GArray) ranks = ranks_create();
     const struct placed_rank *worst = NULL;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
@@ -130,12 +128,10 @@ static json_t *describe_fault(const struct placement *placement, const struct ru
         if (!(placed->faults & 1U << fault))
             continue;
         g_array_append_val(ranks, rank->rank);
-        if (ranks->len <= RANKS_LISTED)
-            json_array_append_new(listed, json_integer(rank->rank));
         if (worst == NULL || placed->lost_share > worst->lost_share)
             worst = placed;
     }
-    json_t *json = json_pack("{si so}", "count", (int)ranks->len, "ranks", listed);
+    json_t *json = json_pack("{si so}", "count", (int)ranks->len, "ranks", ranks_as_json(ranks));
     if (fault == CROWDED && worst != NULL)
         json_object_set_new(json, "worst",
                             json_pack("{so si so}", "cpus", json_text(worst->cpus), "busy_threads",
@@ -280,16 +276,12 @@ static void print_rank_lists(const json_t *placement, GString *out)
         "  Sharing a core: ", "  Unbound: ", "  Spanning NUMA nodes: "};
     for (size_t fault = 0; fault < G_N_ELEMENTS(leads); fault++) {
         const json_t *found = json_object_get(placement, fault_keys[fault]);
-        const json_t *listed = json_object_get(found, "ranks");
-        int32_t ranks[RANKS_LISTED];
-        size_t count = MIN(json_array_size(listed), RANKS_LISTED);
-        if (count == 0)
+        g_autoptr(GArray) ranks = ranks_from_json(json_object_get(found, "ranks"));
+        if (ranks->len == 0)
             continue;
-        for (size_t i = 0; i < count; i++)
-            ranks[i] = (int32_t)json_integer_value(json_array_get(listed, i));
-        g_autofree char *list = ranks_as_text(ranks, count, ',');
+        g_autofree char *list = ranks_in_ranges(ranks, ',');
         text_paragraph(out, leads[fault], "%s%s", list,
-                       json_get_number(found, "count") > (double)count ? ",..." : "");
+                       json_get_number(found, "count") > ranks->len ? ",..." : "");
     }
 }
 

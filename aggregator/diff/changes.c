@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aggregator/json.h"
+#include "aggregator/statistics/estimate.h"
 
 /* One run's part of a row. */
 struct amount {
@@ -26,11 +27,6 @@ struct reading {
 struct group {
     GArray *sides[2];
 };
-
-static struct estimate exactly(double value)
-{
-    return (struct estimate){value, value, value};
-}
 
 /* Of two figures that are not negative, and whose errors are independent. */
 static struct estimate product(struct estimate a, struct estimate b)

@@ -116,7 +116,9 @@ static struct figure_text change_cell(json_t *row)
     const char *only_in = json_get_text(row, "only_in");
     if (only_in == NULL)
         return (struct figure_text){"-"};
-    return g_str_equal(only_in, "a") ? (struct figure_text){"gone"} : (struct figure_text){"new"};
+    /* Not "gone" or "new": the other job's sample may just have missed it. */
+    return g_str_equal(only_in, "a") ? (struct figure_text){"seen only in A"}
+                                     : (struct figure_text){"seen only in B"};
 }
 
 static struct figure_text seconds_cell(json_t *row, const char *key)
@@ -139,12 +141,7 @@ static char *row_name(json_t *row, bool whole)
     const char *call = json_get_text(row, "call"), *function = json_get_text(row, "function");
     if (function == NULL)
         return g_strdup(call);
-    g_autofree char *place = format_place(row);
-    glong excess = g_utf8_strlen(place, -1) - LONGEST_PLACE;
-    g_autofree char *shown =
-        whole || excess <= 0
-            ? g_strdup(place)
-            : g_strconcat("...", g_utf8_offset_to_pointer(place, excess + 3), NULL);
+    g_autofree char *shown = format_short_place(row, whole ? LONG_MAX : LONGEST_PLACE);
     return call != NULL ? g_strdup_printf("%s in %s", call, shown) : g_steal_pointer(&shown);
 }
 

@@ -17,6 +17,9 @@ void describe_run(const struct run *run, json_t *json);
 double run_core_hours(const struct run *run);
 double run_core_hours_lost(const struct run *run);
 
+/* open_calls.c */
+json_t *list_open_calls(const struct run *run);
+
 /* verdict.c */
 void describe_verdict(const struct run *run, json_t *json);
 

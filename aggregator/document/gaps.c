@@ -46,6 +46,7 @@ static void explain_ranks(const struct run *run, json_t *json)
 {
     guint flagged[G_N_ELEMENTS(limits)] = {0};
     guint demoted = 0, unwatched = 0, too_short = 0, not_started = 0, end_unseen = 0, damaged = 0;
+    guint partly_watched = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         for (size_t j = 0; j < G_N_ELEMENTS(limits); j++)
@@ -58,6 +59,8 @@ static void explain_ranks(const struct run *run, json_t *json)
             damaged++;
         else if (isnan(rank->mpi_seconds))
             *(rank->process->watch == WATCH_WHOLE ? &too_short : &unwatched) += 1;
+        else
+            partly_watched += rank->process->watch != WATCH_WHOLE;
     }
     for (size_t j = 0; j < G_N_ELEMENTS(limits); j++) {
         if (flagged[j] > 0)
@@ -73,6 +76,10 @@ static void explain_ranks(const struct run *run, json_t *json)
     if (unwatched > 0)
         run_not_measured(json, "The MPI time of some watched ranks",
                          "no collector was running for %u of them", unwatched);
+    if (partly_watched > 0)
+        run_not_measured(json, "Part of the looks, CPU samples and counters",
+                         "no collector was running for some or all of the time of %u of the ranks",
+                         partly_watched);
     if (damaged > 0)
         run_not_measured(json, "Part of some ranks", "%u of them have records that cannot be read",
                          damaged);

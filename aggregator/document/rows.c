@@ -128,7 +128,8 @@ static GArray *fold_sites(const GArray *records, bool by_place)
     return folded;
 }
 
-static void append_sites(GString *out, const struct timings *timings, bool by_place)
+/* Returns how many there are: of sites, not all are listed. */
+static guint append_sites(GString *out, const struct timings *timings, bool by_place)
 {
     g_autoptr(GArray) sites = fold_sites(timings->sites, by_place);
     for (guint i = 0; i < (by_place ? MIN(sites->len, MAX_SITES_OF_RANK) : sites->len); i++) {
@@ -145,6 +146,7 @@ static void append_sites(GString *out, const struct timings *timings, bool by_pl
         json_append_number(append_string(out, ",\"bytes_received\":"), figures[FIGURE_RECEIVED]);
         append_string(out, "}");
     }
+    return sites->len;
 }
 
 static void append_detail(GString *out, const struct rank *rank,
@@ -155,9 +157,8 @@ static void append_detail(GString *out, const struct rank *rank,
     if (rank->timings != NULL)
         append_sites(out, rank->timings, false);
     append_string(out, "],\"sites\":[");
-    if (rank->timings != NULL)
-        append_sites(out, rank->timings, true);
-    append_string(out, "]");
+    guint sites = rank->timings != NULL ? append_sites(out, rank->timings, true) : 0;
+    append_integer(append_string(out, "],\"site_count\":"), sites);
 
     g_autoptr(json_t) more = json_object();
     for (const struct active_section *active = sections; active->section != NULL; active++) {

@@ -1,6 +1,7 @@
 #include "aggregator/document/document.h"
 #include "aggregator/json.h"
 #include "aggregator/process.h"
+#include "aggregator/rank_set.h"
 #include "aggregator/statistics/balance.h"
 #include "aggregator/statistics/estimate.h"
 #include "aggregator/timings.h"
@@ -26,17 +27,6 @@ double run_core_hours_lost(const struct run *run)
     return run_core_hours(run) * (1 - run->efficiency.parallel.value);
 }
 
-static GArray *rank_numbers_create(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(int32_t));
-}
-
-static json_t *with_ranks(json_t *json, const GArray *numbers)
-{
-    json_set_ranks(json, (const int32_t *)numbers->data, numbers->len);
-    return json;
-}
-
 /* By ranges, since a world may be far larger than what is known of it. */
 static json_t *describe_missing_ranks(const struct run *run)
 {
@@ -57,7 +47,7 @@ static json_t *describe_missing_ranks(const struct run *run)
 static void describe_extent(const struct run *run, json_t *json)
 {
     g_autoptr(GHashTable) nodes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) unfinished = rank_numbers_create();
+    g_autoptr(GArray) unfinished = ranks_create();
     double paused = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
@@ -74,7 +64,7 @@ static void describe_extent(const struct run *run, json_t *json)
                         run->size, "nodes", (int)g_hash_table_size(nodes), "launcher_tasks",
                         run->launcher_size > 0 ? json_integer(run->launcher_size) : json_null(),
                         "complete", run->complete, "missing_ranks", describe_missing_ranks(run),
-                        "unfinished_ranks", with_ranks(json_object(), unfinished)));
+                        "unfinished_ranks", json_with_ranks(json_object(), unfinished)));
 }
 
 static json_t *describe_library(const struct run *run)
@@ -164,7 +154,7 @@ static void describe_load(const GPtrArray *ranks, struct estimate mpi_seconds,
 
 static json_t *describe_executable(const struct run *run, struct executable *executable)
 {
-    g_autoptr(GArray) numbers = rank_numbers_create();
+    g_autoptr(GArray) numbers = ranks_create();
     double seconds = 0;
     for (guint i = 0; i < executable->ranks->len; i++) {
         const struct rank *rank = executable->ranks->pdata[i];
@@ -175,103 +165,10 @@ static json_t *describe_executable(const struct run *run, struct executable *exe
                              json_text(executable->path), "sampled", (int)executable->sampled,
                              "seconds", json_figure(seconds));
     describe_load(executable->ranks, executable->mpi_seconds, &executable->efficiency,
-                  with_ranks(json, numbers));
+                  json_with_ranks(json, numbers));
     if (run->executables->len > 1)
         describe_calls(run, &executable, 1, json);
     return json;
-}
-
-struct open_group {
-    const struct open_call *call;
-    GArray *ranks, *peers;
-    double min_seconds, max_seconds;
-};
-
-static guint hash_open_call(const void *key)
-{
-    const struct open_call *call = key;
-    return g_direct_hash(call->name) ^ g_direct_hash(call->place);
-}
-
-static gboolean equal_open_calls(const void *left, const void *right)
-{
-    const struct open_call *a = left, *b = right;
-    return a->name == b->name && a->place == b->place;
-}
-
-static void destroy_open_group(void *data)
-{
-    struct open_group *group = data;
-    g_array_unref(group->ranks);
-    g_array_unref(group->peers);
-    g_free(group);
-}
-
-static int compare_open_groups(const void *left, const void *right)
-{
-    return COMPARE((*(struct open_group *const *)right)->ranks->len,
-                   (*(struct open_group *const *)left)->ranks->len);
-}
-
-static GPtrArray *group_open_calls(const struct run *run)
-{
-    g_autoptr(GHashTable) by_call = g_hash_table_new(hash_open_call, equal_open_calls);
-    GPtrArray *groups = g_ptr_array_new_with_free_func(destroy_open_group);
-    for (guint i = 0; i < run->ranks->len; i++) {
-        struct rank *rank = run->ranks->pdata[i];
-        struct open_call *call = &rank->open_call;
-        if (call->name == NULL)
-            continue;
-        struct open_group *group = g_hash_table_lookup(by_call, call);
-        if (group == NULL) {
-            group = g_new(struct open_group, 1);
-            *group =
-                (struct open_group){call, rank_numbers_create(), rank_numbers_create(), NAN, NAN};
-            g_hash_table_insert(by_call, call, group);
-            g_ptr_array_add(groups, group);
-        }
-        g_array_append_val(group->ranks, rank->rank);
-        if (call->peer >= 0)
-            g_array_append_val(group->peers, call->peer);
-        group->min_seconds = fmin(group->min_seconds, call->seconds);
-        group->max_seconds = fmax(group->max_seconds, call->seconds);
-    }
-    g_ptr_array_sort(groups, compare_open_groups);
-    return groups;
-}
-
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const int32_t *)left, *(const int32_t *)right);
-}
-
-static void sort_without_repeats(GArray *array)
-{
-    g_array_sort(array, compare_numbers);
-    int32_t *numbers = (int32_t *)array->data;
-    guint kept = 0;
-    for (guint i = 0; i < array->len; i++) {
-        if (kept == 0 || numbers[kept - 1] != numbers[i])
-            numbers[kept++] = numbers[i];
-    }
-    g_array_set_size(array, kept);
-}
-
-static json_t *list_open_calls(const struct run *run)
-{
-    g_autoptr(GPtrArray) groups = group_open_calls(run);
-    json_t *list = json_array();
-    for (guint i = 0; i < groups->len; i++) {
-        const struct open_group *group = groups->pdata[i];
-        sort_without_repeats(group->peers);
-        json_t *json = json_pack("{sosososo}", "name", json_text(group->call->name), "min_seconds",
-                                 json_figure(group->min_seconds), "max_seconds",
-                                 json_figure(group->max_seconds), "peers",
-                                 with_ranks(json_object(), group->peers));
-        json_set_place(json, group->call->place);
-        json_array_append_new(list, with_ranks(json, group->ranks));
-    }
-    return list;
 }
 
 void describe_run(const struct run *run, json_t *json)

@@ -5,7 +5,6 @@
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
 
-#define RANKS_LISTED 1024
 #define RANK_LIST_WIDTH 32
 #define ASLEEP_SHARE 0.05
 
@@ -76,28 +75,18 @@ void finding_set_share(struct finding *finding, const struct facts *facts, doubl
     finding->core_seconds = finding->share * facts->cores * facts->run->seconds;
 }
 
-static int compare_ranks(const void *left, const void *right)
-{
-    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
-    return (a > b) - (a < b);
-}
-
 void finding_set_ranks(struct finding *finding, GArray *ranks)
 {
     g_array_ref(ranks);
     g_array_unref(finding->ranks);
-    g_array_sort(ranks, compare_ranks);
+    ranks_sort(ranks);
     finding->ranks = ranks;
     finding->rank_count = ranks->len;
 }
 
 void finding_set_ranks_from_json(struct finding *finding, const json_t *list)
 {
-    g_autoptr(GArray) ranks = ranks_create();
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        int32_t rank = (int32_t)json_integer_value(json_array_get(list, i));
-        g_array_append_val(ranks, rank);
-    }
+    g_autoptr(GArray) ranks = ranks_from_json(list);
     finding_set_ranks(finding, ranks);
 }
 
@@ -149,15 +138,10 @@ json_t *finding_describe(const struct finding *finding, const char *kind)
     return json;
 }
 
-GArray *ranks_create(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(int32_t));
-}
-
 struct rank_words ranks_in_words(const GArray *ranks, double count, bool capital)
 {
     struct rank_words words;
-    g_autofree char *list = ranks_as_text((const int32_t *)(void *)ranks->data, ranks->len, ',');
+    g_autofree char *list = ranks_in_ranges(ranks, ',');
     bool whole = count <= ranks->len && strlen(list) <= RANK_LIST_WIDTH;
     char *cut = g_strrstr_len(list, RANK_LIST_WIDTH, ",");
     if (!whole && cut != NULL)
@@ -169,12 +153,4 @@ struct rank_words ranks_in_words(const GArray *ranks, double count, bool capital
         g_snprintf(words.text, sizeof words.text, "%s ranks (%s,...)", format_count(count).text,
                    list);
     return words;
-}
-
-json_t *ranks_as_json(const GArray *ranks)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < MIN(ranks->len, RANKS_LISTED); i++)
-        json_array_append_new(list, json_integer(g_array_index(ranks, int32_t, i)));
-    return list;
 }

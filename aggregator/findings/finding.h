@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "aggregator/model.h"
+#include "aggregator/rank_set.h"
 
 /* What the rules know of a run. */
 struct facts {
@@ -74,15 +75,10 @@ void finding_say_if_cut_short(struct finding *finding, const struct rank *rank);
 
 json_t *finding_describe(const struct finding *finding, const char *kind);
 
-GArray *ranks_create(void);
-
 /* "rank 3", "ranks 0-3,7", or "300 ranks (0-3,7,...)". `count` may exceed ranks->len. */
 struct rank_words {
     char text[96];
 };
 struct rank_words ranks_in_words(const GArray *ranks, double count, bool capital);
-
-/* The first 1,024 as a JSON array. */
-json_t *ranks_as_json(const GArray *ranks);
 
 #endif

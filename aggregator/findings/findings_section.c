@@ -134,17 +134,16 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
     verdict_heed_findings(json, notes->follows_singleton);
 }
 
-static void print_finding(const json_t *finding, size_t number, bool in_full, GString *out)
+static void print_finding(const json_t *finding, size_t number, struct cost_unit unit, bool in_full,
+                          GString *out)
 {
     double core_hours = json_get_number(finding, "core_hours");
-    bool tiny = core_hours < 0.01;
     g_autofree char *lead = g_strdup_printf("  %zu. ", number);
     if (isnan(core_hours))
         text_paragraph(out, lead, "%s", json_get_text(finding, "title"));
     else
         text_paragraph(out, lead, "%s (at stake: %s core-%s, %s)", json_get_text(finding, "title"),
-                       format_amount(core_hours * (tiny ? 3600 : 1)).text,
-                       tiny ? "seconds" : "hours",
+                       format_amount(core_hours * unit.per_hour).text, unit.name,
                        format_share(json_get_number(finding, "share")).text);
     if (!in_full)
         return;
@@ -158,7 +157,9 @@ static void print(const struct text_view *view, GString *out)
     if (json_array_size(findings) > 0)
         g_string_append(out, "\nFindings\n");
     for (size_t i = 0; i < json_array_size(findings); i++)
-        print_finding(json_array_get(findings, i), i + 1, view->all || i < FINDINGS_IN_FULL, out);
+        print_finding(json_array_get(findings, i), i + 1,
+                      cost_unit_for(json_get_number(view->run, "core_hours")),
+                      view->all || i < FINDINGS_IN_FULL, out);
 }
 
 const struct section findings_section = {

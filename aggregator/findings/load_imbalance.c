@@ -83,7 +83,7 @@ static void advise_sampling(struct finding *finding, const struct group *slow,
     g_array_append_vals(chosen, slow->ranks->data, MIN(slow->ranks->len, RANKS_TO_SAMPLE));
     g_array_append_vals(chosen, others->ranks->data, MIN(others->ranks->len, RANKS_TO_SAMPLE));
     finding_set_ranks(finding, chosen);
-    g_autofree char *list = ranks_as_text((const int32_t *)(void *)chosen->data, chosen->len, '+');
+    g_autofree char *list = ranks_in_ranges(chosen, '+');
     finding_advise(finding,
                    "Run again with --mpiprof=ranks=%s to see in which function these ranks differ.",
                    list);

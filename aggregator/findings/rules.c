@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* A shorter run is all start-up, and has too few looks. */
-#define SHORTEST_RUN_SECONDS 0.5
-
 #define WAITING "late_sender late_receiver collective_wait "
 #define IMBALANCE "load_imbalance slow_node serial_phase "
 
@@ -79,7 +76,7 @@ static int compare_costs(const void *left, const void *right)
 {
     const struct found *a = left, *b = right;
     double cost_a = fmax(a->finding->core_seconds, -1), cost_b = fmax(b->finding->core_seconds, -1);
-    return cost_a != cost_b ? (cost_a < cost_b) - (cost_a > cost_b) : (int)(a->rule - b->rule);
+    return cost_a != cost_b ? COMPARE(cost_b, cost_a) : (int)(a->rule - b->rule);
 }
 
 json_t *findings_of(const struct facts *facts)

@@ -8,6 +8,9 @@
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
 
+/* A shorter run is all start-up, and has too few looks. */
+#define SHORTEST_RUN_SECONDS 0.5
+
 typedef struct finding *finding_rule(const struct facts *facts);
 
 finding_rule find_hang, find_singleton_worlds, find_load_imbalance, find_slow_node,

@@ -47,7 +47,7 @@ static GHashTable *add_up(const GPtrArray *ranks)
 static int slowest_first(const void *left, const void *right)
 {
     const struct node_load *a = left, *b = right;
-    return a->seconds != b->seconds ? (a->seconds < b->seconds) - (a->seconds > b->seconds)
+    return a->seconds != b->seconds ? COMPARE(b->seconds, a->seconds)
                                     : strcmp(a->node->host, b->node->host);
 }
 

@@ -1,5 +1,6 @@
 #include "aggregator/findings/verdict.h"
 
+#include "aggregator/findings/rules.h"
 #include "aggregator/json.h"
 
 /* As an efficiency under 60% is. */
@@ -8,6 +9,11 @@
 static void set_verdict(json_t *run, const char *grade, const char *text)
 {
     json_object_set_new(run, "verdict", json_pack("{ssss}", "grade", grade, "text", text));
+}
+
+static bool is_graded(const json_t *run, const char *grade)
+{
+    return g_strcmp0(json_get_text(json_object_get(run, "verdict"), "grade"), grade) == 0;
 }
 
 static bool is_kind(const json_t *finding, const char *kind)
@@ -40,11 +46,16 @@ void verdict_heed_findings(json_t *run, bool follows_singleton)
     } else if (is_kind(first, "hang")) {
         text = g_strdup_printf("%s.", json_get_text(first, "title"));
         set_verdict(run, "poor", text);
-    } else if (waste != NULL && g_strcmp0(json_get_text(verdict, "grade"), "good") == 0) {
+    } else if (waste != NULL && is_graded(run, "good")) {
         text = g_strdup_printf("%s But %s", json_get_text(verdict, "text"),
                                is_kind(waste, "idle_cores")
                                    ? "allocated cores stayed idle."
                                    : "they had to take turns on their cores.");
         set_verdict(run, json_get_number(waste, "share") > POOR_SHARE ? "poor" : "fair", text);
+    } else if (json_get_number(run, "seconds") < SHORTEST_RUN_SECONDS &&
+               (is_graded(run, "fair") || is_graded(run, "poor"))) {
+        text = g_strdup_printf("%s The run is too short to look for a cause.",
+                               json_get_text(verdict, "text"));
+        set_verdict(run, json_get_text(verdict, "grade"), text);
     }
 }

@@ -89,7 +89,8 @@ struct call_graph *call_graph_create(struct symbols *symbols)
     graph->entry_slots = FIRST_ENTRY_SLOTS;
     graph->entries = g_new0(struct entry_slot, graph->entry_slots);
     graph->known = g_hash_table_new_full(hash_known, same_known, g_free, NULL);
-    graph->binaries = g_hash_table_new_full(NULL, NULL, NULL, free_binary);
+    graph->binaries = g_ptr_array_new_with_free_func(free_binary);
+    graph->binary_of_module = g_hash_table_new(NULL, NULL);
     graph->names = g_string_chunk_new(4096);
     return graph;
 }
@@ -104,7 +105,8 @@ void call_graph_destroy(struct call_graph *graph)
     g_ptr_array_unref(graph->paths);
     g_array_unref(graph->links);
     g_hash_table_unref(graph->known);
-    g_hash_table_unref(graph->binaries);
+    g_hash_table_unref(graph->binary_of_module);
+    g_ptr_array_unref(graph->binaries);
     g_string_chunk_free(graph->names);
     g_array_unref(graph->leaves);
     g_free(graph->entries);
@@ -188,7 +190,7 @@ static struct path *path_to_function(struct call_graph *graph, const struct path
     return known->value = keep_path(graph, &made);
 }
 
-static struct entry entry_at_line(struct call_graph *graph, const struct path *parent,
+static struct entry entry_at_line(struct call_graph *graph, const struct path *parent, guint binary,
                                   const char *file, unsigned number, uint64_t offset)
 {
     struct source_line line = {graph->lines->len, parent->function, file, number, 0};
@@ -199,9 +201,9 @@ static struct entry entry_at_line(struct call_graph *graph, const struct path *p
         known->value = keep(graph->lines, &line, sizeof line);
 
     const struct source_line *kept = known->value;
-    known = look_up(graph, (struct known){KIND_LEAF, parent, .second = kept});
+    known = look_up(graph, (struct known){KIND_LEAF, parent, kept, .third = binary});
     if (known->value == NULL) {
-        const struct leaf leaf = {parent->index, parent->function->index, kept->index};
+        const struct leaf leaf = {parent->index, parent->function->index, kept->index, binary};
         known->value = GUINT_TO_POINTER(g_array_append_val(graph->leaves, leaf)->len);
     }
     return (struct entry){parent->index, GPOINTER_TO_UINT(known->value) - 1, parent->in_static_mpi,
@@ -222,7 +224,7 @@ const struct path *call_graph_truncated(struct call_graph *graph, const struct p
 static struct binary *binary_of(struct call_graph *graph, const struct bundle_module *stored,
                                 double sampled_at)
 {
-    struct binary *binary = g_hash_table_lookup(graph->binaries, stored);
+    struct binary *binary = g_hash_table_lookup(graph->binary_of_module, stored);
     if (binary != NULL)
         return binary;
     binary = g_new0(struct binary, 1);
@@ -232,7 +234,9 @@ static struct binary *binary_of(struct call_graph *graph, const struct bundle_mo
     binary->rebuilt = module_state(binary->module) == MODULE_REBUILT ||
                       (stored->build_id[0] == '\0' && stat(stored->path, &status) == 0 &&
                        (double)status.st_mtim.tv_sec + status.st_mtim.tv_nsec * 1e-9 > sampled_at);
-    g_hash_table_insert(graph->binaries, (gpointer)stored, binary);
+    binary->index = graph->binaries->len;
+    g_ptr_array_add(graph->binaries, binary);
+    g_hash_table_insert(graph->binary_of_module, (gpointer)stored, binary);
     return binary;
 }
 
@@ -255,20 +259,21 @@ static struct entry enter(struct call_graph *graph, const struct path *path,
 {
     if (where.module == NULL) {
         path = path_to_function(graph, path, function_named(graph, "[code in no file]", NULL));
-        return entry_at_line(graph, path, NULL, 0, 0);
+        return entry_at_line(graph, path, NO_INDEX, NULL, 0, 0);
     }
     struct binary *binary = binary_of(graph, where.module, sampled_at);
     const struct place *place = module_place(binary->module, where.offset);
     if (binary->rebuilt || !place->named) {
         path = path_to_function(graph, path, nameless_function(graph, binary, where.offset));
-        return entry_at_line(graph, path, NULL, 0, where.offset);
+        return entry_at_line(graph, path, binary->index, NULL, 0, where.offset);
     }
     for (size_t i = place->depth; i-- > 0;) {
         bool inlined = i + 1 < place->depth;
         path =
             path_to_function(graph, path, function_of(graph, &place->frames[i], binary, inlined));
     }
-    return entry_at_line(graph, path, place->frames[0].file, place->frames[0].line, where.offset);
+    return entry_at_line(graph, path, binary->index, place->frames[0].file, place->frames[0].line,
+                         where.offset);
 }
 
 /* The slot that has this key, or the free one where it belongs. */

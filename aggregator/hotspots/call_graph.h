@@ -8,6 +8,7 @@
 #include "aggregator/symbols.h"
 
 struct binary {
+    guint index;
     struct module *module;
     bool rebuilt, missing; /* either way its code is one function, named after the file */
     GArray *starts;        /* private */
@@ -60,6 +61,7 @@ struct path_links {
 /* A line on a path: where a sample ends. */
 struct leaf {
     guint path, function, line;
+    guint binary; /* that holds the code, or NO_INDEX */
 };
 
 /* Where some code leads from a caller. */
@@ -70,13 +72,13 @@ struct entry {
 };
 
 struct call_graph {
-    GPtrArray *functions, *lines, *calls, *paths; /* by index */
-    GArray *links;                                /* struct path_links, by the path's index */
-    GArray *leaves;                               /* struct leaf */
+    GPtrArray *functions, *lines, *calls, *paths, *binaries; /* by index */
+    GArray *links;                    /* struct path_links, by the path's index */
+    GArray *leaves;                   /* struct leaf */
     const struct function *truncated; /* stands for the unknown outer frames of a stack */
 
     struct symbols *symbols; /* the rest is private */
-    GHashTable *known, *binaries;
+    GHashTable *known, *binary_of_module;
     struct entry_slot *entries;
     size_t entry_count, entry_slots;
     GStringChunk *names;

@@ -4,6 +4,8 @@
 #include "aggregator/json.h"
 #include "sampler/collector/hotspots/sample_ring.h"
 
+#define MAX_BINARIES 20
+
 static void set_figure(json_t *object, const char *key, double value)
 {
     json_object_set_new_nocheck(object, key, json_figure(value));
@@ -134,6 +136,21 @@ static json_t *lines_json(const struct profile *profile, const struct profile_li
     return list;
 }
 
+static json_t *binaries_json(const struct profile *profile)
+{
+    const struct sums *seconds = &profile->tally->binaries;
+    g_autoptr(GArray) largest = sums_largest(seconds, MAX_BINARIES);
+    json_t *list = json_array();
+    for (guint i = 0; i < largest->len; i++) {
+        const struct binary *binary =
+            profile->graph->binaries->pdata[g_array_index(largest, guint, i)];
+        json_t *json = json_pack("{s:o}", "path", json_text(module_path(binary->module)));
+        set_figure(json, "self_share", share_of(profile, seconds->values[binary->index]));
+        json_array_append_new(list, json);
+    }
+    return list;
+}
+
 struct tree_writer {
     const struct profile *profile;
     GHashTable *children; /* path, or NULL for the top -> GPtrArray of those that are kept */
@@ -194,7 +211,9 @@ json_t *profile_json(const struct profile *profile, const GArray *members,
     json_t *json = figures_json(profile, members);
     json_object_set_new(json, "hotspots", functions_json(profile, limits));
     json_object_set_new(json, "lines", lines_json(profile, limits));
-    if (limits->tree_nodes > 0)
+    if (limits->tree_nodes > 0) {
+        json_object_set_new(json, "binaries", binaries_json(profile));
         json_object_set_new(json, "tree", tree_json(profile, limits->tree_nodes));
+    }
     return json;
 }

@@ -71,8 +71,7 @@ static void remark_on_binaries(const struct profile *profile, json_t *json)
             continue;
         const char *path = module_path(binary->module);
         g_autofree char *what = g_strconcat("Functions and lines of ", path, NULL);
-        bool is_users = path[0] == '/' && !g_str_has_prefix(path, "/usr/lib") &&
-                        !g_str_has_prefix(path, "/lib");
+        bool is_users = path[0] == '/' && !path_is_of_system(path);
         if (binary->rebuilt)
             run_not_measured(json, what, "it was rebuilt since the run");
         else if (binary->missing && path[0] == '/')

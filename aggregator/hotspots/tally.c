@@ -63,6 +63,7 @@ void cpu_tally_reset(struct cpu_tally *tally, const struct call_graph *graph,
     sums_reset(&tally->total);
     sums_reset(&tally->lines);
     sums_reset(&tally->calls);
+    sums_reset(&tally->binaries);
     tally->seconds = tally->truncated_seconds = 0;
     tally->graph = graph;
     tally->detail = detail;
@@ -89,6 +90,8 @@ static inline void add_to_leaf(struct cpu_tally *tally, guint index, double seco
         sums_add(&tally->lines, leaf.line, seconds);
     if (tally->detail >= TALLY_TREE)
         sums_add(&tally->path_self, leaf.path, seconds);
+    if (tally->detail >= TALLY_TREE && leaf.binary != NO_INDEX)
+        sums_add(&tally->binaries, leaf.binary, seconds);
 }
 
 void cpu_tally_add(struct cpu_tally *tally, const struct hit *hits, size_t count, double times)
@@ -145,5 +148,6 @@ void cpu_tally_free(struct cpu_tally *tally)
     sums_free(&tally->total);
     sums_free(&tally->lines);
     sums_free(&tally->calls);
+    sums_free(&tally->binaries);
     g_free(tally->pending);
 }

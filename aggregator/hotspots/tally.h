@@ -51,14 +51,14 @@ struct hit {
 enum tally_detail {
     TALLY_FUNCTIONS,
     TALLY_LINES_AND_CALLS, /* those too */
-    TALLY_TREE,            /* and path_self */
+    TALLY_TREE,            /* and path_self and binaries */
 };
 
 /* Start from zeros. */
 struct cpu_tally {
     struct sums paths, path_self; /* with all below them, and without */
     struct sums self, total;      /* by function */
-    struct sums lines, calls;
+    struct sums lines, calls, binaries;
     double seconds, truncated_seconds;
 
     const struct call_graph *graph; /* the rest is private */

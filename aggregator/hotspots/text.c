@@ -5,6 +5,8 @@
 #include "aggregator/render/text_table.h"
 
 #define SUMMARY_FUNCTIONS 3
+#define SUMMARY_BINARIES 3
+#define NOTABLE_BINARY_SHARE 0.05
 #define ALL_FUNCTIONS 40
 #define ALL_LINES 20
 #define ALL_CALL_GRAPH_ENTRIES 15
@@ -72,6 +74,26 @@ static void print_functions(const json_t *functions, size_t limit, bool spread, 
     text_table_finish(table, out);
 }
 
+/* In stripped libraries, functions have no names, and this is all that tells where the time went.
+ */
+static void print_binaries(const json_t *binaries, bool all, GString *out)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    size_t count = 0;
+    for (; count < json_array_size(binaries); count++) {
+        const json_t *row = json_array_get(binaries, count);
+        const char *path = json_get_text(row, "path");
+        if (path == NULL || (!all && (count == SUMMARY_BINARIES ||
+                                      json_get_number(row, "self_share") < NOTABLE_BINARY_SHARE)))
+            break;
+        g_autofree char *name = g_path_get_basename(path);
+        g_string_append_printf(line, "%s%s ~%s", count > 0 ? ", " : "", name,
+                               share_text(row, "self_share").text);
+    }
+    if (count > 1)
+        text_paragraph(out, "  Self, by binary: ", "%s", line->str);
+}
+
 static void print_lines(const json_t *lines, GString *out)
 {
     text_line(out, "%s", "");
@@ -97,13 +119,6 @@ static void add_neighbours(struct text_table *table, const json_t *list, const c
     }
 }
 
-static gint by_total_share(gconstpointer left, gconstpointer right)
-{
-    double a = json_get_number(*(json_t *const *)left, "total_share");
-    double b = json_get_number(*(json_t *const *)right, "total_share");
-    return (a < b) - (a > b);
-}
-
 /* A frame that only passes control on, as the C library's start-up does, tells nothing. */
 static bool is_telling(const json_t *row)
 {
@@ -114,16 +129,15 @@ static bool is_telling(const json_t *row)
 
 static void print_call_graph(const json_t *functions, GString *out)
 {
-    g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(functions); i++)
-        if (is_telling(json_array_get(functions, i)))
-            g_ptr_array_add(rows, json_array_get(functions, i));
-    g_ptr_array_sort(rows, by_total_share);
+    g_autoptr(GPtrArray) rows = json_rows_by(functions, "total_share");
     text_line(out, "%s", "");
     text_line(out, "Callers and callees, by time");
     struct text_table *table = text_table_create(">Total|>Self|Function");
-    for (guint i = 0; i < MIN(ALL_CALL_GRAPH_ENTRIES, rows->len); i++) {
+    for (guint i = 0, listed = 0; i < rows->len && listed < ALL_CALL_GRAPH_ENTRIES; i++) {
         const json_t *row = rows->pdata[i];
+        if (!is_telling(row))
+            continue;
+        listed++;
         text_table_add(table, share_text(row, "total_share").text,
                        share_text(row, "self_share").text, json_get_text(row, "function"));
         add_neighbours(table, json_object_get(row, "callers"), "    called by ");
@@ -155,8 +169,9 @@ void hotspots_print(const struct text_view *view, GString *out)
     text_line(out, "%s", "");
     text_line(out, "Hotspots: shares of the CPU time outside MPI, from %s samples of %s rank%s",
               format_count(json_get_number(profile, "samples")).text, format_count(ranks).text,
-              ranks == 1 ? "" : "s");
+              plural_s(ranks));
     print_functions(functions, view->all ? ALL_FUNCTIONS : SUMMARY_FUNCTIONS, ranks > 1, out);
+    print_binaries(json_object_get(profile, "binaries"), view->all, out);
     if (!view->all)
         return;
     print_sampling(profile, out);

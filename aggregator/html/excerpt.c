@@ -72,23 +72,6 @@ static json_t *shortened(json_t *value, struct detail detail)
     return copy;
 }
 
-static int compare_cost(const void *a, const void *b)
-{
-    double first = fmax(json_get_number(*(json_t *const *)a, "core_hours"), 0);
-    double second = fmax(json_get_number(*(json_t *const *)b, "core_hours"), 0);
-    return (first < second) - (first > second);
-}
-
-GPtrArray *runs_by_cost(json_t *report)
-{
-    GPtrArray *runs = g_ptr_array_new();
-    size_t i;
-    json_t *run;
-    json_array_foreach(json_object_get(report, "runs"), i, run) g_ptr_array_add(runs, run);
-    g_ptr_array_sort(runs, compare_cost);
-    return runs;
-}
-
 static json_t *outline_of(json_t *run)
 {
     static const char *const keys[] = {"number",  "step",      "ranks",          "complete",
@@ -115,7 +98,7 @@ static bool append_run(GString *runs, json_t *run, struct detail detail)
 
 char *report_excerpt(json_t *report)
 {
-    g_autoptr(GPtrArray) runs = runs_by_cost(report);
+    g_autoptr(GPtrArray) runs = json_rows_by(json_object_get(report, "runs"), "core_hours");
     g_autoptr(GString) detailed = g_string_new(NULL);
     for (size_t next = 0, level = 0; next < runs->len && level < G_N_ELEMENTS(details);) {
         if (run_is_abridged(runs->pdata[next]) ||

@@ -5,9 +5,6 @@
 #include <glib.h>
 #include <jansson.h>
 
-/* The report's runs, which stay the report's, the one with the most core-hours first. */
-GPtrArray *runs_by_cost(json_t *report);
-
 /* {runs, outlines}, as html_data() gives it: the costliest runs in detail, and a line for each.
  * Long texts end in an ellipsis, and a list that was cut has KEY_omitted beside it. */
 char *report_excerpt(json_t *report);

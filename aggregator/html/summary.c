@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "aggregator/html/excerpt.h"
+#include "aggregator/findings/rules.h"
 #include "aggregator/html/page.h"
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
@@ -32,11 +32,6 @@ static struct bounded_text bounded(const char *text)
 static struct bounded_text text_of(const json_t *object, const char *key)
 {
     return bounded(json_get_text(object, key));
-}
-
-static const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
 }
 
 char *job_title(json_t *report)
@@ -119,10 +114,11 @@ static void append_figures(GString *page, json_t *run)
     g_autofree char *lost_label = g_strdup_printf("Core-%s lost", unit.name);
     struct estimate lost = {cost * (1 - parallel.value), cost * (1 - parallel.high),
                             cost * (1 - parallel.low)};
-    g_autofree char *size = g_strdup_printf("%s rank%s on %s node%s", format_count(ranks).text,
-                                            plural(ranks), format_count(nodes).text, plural(nodes));
+    g_autofree char *size =
+        g_strdup_printf("%s rank%s on %s node%s", format_count(ranks).text, plural_s(ranks),
+                        format_count(nodes).text, plural_s(nodes));
     g_autofree char *on_cores =
-        g_strdup_printf("on %s core%s", format_count(cores).text, plural(cores));
+        g_strdup_printf("on %s core%s", format_count(cores).text, plural_s(cores));
 
     g_string_append(page, "<table class=\"figures\" width=\"100%\" role=\"presentation\"><tr>\n");
     append_estimate(page, "Parallel efficiency", parallel, format_share, "of the time computing");
@@ -182,7 +178,7 @@ static void append_verdict(GString *page, json_t *report)
         html_append(page,
                     "<p class=\"warning\"><b>%s rank%s left no data.</b> All figures are of the "
                     "others.</p>\n",
-                    format_count(missing).text, plural(missing));
+                    format_count(missing).text, plural_s(missing));
     append_warning(page, "These nodes sent no data, and are left out:",
                    json_object_get(job, "missing_nodes"), ", ");
     append_warning(page, "Some data could not be read:", json_object_get(job, "problems"), "; ");
@@ -207,7 +203,7 @@ static GArray *list_findings(json_t *report)
 {
     GArray *list = g_array_new(FALSE, FALSE, sizeof(struct listed_finding));
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GPtrArray) runs = runs_by_cost(report);
+    g_autoptr(GPtrArray) runs = json_rows_by(json_object_get(report, "runs"), "core_hours");
     for (guint r = 0; r < runs->len; r++) {
         struct listed_finding entry = {.run = runs->pdata[r], .weight = INFINITY};
         size_t i;
@@ -279,6 +275,8 @@ static void append_moment(GString *page, const struct listed_finding *entry, con
 static const char *why_no_finding(json_t *run)
 {
     const char *grade = json_get_text(json_object_get(run, "verdict"), "grade");
+    if (json_get_number(run, "seconds") < SHORTEST_RUN_SECONDS)
+        return "None: the run is too short to look for most kinds.";
     if (g_strcmp0(grade, "fair") != 0 && g_strcmp0(grade, "poor") != 0)
         return "None: nothing that was measured points to a fault.";
     return "No single cause stands out. Look at the costliest MPI calls below, or run the same "

@@ -2,8 +2,14 @@
 #include <string.h>
 
 #include "aggregator/json.h"
+#include "aggregator/json_scan.h"
+#include "aggregator/output.h"
 #include "aggregator/render/format.h"
+#include "aggregator/render/rank_calls.h"
 #include "aggregator/render/selection.h"
+
+/* Keys and values: a run has the most. */
+#define MAX_PIECES 256
 
 /* A column is a path of keys, "open_call.name". One that ends in '~' is an estimate, and is
  * followed by the two ends of its interval. */
@@ -31,7 +37,7 @@ static const struct table {
      "name size remote_size made_by instances calls~ seconds~ bytes_sent~ bytes_received~"},
     {"open_calls", false,
      "name function file line rank_count rank_list min_seconds max_seconds peers.rank_list"},
-    {"hotspots", false, "function file line self_share total_share"},
+    {"hotspots", false, "function file line self_share~ total_share~"},
     {"waits", false, "kind seconds count call function file line inferred_seconds"},
     {"findings", false, "kind title text advice rank_count core_hours call function file line"},
 };
@@ -42,10 +48,11 @@ struct column {
 };
 
 struct csv {
+    const char *path;
     const struct table *table;
     GArray *columns;
-    GString *text; /* not yet written: nothing is, before a row has matched */
-    FILE *out;
+    struct output_buffer output;
+    GString *field;
 };
 
 static void add_column(struct csv *csv, const char *path, const char *key_suffix,
@@ -55,7 +62,7 @@ static void add_column(struct csv *csv, const char *path, const char *key_suffix
     struct column column = {g_strsplit(keys, ".", -1), end};
     g_array_append_val(csv->columns, column);
     g_autofree char *heading = g_strconcat(",", path, heading_suffix, NULL);
-    g_string_append(csv->text, g_strdelimit(heading, ".", '_'));
+    g_string_append(csv->output.text, g_strdelimit(heading, ".", '_'));
 }
 
 static void add_columns(struct csv *csv)
@@ -71,7 +78,7 @@ static void add_columns(struct csv *csv)
             add_column(csv, *path, "_ci95", "_high", 1);
         }
     }
-    g_string_append_c(csv->text, '\n');
+    g_string_append_c(csv->output.text, '\n');
 }
 
 static void clear_column(void *column)
@@ -79,44 +86,66 @@ static void clear_column(void *column)
     g_strfreev(((struct column *)column)->keys);
 }
 
-static void flush_text(struct csv *csv)
+static bool is_plain_number(struct json_piece value)
 {
-    fwrite(csv->text->str, 1, csv->text->len, csv->out);
-    g_string_truncate(csv->text, 0);
+    size_t digits = 0;
+    while (digits < value.length &&
+           (g_ascii_isdigit(value.text[digits]) || value.text[digits] == '.'))
+        digits++;
+    return digits == value.length;
 }
 
-static void write_row(struct csv *csv, json_int_t run, const json_t *row)
+static bool is_word(struct json_piece value, const char *word)
 {
-    append_integer(csv->text, run);
-    for (guint i = 0; i < csv->columns->len; i++) {
-        const struct column *column = &g_array_index(csv->columns, struct column, i);
-        const json_t *value = row;
-        for (char **key = column->keys; *key != NULL; key++)
-            value = json_object_get(value, *key);
-        csv_append_value(g_string_append_c(csv->text, ','),
-                         column->end < 0 ? value : json_array_get(value, (size_t)column->end));
+    return value.length == strlen(word) && memcmp(value.text, word, value.length) == 0;
+}
+
+/* Only what is rare goes through Jansson. */
+static void append_field(struct csv *csv, struct json_piece value)
+{
+    GString *out = append_string(csv->output.text, ",");
+    if (value.length == 0 || is_word(value, "null"))
+        return;
+    if (is_plain_number(value) || is_word(value, "true") || is_word(value, "false")) {
+        append_bytes(out, value.text, value.length);
+    } else if (*value.text == '"' && value.length >= 2 &&
+               memchr(value.text, '\\', value.length) == NULL) {
+        append_bytes(g_string_truncate(csv->field, 0), value.text + 1, value.length - 2);
+        csv_append_text(out, csv->field->str);
+    } else {
+        g_autoptr(json_t) parsed = json_loadb(value.text, value.length, JSON_DECODE_ANY, NULL);
+        csv_append_value(out, parsed);
     }
-    g_string_append_c(csv->text, '\n');
-    flush_text(csv);
 }
 
-/* A rank's counts end its row. They are in no column, and would be most of the parsing. */
-static json_t *parse_row(const char *text, size_t length)
+static struct json_piece find_field(const struct column *column, const struct json_piece *members,
+                                    size_t count)
 {
-    static const char counts[] = ",\"counts\":{";
-    const char *start = memmem(text, length, counts, strlen(counts)), *end = text + length;
-    if (start == NULL || memchr(start, '}', (size_t)(end - start)) != end - 2)
-        return json_loadb(text, length, 0, NULL);
-    g_autoptr(GString) shortened = g_string_new_len(text, start - text);
-    return json_loads(g_string_append_c(shortened, '}')->str, 0, NULL);
+    struct json_piece value = json_scan_member(members, count, column->keys[0]), inner[MAX_PIECES];
+    for (char **key = column->keys + 1; *key != NULL; key++)
+        value = json_scan_member(inner, json_scan(value, inner, MAX_PIECES), *key);
+    if (column->end < 0)
+        return value;
+    return json_scan(value, inner, 2) == 2 ? inner[column->end] : (struct json_piece){0};
 }
 
-static int write_long_row(void *csv, size_t run, G_GNUC_UNUSED const char *array, const char *text,
-                          size_t length)
+static void begin_table(void *csv, json_t *report)
 {
-    g_autoptr(json_t) row = parse_row(text, length);
-    write_row(csv, (json_int_t)run + 1, row);
-    return false;
+    report_warn_if_partial(report, ((struct csv *)csv)->path);
+}
+
+static void write_row(void *data, json_t *run, G_GNUC_UNUSED const char *array, const char *text,
+                      size_t length)
+{
+    struct csv *csv = data;
+    struct json_piece members[MAX_PIECES];
+    size_t count = json_scan((struct json_piece){text, length}, members, MAX_PIECES);
+    json_append_value(csv->output.text, json_object_get(run, "number"));
+    for (guint i = 0; i < csv->columns->len; i++)
+        append_field(csv,
+                     find_field(&g_array_index(csv->columns, struct column, i), members, count));
+    append_string(csv->output.text, "\n");
+    output_flush_if_full(&csv->output);
 }
 
 /* Returns a new reference, or NULL if the report does not have the table for the selection. */
@@ -134,32 +163,29 @@ static json_t *rows_of(json_t *run, const struct selection *selection, const cha
     return selection->rank >= 0 ? json_incref(json_object_get(detail, name)) : NULL;
 }
 
-static int write_table(struct csv *csv, const char *path, const struct selection *selection,
-                       struct error *error)
+static int write_table(struct csv *csv, const struct selection *selection, struct error *error)
 {
-    bool needs_rows = !csv->table->is_long && (selection->rank >= 0 || selection->node != NULL);
+    if (csv->table->is_long)
+        return selection_stream(csv->path, selection, csv->table->name,
+                                (struct row_visitor){csv, begin_table, write_row}, error);
+    bool needs_rows = selection->rank >= 0 || selection->node != NULL;
     struct report_parts parts = {.keep = needs_rows ? keep_every_row : NULL,
                                  .key = csv->table->name};
-    g_autoptr(json_t) report = selection_load(path, selection, parts, error);
+    g_autoptr(json_t) report = selection_load(csv->path, selection, parts, error);
     if (report == NULL)
         return -1;
-    if (csv->table->is_long) {
-        parts =
-            (struct report_parts){.keep = write_long_row, .data = csv, .array = csv->table->name};
-        if (report_check(path, error) < 0)
-            return -1;
-        g_autoptr(json_t) streamed = selection_load(path, selection, parts, error);
-        return streamed != NULL ? 0 : -1;
-    }
+    begin_table(csv, report);
+    g_autoptr(GString) text = g_string_new(NULL);
     json_t *runs = json_object_get(report, "runs");
     bool found = !selects_ranks(selection);
     for (size_t i = 0; i < json_array_size(runs); i++) {
         json_t *run = json_array_get(runs, i);
         g_autoptr(json_t) rows = rows_of(run, selection, csv->table->name);
         found |= rows != NULL;
-        for (size_t row = 0; row < json_array_size(rows); row++)
-            write_row(csv, json_integer_value(json_object_get(run, "number")),
-                      json_array_get(rows, row));
+        for (size_t row = 0; row < json_array_size(rows); row++) {
+            json_append_value(g_string_truncate(text, 0), json_array_get(rows, row));
+            write_row(csv, run, NULL, text->str, text->len);
+        }
     }
     return found ? 0
                  : error_set(error, "the report has no %s of just those ranks", csv->table->name);
@@ -176,19 +202,17 @@ static int refuse_table(const char *name, struct error *error)
 int render_csv(const char *path, const struct selection *selection, const char *table, FILE *out,
                struct error *error)
 {
-    g_autoptr(GString) text = g_string_new("run");
+    g_autoptr(GString) field = g_string_new(NULL);
     g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(struct column));
     g_array_set_clear_func(columns, clear_column);
-    struct csv csv = {.columns = columns, .text = text, .out = out};
+    struct csv csv = {.path = path, .columns = columns, .field = field};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         if (g_str_equal(tables[i].name, table))
             csv.table = &tables[i];
     }
     if (csv.table == NULL)
         return refuse_table(table, error);
+    csv.output = (struct output_buffer){out, g_string_new("run"), false};
     add_columns(&csv);
-    if (write_table(&csv, path, selection, error) < 0)
-        return -1;
-    flush_text(&csv);
-    return 0;
+    return output_close(&csv.output, write_table(&csv, selection, error), error);
 }

@@ -121,6 +121,15 @@ char *format_place(const json_t *place)
     return g_strdup_printf("%s (%s:%.0f)", function, name, line);
 }
 
+char *format_short_place(const json_t *place, long longest)
+{
+    g_autofree char *whole = format_place(place);
+    glong excess = g_utf8_strlen(whole, -1) - longest;
+    if (excess <= 0)
+        return g_steal_pointer(&whole);
+    return g_strconcat("...", g_utf8_offset_to_pointer(whole, excess + 3), NULL);
+}
+
 static bool is_shown_as_it_is(gunichar character)
 {
     GUnicodeType type = g_unichar_type(character);
@@ -131,10 +140,12 @@ static bool is_shown_as_it_is(gunichar character)
 void text_append(GString *out, const char *bytes)
 {
     while (bytes != NULL && *bytes != '\0') {
-        if (g_ascii_isprint(*bytes)) {
-            g_string_append_c(out, *bytes++);
-            continue;
-        }
+        const char *end = bytes;
+        while (*end >= ' ' && *end <= '~')
+            end++;
+        append_bytes(out, bytes, (size_t)(end - bytes));
+        if (*(bytes = end) == '\0')
+            return;
         gunichar character = g_utf8_get_char_validated(bytes, -1);
         bool valid = g_unichar_validate(character);
         g_string_append_unichar(out, valid && is_shown_as_it_is(character) ? character : '?');
@@ -179,19 +190,18 @@ void text_paragraph(GString *out, const char *lead, const char *format, ...)
 
 void csv_append_text(GString *out, const char *bytes)
 {
-    g_autoptr(GString) field = g_string_new(NULL);
+    gsize start = out->len;
     /* CSV is read on terminals too. */
-    text_append(field, bytes);
-    char first = field->str[strspn(field->str, " ")];
+    text_append(out, bytes);
+    char first = out->str[start + strspn(out->str + start, " ")];
     if (first != '\0' && strchr("=+-@", first) != NULL)
-        g_string_prepend_c(field, '\'');
+        g_string_insert_c(out, (gssize)start, '\'');
     /* Some spreadsheets split at semicolons. */
-    if (strpbrk(field->str, ",;\"") == NULL) {
-        g_string_append(out, field->str);
+    if (strpbrk(out->str + start, ",;\"") == NULL)
         return;
-    }
-    g_string_append_c(out, '"');
-    for (const char *next = field->str; *next != '\0'; next++) {
+    g_autofree char *field = g_strdup(out->str + start);
+    g_string_append_c(g_string_truncate(out, start), '"');
+    for (const char *next = field; *next != '\0'; next++) {
         if (*next == '"')
             g_string_append_c(out, '"');
         g_string_append_c(out, *next);

@@ -22,6 +22,11 @@ struct figure_text format_amount(double amount);   /* three digits: "0.0123", "4
 /* "63% (61% to 65%)", or "63%" if the interval is too narrow to show. "not measured" for NAN. */
 struct figure_text format_estimate(struct estimate estimate, struct figure_text (*format)(double));
 
+static inline const char *plural_s(double count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* The unit for the costs of a run that used so many core-hours: a short test would otherwise cost
  * 0.000417 of them. */
 struct cost_unit {
@@ -33,6 +38,10 @@ struct cost_unit cost_unit_for(double core_hours);
 /* "solve (grid.c:42)", "solve (libgrid.so+0x1a2b)" or the function alone, from an object with the
  * keys of a place. It is still users' text. Free it with g_free(). */
 char *format_place(const json_t *place);
+
+/* The same in at most `longest` characters. C++ names can fill a screen, and the end, with its file
+ * and line, tells most. */
+char *format_short_place(const json_t *place, long longest);
 
 /* Appends any bytes so that a terminal shows them and obeys nothing in them: control and
  * direction characters, newlines too, and invalid UTF-8 become '?'. NULL appends nothing. */

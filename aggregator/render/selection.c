@@ -1,23 +1,38 @@
 #include "aggregator/render/selection.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "aggregator/json.h"
-#include "aggregator/process.h"
 
 struct filter {
     const struct selection *selection;
-    report_row_filter keep;
-    void *data;
-    const char *array;
+    struct report_parts parts; /* as the caller asked for them */
+    struct row_visitor visitor;
     GHashTable *runs_with_ranks; /* indexes */
+    GPtrArray *kept_runs;        /* by their index in the file; NULL for the others */
     json_t *runs;                /* without their long arrays */
     GString *member; /* what the selected rows of `per_rank` in run `member_run` contain */
     size_t member_run;
     GHashTable *ranks; /* the selected ones, as run index << 32 | rank */
 };
+
+static struct filter filter_make(const struct selection *selection)
+{
+    return (struct filter){.selection = selection,
+                           .runs_with_ranks = g_hash_table_new(NULL, NULL),
+                           .kept_runs = g_ptr_array_new(),
+                           .member = g_string_new(NULL),
+                           .ranks = g_hash_table_new(NULL, NULL)};
+}
+
+static void filter_clear(struct filter *filter)
+{
+    g_hash_table_unref(filter->runs_with_ranks);
+    g_ptr_array_unref(filter->kept_runs);
+    g_string_free(filter->member, TRUE);
+    g_hash_table_unref(filter->ranks);
+}
 
 bool selects_ranks(const struct selection *selection)
 {
@@ -104,8 +119,18 @@ static int keep_row(void *data, size_t run, const char *array, const char *text,
         return false;
     if (g_str_equal(array, "per_rank"))
         g_hash_table_add(filter->runs_with_ranks, GSIZE_TO_POINTER(run));
-    return filter->keep != NULL && (filter->array == NULL || g_str_equal(array, filter->array)) &&
-           filter->keep(filter->data, run, array, text, length);
+    const struct report_parts *parts = &filter->parts;
+    return parts->keep != NULL && (parts->array == NULL || g_str_equal(array, parts->array)) &&
+           parts->keep(parts->data, run, array, text, length);
+}
+
+static int visit_row(void *data, size_t index, const char *array, const char *text, size_t length)
+{
+    const struct filter *filter = data;
+    json_t *run = index < filter->kept_runs->len ? filter->kept_runs->pdata[index] : NULL;
+    if (run != NULL && is_selected(filter, index, array, text, length))
+        filter->visitor.row(filter->visitor.data, run, array, text, length);
+    return false;
 }
 
 static int explain_no_match(const struct selection *selection, size_t runs, struct error *error)
@@ -135,28 +160,32 @@ static int find_selected_ranks(const char *path, struct filter *filter, struct e
     return searched != NULL ? 0 : -1;
 }
 
-json_t *selection_load(const char *path, const struct selection *selection,
-                       struct report_parts parts, struct error *error)
+static void remove_other_runs(struct filter *filter, json_t *runs)
 {
-    g_autoptr(GString) member = g_string_new(NULL);
-    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) runs_with_ranks = g_hash_table_new(NULL, NULL);
-    struct filter filter = {.selection = selection,
-                            .keep = parts.keep,
-                            .data = parts.data,
-                            .array = parts.array,
-                            .runs_with_ranks = runs_with_ranks,
-                            .member = member,
-                            .ranks = ranks};
-    if (find_selected_ranks(path, &filter, error) < 0)
+    g_ptr_array_set_size(filter->kept_runs, (int)json_array_size(runs));
+    for (size_t i = json_array_size(runs); i-- > 0;) {
+        if (selects_run(filter->selection, i) &&
+            (!selects_ranks(filter->selection) ||
+             g_hash_table_contains(filter->runs_with_ranks, GSIZE_TO_POINTER(i))))
+            filter->kept_runs->pdata[i] = json_array_get(runs, i);
+        else
+            json_array_remove(runs, i);
+    }
+}
+
+static json_t *load(const char *path, struct filter *filter, struct report_parts parts,
+                    struct error *error)
+{
+    const struct selection *selection = filter->selection;
+    if (find_selected_ranks(path, filter, error) < 0)
         return NULL;
+    filter->parts = parts;
     /* Only `per_rank` tells which runs have the selected ranks. */
-    if (selects_ranks(selection) && (parts.keep == NULL || parts.array != NULL))
-        parts.array =
-            parts.keep == NULL || g_str_equal(parts.array, "per_rank") ? "per_rank" : NULL;
+    if (selects_ranks(selection))
+        parts.array = parts.keep == NULL ? "per_rank" : NULL;
     if (selects_ranks(selection) || parts.keep != NULL) {
         parts.keep = keep_row;
-        parts.data = &filter;
+        parts.data = filter;
     }
     if (selection->run != 0)
         parts.whole_run = selection->run;
@@ -164,66 +193,35 @@ json_t *selection_load(const char *path, const struct selection *selection,
     if (report == NULL)
         return NULL;
     json_t *runs = json_object_get(report, "runs");
-    size_t run_count = json_array_size(runs);
-    for (size_t i = run_count; i-- > 0;) {
-        if (!selects_run(selection, i) ||
-            (selects_ranks(selection) &&
-             !g_hash_table_contains(runs_with_ranks, GSIZE_TO_POINTER(i))))
-            json_array_remove(runs, i);
-    }
+    remove_other_runs(filter, runs);
     if (json_array_size(runs) > 0 || (selection->run == 0 && !selects_ranks(selection)))
         return g_steal_pointer(&report);
-    explain_no_match(selection, run_count, error);
+    explain_no_match(selection, filter->kept_runs->len, error);
     return NULL;
 }
 
-static void add_to_call(json_t *calls, const char *name, const char *key, double amount)
+json_t *selection_load(const char *path, const struct selection *selection,
+                       struct report_parts parts, struct error *error)
 {
-    if (json_object_get(calls, name) == NULL)
-        json_object_set_new(calls, name, json_pack("{ss}", "name", name));
-    json_t *call = json_object_get(calls, name);
-    double sum = fmax(json_get_number(call, key), 0) + amount;
-    json_object_set_new(call, key, g_str_equal(key, "seconds") ? json_real(sum) : json_count(sum));
+    struct filter filter = filter_make(selection);
+    json_t *report = load(path, &filter, parts, error);
+    filter_clear(&filter);
+    return report;
 }
 
-static void add_timed_calls(json_t *calls, json_t *detail)
+int selection_stream(const char *path, const struct selection *selection, const char *array,
+                     struct row_visitor visitor, struct error *error)
 {
-    static const char *const keys[] = {"seconds", "bytes_sent", "bytes_received"};
-    json_t *rows = json_object_get(detail, "calls");
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        for (size_t key = 0; json_get_text(row, "name") != NULL && key < G_N_ELEMENTS(keys); key++)
-            add_to_call(calls, json_get_text(row, "name"), keys[key],
-                        json_get_number(row, keys[key]));
+    struct filter filter = filter_make(selection);
+    filter.visitor = visitor;
+    struct report_parts parts = {.whole_run = array == NULL ? REPORT_EVERY_RUN : 0};
+    g_autoptr(json_t) report = load(path, &filter, parts, error);
+    g_autoptr(json_t) streamed = NULL;
+    if (report != NULL && report_check(path, error) == 0) {
+        visitor.begin(visitor.data, report);
+        parts = (struct report_parts){.keep = visit_row, .data = &filter, .array = array};
+        streamed = report_load_parts(path, parts, error);
     }
-}
-
-static int compare_calls(const void *left, const void *right)
-{
-    const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
-    int order =
-        COMPARE(fmax(json_get_number(b, "seconds"), 0), fmax(json_get_number(a, "seconds"), 0));
-    return order != 0 ? order : COMPARE(json_get_number(b, "count"), json_get_number(a, "count"));
-}
-
-json_t *calls_of_loaded_ranks(json_t *run)
-{
-    g_autoptr(json_t) calls = json_object();
-    json_t *ranks = json_object_get(run, "per_rank"),
-           *details = json_object_get(run, "rank_details");
-    const char *name;
-    json_t *value;
-    for (size_t i = 0; i < json_array_size(ranks); i++) {
-        json_object_foreach(json_object_get(json_array_get(ranks, i), "counts"), name, value)
-            add_to_call(calls, name, "count", json_number_value(value));
-        if (json_array_size(details) == json_array_size(ranks))
-            add_timed_calls(calls, json_array_get(details, i));
-    }
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    json_object_foreach(calls, name, value) g_ptr_array_add(sorted, value);
-    g_ptr_array_sort(sorted, compare_calls);
-    json_t *rows = json_array();
-    for (guint i = 0; i < sorted->len; i++)
-        json_array_append(rows, sorted->pdata[i]);
-    return rows;
+    filter_clear(&filter);
+    return streamed != NULL ? 0 : -1;
 }

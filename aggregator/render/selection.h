@@ -12,11 +12,20 @@ bool selects_ranks(const struct selection *selection);
 json_t *selection_load(const char *path, const struct selection *selection,
                        struct report_parts parts, struct error *error);
 
+/* For outputs that are too large to hold. `begin` comes first, with what selection_load()
+ * gives without rows, and once the whole file is known to be sound. Each row's `run` is one of its
+ * runs. */
+struct row_visitor {
+    void *data;
+    void (*begin)(void *data, json_t *report);
+    void (*row)(void *data, json_t *run, const char *array, const char *text, size_t length);
+};
+
+/* `array` may be NULL for all long arrays, and then no run is abridged. */
+int selection_stream(const char *path, const struct selection *selection, const char *array,
+                     struct row_visitor visitor, struct error *error);
+
 /* The selected executable's row in a run, or NULL. */
 json_t *selected_executable(const struct selection *selection, json_t *run);
-
-/* The exact counts of a run's loaded `per_rank` rows, as rows like those of `calls`. Times and
- * bytes are there only if all of these ranks are sampled. */
-json_t *calls_of_loaded_ranks(json_t *run);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
+#include "aggregator/render/rank_calls.h"
 #include "aggregator/render/selection.h"
 #include "aggregator/render/text_blocks.h"
 #include "aggregator/render/text_table.h"
@@ -17,11 +18,6 @@ static const char *text_or(const json_t *object, const char *key, const char *ot
 {
     const char *text = json_get_text(object, key);
     return text != NULL && *text != '\0' ? text : otherwise;
-}
-
-static const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
 }
 
 /* "a, b and 3 more", from an array of strings or from the `key` of each of its objects. */
@@ -69,8 +65,8 @@ static void print_run_heading(json_t *run, bool is_numbered, GString *out)
     g_autofree char *names = join_names(json_object_get(run, "executables"), "name", false);
     double ranks = json_get_number(run, "ranks"), nodes = json_get_number(run, "nodes");
     g_string_append_printf(line, "%s: %s rank%s on %s node%s for %s", names,
-                           format_count(ranks).text, plural(ranks), format_count(nodes).text,
-                           plural(nodes), format_seconds(json_get_number(run, "seconds")).text);
+                           format_count(ranks).text, plural_s(ranks), format_count(nodes).text,
+                           plural_s(nodes), format_seconds(json_get_number(run, "seconds")).text);
     /* Libraries follow their name and version with a comma and much else. */
     g_autofree char *library = g_strdup(text_or(json_object_get(run, "mpi"), "library", ""));
     library[strcspn(library, ",")] = '\0';
@@ -167,6 +163,20 @@ static void print_sampling(json_t *run, GString *out)
                 : "");
 }
 
+static void print_binaries(json_t *run, bool of_system, const char *lead, bool all, GString *out)
+{
+    json_t *paths = json_object_get(run, "binaries_without_debug_info");
+    g_autoptr(json_t) chosen = json_array();
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *path = json_string_value(json_array_get(paths, i));
+        if (path != NULL && path_is_of_system(path) == of_system)
+            json_array_append_new(chosen, json_string(of_system ? strrchr(path, '/') + 1 : path));
+    }
+    g_autofree char *names = join_names(chosen, NULL, all);
+    if (*names != '\0')
+        text_paragraph(out, lead, "%s", names);
+}
+
 static void print_gaps(json_t *run, bool all, GString *out)
 {
     static const char *const rank_sets[][2] = {{"missing_ranks", "No data: "},
@@ -178,10 +188,8 @@ static void print_gaps(json_t *run, bool all, GString *out)
         if (*ranks != '\0')
             text_paragraph(out, rank_sets[i][1], "%s.", ranks);
     }
-    g_autofree char *binaries =
-        join_names(json_object_get(run, "binaries_without_debug_info"), NULL, all);
-    if (*binaries != '\0')
-        text_paragraph(out, "Build with -g for source lines: ", "%s", binaries);
+    print_binaries(run, false, "Build with -g for source lines: ", all, out);
+    print_binaries(run, true, "Source lines need the debug packages of: ", all, out);
     json_t *gaps = json_object_get(run, "not_measured");
     size_t count = all ? json_array_size(gaps) : MIN(json_array_size(gaps), MAX_LISTED_GAPS);
     for (size_t i = 0; i < count; i++) {
@@ -214,7 +222,7 @@ static void print_whole_run(const struct text_view *view, GString *out)
         print_executable_traffic(json_object_get(run, "executable_traffic"), view->all, out);
     }
     print_calls(json_object_get(run, "calls"), seconds, view->all, out);
-    print_sites(json_object_get(run, "sites"), seconds, view->all, out);
+    print_sites(run, seconds, view->all, out);
     print_regions(json_object_get(run, "regions"), seconds, view->all, out);
     print_stacks(json_object_get(run, "stacks"), view->all, out);
     if (view->all) {
@@ -234,7 +242,7 @@ static void print_executable(const struct text_view *view, GString *out)
                    format_count(json_get_number(executable, "sampled")).text);
     print_efficiency(executable, out);
     print_calls(json_object_get(tables, "calls"), seconds, view->all, out);
-    print_sites(json_object_get(tables, "sites"), seconds, view->all, out);
+    print_sites(tables, seconds, view->all, out);
 }
 
 /* The run holds the rows of one rank, or of one node's. */
@@ -249,7 +257,7 @@ static void print_loaded_ranks(const struct text_view *view, GString *out)
     print_ranks(ranks, view->all, out);
     g_autoptr(json_t) calls = calls_of_loaded_ranks(view->run);
     print_calls(calls, seconds, view->all, out);
-    print_sites(json_object_get(view->rank_detail, "sites"), seconds, view->all, out);
+    print_sites(view->rank_detail, seconds, view->all, out);
     print_pairs(json_object_get(view->run, "pairs"), view->all, out);
     if (view->rank != NULL && view->rank_detail == NULL)
         text_line(g_string_append_c(out, '\n'),

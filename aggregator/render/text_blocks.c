@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "aggregator/json.h"
-#include "aggregator/process.h"
 #include "aggregator/render/format.h"
 #include "aggregator/render/text_table.h"
 
@@ -98,30 +97,22 @@ void print_calls(json_t *rows, double seconds, bool all, GString *out)
     finish_block("MPI calls, summed over the ranks", table, listed, made, out);
 }
 
-/* C++ names can fill a screen. The end of a place, with its file and line, tells most. */
-static char *format_short_place(const json_t *row, bool all)
+void print_sites(json_t *owner, double seconds, bool all, GString *out)
 {
-    g_autofree char *place = format_place(row);
-    glong excess = g_utf8_strlen(place, -1) - LONGEST_PLACE;
-    if (all || excess <= 0)
-        return g_steal_pointer(&place);
-    return g_strconcat("...", g_utf8_offset_to_pointer(place, excess + 3), NULL);
-}
-
-void print_sites(json_t *rows, double seconds, bool all, GString *out)
-{
+    json_t *rows = json_object_get(owner, "sites");
+    size_t known = (size_t)json_integer_value(json_object_get(owner, "site_count"));
     struct text_table *table = text_table_create("Call|>Count|>Time|>Share|Called from");
     size_t count = 0;
     for (; count < json_array_size(rows); count++) {
         json_t *row = json_array_get(rows, count);
         if (!all && !is_in_summary(row, count, seconds))
             break;
-        g_autofree char *place = format_short_place(row, all);
+        g_autofree char *place = format_short_place(row, all ? LONG_MAX : LONGEST_PLACE);
         text_table_add(table, json_get_text(row, "call"), marked(row, "count", format_count).text,
                        marked(row, "seconds", format_seconds).text,
                        marked_part(row, "seconds", seconds, format_share).text, place);
     }
-    finish_block("Call sites", table, count, json_array_size(rows), out);
+    finish_block("Call sites", table, count, MAX(known, json_array_size(rows)), out);
 }
 
 void print_regions(json_t *rows, double seconds, bool all, GString *out)
@@ -153,7 +144,7 @@ char *format_ranks(const json_t *set)
                            list);
 }
 
-char *format_open_call(const json_t *open_call)
+static char *format_open_call(const json_t *open_call)
 {
     if (json_get_text(open_call, "name") == NULL)
         return g_strdup("");
@@ -175,7 +166,7 @@ void print_open_calls(json_t *rows, bool all, GString *out)
         json_t *row = json_array_get(rows, i);
         g_autofree char *ranks = format_ranks(row);
         g_autofree char *peers = format_ranks(json_object_get(row, "peers"));
-        g_autofree char *place = format_short_place(row, all);
+        g_autofree char *place = format_short_place(row, all ? LONG_MAX : LONGEST_PLACE);
         text_table_add(table, ranks, json_get_text(row, "name"), peers, SECONDS(row, "min_seconds"),
                        place);
     }
@@ -253,7 +244,8 @@ void print_stacks(json_t *rows, bool all, GString *out)
         json_t *row = json_array_get(rows, i), *frames = json_object_get(row, "frames");
         for (size_t depth = 0; depth < shown(json_array_size(frames), SUMMARY_FRAMES, all);
              depth++) {
-            g_autofree char *place = format_short_place(json_array_get(frames, depth), all);
+            g_autofree char *place =
+                format_short_place(json_array_get(frames, depth), all ? LONG_MAX : LONGEST_PLACE);
             if (depth > 0)
                 text_table_add(table, NULL, NULL, NULL, place);
             else
@@ -282,22 +274,12 @@ void print_ranks(json_t *rows, bool all, GString *out)
     finish_block("Ranks", table, count, json_array_size(rows), out);
 }
 
-static int compare_by_key(const void *left, const void *right, void *key)
-{
-    return COMPARE(json_get_number(*(json_t *const *)right, key),
-                   json_get_number(*(json_t *const *)left, key));
-}
-
 /* The first few by `key`, or else all, in their own order. */
 static GPtrArray *largest_rows(json_t *rows, const char *key, size_t few, bool all)
 {
-    GPtrArray *largest = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        g_ptr_array_add(largest, json_array_get(rows, i));
-    if (!all && largest->len > few) {
-        g_ptr_array_sort_with_data(largest, compare_by_key, (void *)key);
-        g_ptr_array_set_size(largest, (int)few);
-    }
+    size_t count = shown(json_array_size(rows), few, all);
+    GPtrArray *largest = json_rows_by(rows, count < json_array_size(rows) ? key : NULL);
+    g_ptr_array_set_size(largest, (int)count);
     return largest;
 }
 

@@ -9,7 +9,7 @@
 
 /* Shares are of `seconds`, the time of all the ranks that the rows are about. */
 void print_calls(json_t *rows, double seconds, bool all, GString *out);
-void print_sites(json_t *rows, double seconds, bool all, GString *out);
+void print_sites(json_t *owner, double seconds, bool all, GString *out); /* its `sites` */
 void print_regions(json_t *rows, double seconds, bool all, GString *out);
 
 void print_open_calls(json_t *rows, bool all, GString *out);
@@ -24,8 +24,5 @@ void print_runs(json_t *rows, bool all, GString *out);
 
 /* "rank 3" or "ranks 0-2,5", shortened if it is long, from a rank set. Free it with g_free(). */
 char *format_ranks(const json_t *set);
-
-/* "MPI_Recv from rank 3 at main (ring.c:12), for 5 s or more". Free it with g_free(). */
-char *format_open_call(const json_t *open_call);
 
 #endif

@@ -71,7 +71,7 @@ static void note(const struct member *member, enum wait_kind kind, const struct 
 static int compare_comm_ranks(const void *a, const void *b)
 {
     const struct member *left = a, *right = b;
-    return (left->comm_rank > right->comm_rank) - (left->comm_rank < right->comm_rank);
+    return COMPARE(left->comm_rank, right->comm_rank);
 }
 
 /* Each member waits for the latest to enter: of all, or in a scan of those before it. */

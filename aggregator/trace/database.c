@@ -11,69 +11,39 @@
 #define MOST_COLUMNS 15
 #define NONE INT64_MIN
 
+/* A format for the application id and the version. */
 static const char schema[] =
     "PRAGMA page_size = 16384;"
     "PRAGMA journal_mode = OFF;"
     "PRAGMA synchronous = OFF;"
     "PRAGMA cache_size = -16384;"
     "PRAGMA threads = 2;"
-    "PRAGMA application_id = " G_STRINGIFY(
-        DATABASE_APPLICATION_ID) ";"
-                                 "PRAGMA user_version = " G_STRINGIFY(
-                                     DATABASE_VERSION) ";"
-                                                       "BEGIN;"
-                                                       "CREATE TABLE run (size INTEGER, events "
-                                                       "INTEGER, nodes INTEGER, unaligned_nodes "
-                                                       "INTEGER,"
-                                                       " clock_uncertainty_ns INTEGER);"
-                                                       "CREATE TABLE ranks (rank INTEGER PRIMARY "
-                                                       "KEY, host TEXT, executable TEXT, threads "
-                                                       "INTEGER,"
-                                                       " complete INTEGER, events INTEGER);"
-                                                       "CREATE TABLE calls (id INTEGER PRIMARY "
-                                                       "KEY, name TEXT);"
-                                                       "CREATE TABLE comms (id INTEGER PRIMARY "
-                                                       "KEY, name TEXT, size INTEGER);"
-                                                       "CREATE TABLE datatypes (id INTEGER PRIMARY "
-                                                       "KEY, name TEXT, size INTEGER);"
-                                                       "CREATE TABLE stacks (stack INTEGER, depth "
-                                                       "INTEGER, function TEXT, file TEXT, line "
-                                                       "INTEGER,"
-                                                       " PRIMARY KEY (stack, depth)) WITHOUT ROWID;"
-                                                       "CREATE TABLE event_rows (id INTEGER "
-                                                       "PRIMARY KEY, rank INTEGER, position "
-                                                       "INTEGER,"
-                                                       " thread INTEGER, kind INTEGER, call "
-                                                       "INTEGER, start_ns INTEGER, duration_ns "
-                                                       "INTEGER,"
-                                                       " peer INTEGER, tag INTEGER, count INTEGER, "
-                                                       "bytes INTEGER, datatype INTEGER, comm "
-                                                       "INTEGER,"
-                                                       " stack INTEGER);"
-                                                       "CREATE TABLE messages (send_event INTEGER, "
-                                                       "receive_event INTEGER, sender INTEGER,"
-                                                       " receiver INTEGER, sent_ns INTEGER, "
-                                                       "received_ns INTEGER, comm INTEGER, tag "
-                                                       "INTEGER,"
-                                                       " bytes INTEGER, inferred INTEGER);"
-                                                       "CREATE TABLE requests (rank INTEGER, "
-                                                       "start_event INTEGER, end_event INTEGER,"
-                                                       " cancel_event INTEGER, cancelled INTEGER);"
-                                                       "CREATE VIEW events AS SELECT e.id, rank, "
-                                                       "position, thread,"
-                                                       " CASE kind WHEN 0 THEN 'call' WHEN 1 THEN "
-                                                       "'polls' WHEN 2 THEN 'unfinished' ELSE "
-                                                       "'gap' END"
-                                                       " AS kind, calls.name AS call, start_ns, "
-                                                       "start_ns + duration_ns AS end_ns, "
-                                                       "duration_ns, peer,"
-                                                       " tag, count, datatypes.name AS datatype, "
-                                                       "datatypes.size AS type_size, bytes,"
-                                                       " comms.name AS comm, stack FROM event_rows "
-                                                       "AS e LEFT JOIN calls ON calls.id = e.call"
-                                                       " LEFT JOIN datatypes ON datatypes.id = "
-                                                       "e.datatype LEFT JOIN comms ON comms.id = "
-                                                       "e.comm;";
+    "PRAGMA application_id = %d;"
+    "PRAGMA user_version = %d;"
+    "BEGIN;"
+    "CREATE TABLE run (size INTEGER, events INTEGER, nodes INTEGER, unaligned_nodes INTEGER,"
+    " clock_uncertainty_ns INTEGER);"
+    "CREATE TABLE ranks (rank INTEGER PRIMARY KEY, host TEXT, executable TEXT, threads INTEGER,"
+    " complete INTEGER, events INTEGER);"
+    "CREATE TABLE calls (id INTEGER PRIMARY KEY, name TEXT);"
+    "CREATE TABLE comms (id INTEGER PRIMARY KEY, name TEXT, size INTEGER);"
+    "CREATE TABLE datatypes (id INTEGER PRIMARY KEY, name TEXT, size INTEGER);"
+    "CREATE TABLE stacks (stack INTEGER, depth INTEGER, function TEXT, file TEXT, line INTEGER,"
+    " PRIMARY KEY (stack, depth)) WITHOUT ROWID;"
+    "CREATE TABLE event_rows (id INTEGER PRIMARY KEY, rank INTEGER, position INTEGER, thread"
+    " INTEGER, kind INTEGER, call INTEGER, start_ns INTEGER, duration_ns INTEGER, peer INTEGER,"
+    " tag INTEGER, count INTEGER, bytes INTEGER, datatype INTEGER, comm INTEGER, stack INTEGER);"
+    "CREATE TABLE messages (send_event INTEGER, receive_event INTEGER, sender INTEGER, receiver"
+    " INTEGER, sent_ns INTEGER, received_ns INTEGER, comm INTEGER, tag INTEGER, bytes INTEGER,"
+    " inferred INTEGER);"
+    "CREATE TABLE requests (rank INTEGER, start_event INTEGER, end_event INTEGER, cancel_event"
+    " INTEGER, cancelled INTEGER);"
+    "CREATE VIEW events AS SELECT e.id, rank, position, thread, CASE kind WHEN 0 THEN 'call' WHEN"
+    " 1 THEN 'polls' WHEN 2 THEN 'unfinished' ELSE 'gap' END AS kind, calls.name AS call,"
+    " start_ns, start_ns + duration_ns AS end_ns, duration_ns, peer, tag, count, datatypes.name AS"
+    " datatype, datatypes.size AS type_size, bytes, comms.name AS comm, stack FROM event_rows AS e"
+    " LEFT JOIN calls ON calls.id = e.call LEFT JOIN datatypes ON datatypes.id = e.datatype LEFT"
+    " JOIN comms ON comms.id = e.comm;";
 
 static const char *const indexes[] = {
     "CREATE INDEX events_by_rank ON event_rows (rank, position)",
@@ -273,7 +243,7 @@ static void add_indexes(struct database *database)
 
 static int fill(struct database *database, const struct trace_selection *selection)
 {
-    execute(database, "%s", schema);
+    execute(database, schema, DATABASE_APPLICATION_ID, DATABASE_VERSION);
     const struct trace_visitor visitor = {
         database, add_event, add_message, add_request, .stop = &database->failed,
     };

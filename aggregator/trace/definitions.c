@@ -107,6 +107,7 @@ static int read_site(struct trace *trace, struct traced_process *process, struct
         return 0;
     const struct place *places[BUNDLE_STACK_LIMIT];
     size_t depth = record.stack.depth;
+    /* Not symbols_call_place(): the symbols may serve another reader too. */
     for (size_t i = 0; i < depth; i++) {
         const struct bundle_module *in = record.stack.frames[i].module;
         struct module *module = symbols_module(trace->symbols, in != NULL ? in->path : NULL,

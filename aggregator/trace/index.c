@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "aggregator/runs.h"
+
 #define ANCHOR_SPACING_NS 5000000000ULL
 #define MOST_PROBLEMS 20
 
@@ -125,27 +127,21 @@ static void read_file(struct trace_index *index, GHashTable *by_name, const char
     }
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_frames(const void *a, const void *b)
 {
-    return compare_numbers(((const struct frame_place *)a)->first,
-                           ((const struct frame_place *)b)->first);
+    return COMPARE(((const struct frame_place *)a)->first, ((const struct frame_place *)b)->first);
 }
 
 static int compare_starts(const void *a, const void *b)
 {
-    return compare_numbers((*(struct indexed_process *const *)a)->record.started.realtime_ns,
-                           (*(struct indexed_process *const *)b)->record.started.realtime_ns);
+    return COMPARE((*(struct indexed_process *const *)a)->record.started.realtime_ns,
+                   (*(struct indexed_process *const *)b)->record.started.realtime_ns);
 }
 
 static int compare_ranks(const void *a, const void *b)
 {
-    return compare_numbers((*(struct indexed_process *const *)a)->record.rank,
-                           (*(struct indexed_process *const *)b)->record.rank);
+    return COMPARE((*(struct indexed_process *const *)a)->record.rank,
+                   (*(struct indexed_process *const *)b)->record.rank);
 }
 
 /* The nth process with one key and rank belongs to the nth run of that key. */
@@ -190,21 +186,14 @@ struct trace_index *trace_index_load(const char *results_folder)
 {
     struct trace_index *index = g_new0(struct trace_index, 1);
     index->reader = bundle_reader_create();
-    index->paths = g_ptr_array_new_with_free_func(g_free);
+    index->paths = list_node_files(results_folder, TRACE_SUFFIX);
     index->processes = g_ptr_array_new_with_free_func(process_free);
     index->runs = g_ptr_array_new_with_free_func(run_free);
     index->problems = g_ptr_array_new_with_free_func(g_free);
 
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree char *folder = g_build_filename(results_folder, BUNDLE_FOLDER, NULL);
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
-        if (!g_str_has_suffix(name, TRACE_SUFFIX))
-            continue;
-        char *path = g_build_filename(folder, name, NULL);
-        g_ptr_array_add(index->paths, path);
-        read_file(index, by_name, path);
-    }
+    for (guint i = 0; i < index->paths->len; i++)
+        read_file(index, by_name, index->paths->pdata[i]);
     form_runs(index);
     return index;
 }

@@ -1,5 +1,6 @@
 /* What the parts of a replay share: replay.c orders the calls, requests.c links starts to ends,
- * messages.c and collectives.c find the partners, and waiter.c says who waited for whom. */
+ * messages.c, receives.c and collectives.c find the partners, and waiter.c says who waited for
+ * whom. */
 #ifndef MPIPROF_TRACE_MATCHING_H
 #define MPIPROF_TRACE_MATCHING_H
 
@@ -101,6 +102,9 @@ struct message *message_send(struct replay_thread *thread, const struct timeline
 /* Lets go of a send; `waiter`, which may be NULL, is the call that ended it, and is taken over. */
 void message_send_ended(struct message *message, struct waiter *waiter);
 
+void messages_start(struct replay_rank *rank);
+
+/* receives.c */
 struct receive *receive_post(struct replay_thread *thread, const struct timeline_part *part);
 void receive_doubt(struct receive *receive);
 /* `receive` is NULL if its posting is not known. */
@@ -113,7 +117,6 @@ void receive_abandon(struct replay *replay, struct receive *receive, bool takes_
  * for one that has not been sent yet. With `give_up` it returns 0. */
 int64_t messages_find(struct replay_thread *thread, bool give_up);
 void messages_leave(struct replay_thread *thread);
-void messages_start(struct replay_rank *rank);
 void messages_finish(struct replay *replay, struct replay_rank *rank);
 
 /* collectives.c: one member's part in a collective. */

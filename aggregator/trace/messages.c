@@ -1,59 +1,5 @@
-/* Matches sends to receives. Between two ranks, with one communicator and tag, the nth message
- * goes to the nth receive that was posted. Those that share all four form a channel.
- *
- * A gap breaks the count. Sends from before a receiver's gap ended are then set aside, so a receive
- * can only take too new a message, and only of its own size; each one that finds the channel empty
- * brings the count one nearer. Nothing shows when it is right again, so all later matches, and the
- * waits that rest on them, are marked as inferred. */
-#include "aggregator/trace/matching.h"
-
-/* Receives that one rank may have waiting behind an open wildcard. */
-#define MOST_DEFERRED 1024
-
-struct envelope {
-    const struct trace_comm *comm;
-    int32_t source, tag;
-};
-
-struct channel {
-    struct envelope envelope;
-    struct replay_rank *sender, *receiver;
-    GQueue sends;
-    GQueue receives;     /* without a message yet, in the order of their posting */
-    uint64_t given_up;   /* sends that came before `sends` */
-    int64_t given_up_at; /* when the last of those was sent */
-    struct replay_thread *held;
-};
-
-struct message {
-    struct timeline_message told;
-    unsigned holders; /* the send, and the channel or the receive */
-    struct channel *channel;
-    GList in_channel, in_replay;
-    struct waiter *sender;
-    int64_t posted; /* INT64_MIN if unknown */
-};
-
-enum receive_state {
-    RECEIVE_OPEN,
-    RECEIVE_ARRIVED,
-    RECEIVE_ABANDONED,
-};
-
-struct receive {
-    struct envelope envelope;
-    struct replay_rank *rank;
-    enum receive_state state;
-    bool alone; /* the call that ended it waited for nothing else */
-    uint64_t order, bytes;
-    int64_t posted;
-    struct channel *channel; /* NULL unless it is in a channel's queue */
-    GQueue *queue;           /* uncertain, arrived, deferred or NULL */
-    GList in_channel, in_queue;
-    struct message *message;
-    struct waiter *waiter, *probe;
-    struct timeline_part *part; /* that ended it; gone once it is deferred */
-};
+/* Channels, and the sends that wait in them. */
+#include "aggregator/trace/channel.h"
 
 static guint hash_envelope(const void *key)
 {
@@ -72,8 +18,8 @@ void messages_start(struct replay_rank *rank)
     rank->channels = g_hash_table_new(hash_envelope, equal_envelopes);
 }
 
-static struct channel *channel_open(struct replay_rank *sender, struct replay_rank *receiver,
-                                    const struct envelope *envelope)
+struct channel *channel_open(struct replay_rank *sender, struct replay_rank *receiver,
+                             const struct envelope *envelope)
 {
     struct channel *channel = g_hash_table_lookup(receiver->channels, envelope);
     if (channel == NULL) {
@@ -84,7 +30,7 @@ static struct channel *channel_open(struct replay_rank *sender, struct replay_ra
     return channel;
 }
 
-static void channel_close_if_idle(struct channel *channel)
+void channel_close_if_idle(struct channel *channel)
 {
     if (channel->sends.length > 0 || channel->receives.length > 0 || channel->given_up > 0 ||
         channel->held != NULL)
@@ -93,12 +39,12 @@ static void channel_close_if_idle(struct channel *channel)
     g_free(channel);
 }
 
-static bool channel_is_broken(const struct channel *channel)
+bool channel_is_broken(const struct channel *channel)
 {
     return channel->sender->had_gap || channel->receiver->had_gap;
 }
 
-static void tell(struct replay *replay, const struct timeline_message *message)
+void message_tell(struct replay *replay, const struct timeline_message *message)
 {
     if (replay->visitor->message != NULL)
         replay->visitor->message(replay->visitor->context, message);
@@ -115,13 +61,13 @@ static void message_drop(struct message *message)
     g_free(message);
 }
 
-static void message_settle(struct replay *replay, struct message *message)
+void message_settle(struct replay *replay, struct message *message)
 {
-    tell(replay, &message->told);
+    message_tell(replay, &message->told);
     message_drop(message);
 }
 
-static struct message *message_unqueue(struct replay *replay, struct message *message)
+struct message *message_unqueue(struct replay *replay, struct message *message)
 {
     g_queue_unlink(&message->channel->sends, &message->in_channel);
     g_queue_unlink(&replay->unreceived, &message->in_replay);
@@ -154,7 +100,7 @@ struct message *message_send(struct replay_thread *thread, const struct timeline
     };
     struct replay_rank *receiver = replay_rank(replay, part->peer);
     if (receiver == NULL || part->comm == NULL) {
-        tell(replay, &told);
+        message_tell(replay, &told);
         return NULL;
     }
     if (replay->unreceived.length >= MOST_IN_FLIGHT)
@@ -180,143 +126,7 @@ void message_send_ended(struct message *message, struct waiter *waiter)
     message_drop(message);
 }
 
-static void receive_move(struct receive *receive, GQueue *queue)
-{
-    if (receive->queue != NULL)
-        g_queue_unlink(receive->queue, &receive->in_queue);
-    receive->rank->retry_deferred |= receive->queue == &receive->rank->uncertain;
-    receive->queue = queue;
-    if (queue != NULL)
-        g_queue_push_tail_link(queue, &receive->in_queue);
-}
-
-static void receive_join_channel(struct replay *replay, struct receive *receive)
-{
-    struct replay_rank *sender = replay_rank(replay, receive->envelope.source);
-    if (sender == NULL || receive->envelope.comm == NULL)
-        return;
-    receive->channel = channel_open(sender, receive->rank, &receive->envelope);
-    GQueue *receives = &receive->channel->receives;
-    guint position = receives->length;
-    for (GList *before = receives->tail;
-         before != NULL && ((struct receive *)before->data)->order > receive->order;
-         before = before->prev)
-        position--;
-    g_queue_push_nth_link(receives, (int)position, &receive->in_channel);
-}
-
-static void receive_leave_channel(struct receive *receive)
-{
-    struct channel *channel = g_steal_pointer(&receive->channel);
-    if (channel == NULL)
-        return;
-    g_queue_unlink(&channel->receives, &receive->in_channel);
-    channel_close_if_idle(channel);
-}
-
-static struct receive *receive_create(struct replay_rank *rank, const struct timeline_part *part)
-{
-    struct receive *receive = g_new(struct receive, 1);
-    *receive = (struct receive){
-        .envelope = {part->comm, part->peer, part->tag},
-        .rank = rank,
-        .posted = INT64_MIN,
-        .in_channel.data = receive,
-        .in_queue.data = receive,
-    };
-    return receive;
-}
-
-static void receive_free(struct replay *replay, struct receive *receive)
-{
-    receive_move(receive, NULL);
-    receive_leave_channel(receive);
-    if (receive->message != NULL)
-        message_settle(replay, receive->message);
-    waiter_drop(receive->waiter);
-    waiter_drop(receive->probe);
-    g_free(receive);
-}
-
-struct receive *receive_post(struct replay_thread *thread, const struct timeline_part *part)
-{
-    if (part->peer == PEER_NONE)
-        return NULL;
-    struct receive *receive = receive_create(thread->rank, part);
-    receive->order = ++thread->replay->last_post;
-    receive->posted = thread->event.start;
-    receive->probe = g_steal_pointer(&thread->probe);
-    if (part->peer == PEER_ANY || part->tag == TAG_ANY)
-        receive_move(receive, &thread->rank->uncertain);
-    else
-        receive_join_channel(thread->replay, receive);
-    return receive;
-}
-
-static int compare_orders(const void *a, const void *b, void *unused G_GNUC_UNUSED)
-{
-    return ((const struct receive *)a)->order < ((const struct receive *)b)->order ? -1 : 1;
-}
-
-void receive_doubt(struct receive *receive)
-{
-    if (receive == NULL || receive->channel == NULL)
-        return;
-    receive_leave_channel(receive);
-    receive_move(receive, &receive->rank->uncertain);
-    g_queue_sort(receive->queue, compare_orders, NULL);
-}
-
-void receive_abandon(struct replay *replay, struct receive *receive, bool takes_one)
-{
-    if (receive != NULL && takes_one && receive->channel != NULL)
-        receive->state = RECEIVE_ABANDONED;
-    else if (receive != NULL)
-        receive_free(replay, receive);
-}
-
-void receive_arrive(struct replay_thread *thread, struct receive *receive,
-                    struct timeline_part *part)
-{
-    if (part->peer == PEER_NONE) {
-        receive_abandon(thread->replay, receive, false);
-        return;
-    }
-    bool needs_channel = receive == NULL || receive->queue != NULL;
-    if (receive == NULL)
-        receive = receive_create(thread->rank, part);
-    receive->state = RECEIVE_ARRIVED;
-    receive->part = part;
-    part->sent = INT64_MAX;
-    receive->bytes = part->bytes;
-    receive->alone = thread->parts->len == 1;
-    receive->waiter = waiter_hold(thread);
-    receive_move(receive, &thread->arrived);
-    if (needs_channel) {
-        receive->envelope.source = part->peer;
-        receive->envelope.tag = part->tag;
-        receive_join_channel(thread->replay, receive);
-    }
-}
-
-/* Whether a receive that was posted earlier, and is still open, may have taken from its channel. */
-static bool receive_must_wait(const struct receive *receive)
-{
-    const struct envelope *own = &receive->envelope;
-    for (const GList *item = receive->rank->uncertain.head; item != NULL; item = item->next) {
-        const struct receive *other = item->data;
-        if (other->order > receive->order)
-            break;
-        if (other->envelope.comm == own->comm &&
-            (other->envelope.source == PEER_ANY || other->envelope.source == own->source) &&
-            (other->envelope.tag == TAG_ANY || other->envelope.tag == own->tag))
-            return true;
-    }
-    return false;
-}
-
-/* How long to wait for a send on this channel; -1 if none can be trusted. */
-static int64_t channel_tolerance(const struct replay *replay, const struct channel *channel)
+int64_t channel_tolerance(const struct replay *replay, const struct channel *channel)
 {
     if (!channel_is_broken(channel))
         return replay->plan->tolerance;
@@ -327,175 +137,11 @@ static int64_t channel_tolerance(const struct replay *replay, const struct chann
     return clocks[from]->aligned && clocks[to]->aligned ? replay->plan->loose_tolerance : -1;
 }
 
-static void set_aside_stale_sends(struct replay *replay, struct channel *channel)
+void channel_set_aside_stale_sends(struct replay *replay, struct channel *channel)
 {
     if (channel->given_up_at < channel->receiver->resumed)
         channel->given_up = 0;
     for (struct message *message; (message = g_queue_peek_head(&channel->sends)) != NULL &&
                                   message->told.sent.time < channel->receiver->resumed;)
         message_settle(replay, message_unqueue(replay, message));
-}
-
-/* Gives the channel's first receive its message, or none. The channel may be gone afterwards. */
-static void serve_first_receive(struct replay *replay, struct channel *channel)
-{
-    struct receive *receive = channel->receives.head->data;
-    struct message *message = g_queue_peek_head(&channel->sends);
-    bool broken = channel_is_broken(channel);
-    if (channel->given_up > 0) {
-        channel->given_up--;
-    } else if (message != NULL && channel_tolerance(replay, channel) >= 0 &&
-               !(broken && receive->state == RECEIVE_ARRIVED &&
-                 receive->bytes != message->told.bytes)) {
-        receive->message = message_unqueue(replay, message);
-        message->told.inferred = broken || channel->receiver->lost_count;
-    } else if (!broken && channel->sender->live_threads > 0) {
-        /* Its send was not recorded, or is yet to come and will go to the next receive. */
-        channel->receiver->lost_count = true;
-    }
-    if (receive->state == RECEIVE_ABANDONED)
-        receive_free(replay, receive);
-    else
-        receive_leave_channel(receive);
-}
-
-/* Serves the channel up to this receive. Returns 0, or how long to wait for the next send. */
-static int64_t receive_find(struct replay *replay, struct receive *receive, bool give_up)
-{
-    for (struct channel *channel; (channel = receive->channel) != NULL;) {
-        set_aside_stale_sends(replay, channel);
-        if (!give_up && channel->sends.length == 0 && channel->given_up == 0 &&
-            channel->sender->live_threads > 0 && channel_tolerance(replay, channel) > 0)
-            return channel_tolerance(replay, channel);
-        serve_first_receive(replay, channel);
-    }
-    return 0;
-}
-
-static void stop_holding(struct replay_thread *thread)
-{
-    struct channel *channel = g_steal_pointer(&thread->held_by);
-    if (channel != NULL) {
-        channel->held = NULL;
-        channel_close_if_idle(channel);
-    }
-}
-
-int64_t messages_find(struct replay_thread *thread, bool give_up)
-{
-    struct replay *replay = thread->replay;
-    stop_holding(thread);
-    for (GList *item = thread->arrived.head; item != NULL; item = item->next) {
-        struct receive *receive = item->data;
-        if (receive->channel != NULL && receive_must_wait(receive))
-            continue;
-        /* A channel holds one thread. A second one takes what there is. */
-        bool can_hold = !give_up && receive->channel != NULL && receive->channel->held == NULL;
-        int64_t patience = receive_find(replay, receive, !can_hold);
-        if (patience > 0 && receive->channel != NULL) {
-            thread->held_by = receive->channel;
-            receive->channel->held = thread;
-            return patience;
-        }
-        if (receive->message != NULL && replay->plan->delay)
-            thread->event.end = MAX(thread->event.end, receive->message->told.sent.time);
-    }
-    return 0;
-}
-
-static void note_precedence(struct replay *replay, const struct receive *receive)
-{
-    const struct timeline_message *told = &receive->message->told;
-    const struct waiter *waiter = receive->waiter;
-    const struct precedence precedence = {
-        .from_node = trace_process(replay->trace, told->sent.rank)->node,
-        .to_node = receive->rank->process->node,
-        .before = told->sent.time,
-        .after = waiter->end.time,
-        .waited = receive->alone && told->bytes <= SMALL_TRANSFER_BYTES
-                      ? waiter->end.time - waiter->for_data.start
-                      : 0,
-    };
-    replay->plan->precedence(replay->visitor->context, &precedence);
-}
-
-static void receive_settle(struct replay *replay, struct receive *receive)
-{
-    receive_find(replay, receive, true);
-    struct message *message = receive->message;
-    if (receive->queue != &receive->rank->deferred)
-        receive->part->sent = message != NULL ? message->told.sent.time : INT64_MIN;
-    if (message == NULL) {
-        const struct envelope *envelope = &receive->envelope;
-        tell(replay, &(struct timeline_message){.sent.rank = envelope->source,
-                                                .received = receive->waiter->end,
-                                                .comm = envelope->comm,
-                                                .tag = envelope->tag,
-                                                .bytes = receive->bytes});
-    } else {
-        const struct timeline_end *sent = &message->told.sent;
-        message->posted = receive->posted;
-        message->told.received = receive->waiter->end;
-        message->told.awaited_from = receive->waiter->for_data.start;
-        /* A deferred receive's call was left long ago, and can no longer be held. */
-        message->told.received.time = MAX(message->told.received.time, sent->time);
-        waiter_note(receive->waiter, WAIT_LATE_SENDER, sent->rank, sent->time);
-        waiter_note(receive->probe, WAIT_LATE_SENDER, sent->rank, sent->time);
-        if (message->told.inferred) {
-            waiter_doubt(receive->waiter);
-            waiter_doubt(receive->probe);
-        } else if (replay->plan->precedence != NULL) {
-            note_precedence(replay, receive);
-        }
-    }
-    receive_free(replay, receive);
-}
-
-/* The open receive before it may have taken the message that this one now gets. */
-static void settle_out_of_turn(struct replay *replay, struct receive *receive)
-{
-    receive->rank->lost_count = true;
-    receive_settle(replay, receive);
-}
-
-static void settle_deferred(struct replay *replay, struct replay_rank *rank)
-{
-    while (rank->deferred.length > MOST_DEFERRED)
-        settle_out_of_turn(replay, g_queue_peek_head(&rank->deferred));
-    for (GList *item = rank->deferred.head, *next; rank->retry_deferred && item != NULL;
-         item = next) {
-        next = item->next;
-        if (!receive_must_wait(item->data))
-            receive_settle(replay, item->data);
-    }
-    rank->retry_deferred = false;
-}
-
-void messages_leave(struct replay_thread *thread)
-{
-    for (struct receive *receive; (receive = g_queue_peek_head(&thread->arrived)) != NULL;) {
-        if (receive->channel != NULL && receive_must_wait(receive))
-            receive_move(receive, &thread->rank->deferred);
-        else
-            receive_settle(thread->replay, receive);
-    }
-    settle_deferred(thread->replay, thread->rank);
-}
-
-void messages_finish(struct replay *replay, struct replay_rank *rank)
-{
-    rank->retry_deferred = true;
-    settle_deferred(replay, rank);
-    GList *channels = g_hash_table_get_keys(rank->channels);
-    for (GList *item = channels; item != NULL; item = item->next) {
-        struct channel *channel = item->data;
-        channel->given_up = 1; /* keeps it open while it is emptied */
-        while (channel->receives.length > 0)
-            receive_free(replay, g_queue_peek_head(&channel->receives));
-        while (channel->sends.length > 0)
-            message_settle(replay, message_unqueue(replay, g_queue_peek_head(&channel->sends)));
-        g_free(channel);
-    }
-    g_list_free(channels);
-    g_hash_table_destroy(rank->channels);
 }

@@ -19,7 +19,7 @@ static const struct exported_rank *rank_at(const struct exported_run *run, guint
 static int compare_members(const void *a, const void *b)
 {
     const struct comm_member *left = a, *right = b;
-    return (left->comm_rank > right->comm_rank) - (left->comm_rank < right->comm_rank);
+    return COMPARE(left->comm_rank, right->comm_rank);
 }
 
 static void form_comms(struct exported_run *run)

@@ -9,6 +9,7 @@
 #include "aggregator/render/text_table.h"
 #include "aggregator/trace/database.h"
 #include "aggregator/trace/wording.h"
+#include "common/log.h"
 
 #define MOST_COLUMNS 16
 
@@ -247,14 +248,14 @@ static int write_page(struct search *search, FILE *out)
         [QUERY_TABLE] = write_table, [QUERY_CSV] = write_csv, [QUERY_JSON] = write_json};
     if (check_file(search) != 0)
         return -1;
+    if (look_up(search, "SELECT count(*) FROM ranks WHERE NOT complete", 0, 0) > 0)
+        log_warning("the trace is partial: it stops early on some ranks");
     choose_rows(search);
     sqlite3_stmt *page = prepare_page(search);
     struct output_buffer buffer = {out, g_string_new(NULL), false};
     if (!search->failed)
         writers[search->query->format](search, page, &buffer);
     sqlite3_finalize(page);
-    if (search->failed)
-        g_string_truncate(buffer.text, 0);
     return output_close(&buffer, -search->failed, search->error);
 }
 

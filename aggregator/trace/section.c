@@ -1,8 +1,6 @@
 /* The report's section on wait states. */
 #include "aggregator/section.h"
 
-#include <math.h>
-
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
 #include "aggregator/render/text_table.h"
@@ -86,7 +84,8 @@ static void add_row(struct text_table *table, const json_t *wait)
                                (int)json_integer_value(json_array_get(ranks, i)));
     if (json_array_size(ranks) > CAUSES_SHOWN)
         g_string_append(causes, ", ...");
-    g_autofree char *kind = g_strdup(json_get_text(wait, "kind"));
+    const char *key = json_get_text(wait, "kind");
+    g_autofree char *kind = g_strdup(g_strcmp0(key, "wait_at_nxn") == 0 ? "wait at N-to-N" : key);
     g_autofree char *place = format_place(wait);
     g_autofree char *time =
         g_strconcat(json_get_number(wait, "inferred_seconds") > 0 ? "~" : "",
@@ -101,8 +100,8 @@ static void print_basis(const json_t *trace, GString *out)
     g_string_printf(text, "From %s events of %s traced rank%s.",
                     format_count(json_get_number(trace, "events")).text,
                     format_count(json_get_number(trace, "ranks")).text,
-                    json_get_number(trace, "ranks") > 1 ? "s" : "");
-    if (!isnan(json_get_number(trace, "both_ends_sampled")))
+                    plural_s(json_get_number(trace, "ranks")));
+    if (json_get_number(trace, "both_ends_sampled") < 1)
         g_string_append_printf(text, " %s of their messages had both ends sampled.",
                                format_share(json_get_number(trace, "both_ends_sampled")).text);
     if (json_get_number(trace, "inferred_messages") > 0)

@@ -159,7 +159,7 @@ static int compare_rows(const void *a, const void *b)
     const struct row *left = a, *right = b;
     if (left->ns != right->ns)
         return left->ns < right->ns ? 1 : -1;
-    return (left->worst.event > right->worst.event) - (left->worst.event < right->worst.event);
+    return COMPARE(left->worst.event, right->worst.event);
 }
 
 static json_t *tally_as_json(const struct tally *tally)

@@ -1,18 +1,27 @@
 #!/bin/bash
-# Times every command and output format, in CPU milliseconds (the least of ROUNDS): on a tiny traced
-# job, on traced runs of the Debian applications that are installed, and on a made-up job of RANKS.
+# Times every command and output format, in CPU milliseconds (of quick ones, the least of 3): on a tiny
+# traced job, on traced runs of the installed Debian applications, and on a made-up job of RANKS.
 #
-#   [ROUNDS=2] [RANKS=100000] contrib/bench/commands.sh
+#   [RANKS=100000] contrib/bench/commands.sh
 # shellcheck source=contrib/bench/common.sh
 source "$(dirname "$0")/common.sh"
 # shellcheck source=contrib/bench/debian_applications.sh
 source "$BENCH/debian_applications.sh"
 
 cpu_ms() {
-    local TIMEFORMAT='%3U %3S' round
-    for ((round = 0; round < ${ROUNDS-2}; round++)); do
-        { time "$@" >/dev/null 2>errors; } 2>&1 || cat errors >&2
-    done | awk '{ print 1000 * ($1 + $2) }' | sort -g | sed -n 1p
+    local TIMEFORMAT='%3U %3S' user system ms least=999999
+    for _ in 1 2 3; do
+        if ! { time "$@" >/dev/null 2>errors; } 2>usage; then
+            cat errors >&2
+            echo refused
+            return
+        fi
+        read -r user system <usage
+        ms=$((10#${user/./} + 10#${system/./}))
+        least=$((ms < least ? ms : least))
+        ((ms < 100)) || break
+    done
+    echo "$least"
 }
 
 cell() {
@@ -51,11 +60,12 @@ doctor() {
 }
 
 live() {
-    mkfifo go
-    mpiprof run -o running -- mpirun.openmpi -n 2 sh -c 'exec ./ring 1000000000' <go &>/dev/null &
+    mpiprof run -o running -- mpirun.openmpi -n 2 ./ring 60000 1000 &>/dev/null </dev/null &
     local launcher=$!
-    exec 3>go
-    until mpiprof live running 2>/dev/null | grep MPI_ >/dev/null; do sleep 0.1; done
+    until mpiprof live running 2>/dev/null | grep MPI_ >/dev/null; do
+        kill -0 "$launcher"
+        sleep 0.1
+    done
     once live mpiprof live running
     kill "$launcher"
     wait "$launcher" || true
@@ -97,7 +107,7 @@ row 'export folded' all mpiprof export JOB --format folded
 row events traced mpiprof events JOB
 row '  --limit 20' traced mpiprof events JOB --limit 20
 row 'export chrome' traced mpiprof export JOB --format chrome
-row 'export otf2' traced mpiprof export JOB --format otf2 -f -o JOB.otf2
+row 'export otf2' traced mpiprof export JOB --format otf2 -f -o JOB-otf2
 row view traced mpiprof view JOB -f -o JOB.html
 row timeline traced mpiprof timeline JOB -f -o JOB.db
 row query traced mpiprof query JOB.db --rank 1 --page 10

@@ -51,9 +51,9 @@ end
 task dft energy
 END
 
-# Its memory is fixed at build time, so: ten matrices, each with ten block sizes, on a 1x2 grid.
+# Its memory is fixed at build time, so: ten matrices, each with five block sizes, on a 1x2 grid.
 sizes=$(seq -s ' ' 300 20 480)
-printf '%s\n' "'LU'" "'MPI'" "'LU.out'" 6 10 "$sizes" "$sizes" 10 "$(seq -s ' ' 10)" \
+printf '%s\n' "'LU'" "'MPI'" "'LU.out'" 6 10 "$sizes" "$sizes" 5 '2 4 8 16 32' \
     1 1 1 1 1 1 2 1.0 T >LU.dat
 
 for mpi in openmpi mpich; do

@@ -37,6 +37,12 @@ forget_report() {
     done
 }
 
+@test "each binary has the share of its code" {
+    hot_holds "$SHARES" ".cpu_profile.binaries | (map(.self_share) | add | near(1; 0.001))
+        and (first(.[] | select(.path | test(\"hot_library\"))).self_share | near($(true_share in_library); 0.02))"
+    [[ $(mpiprof report "$SHARES" --all) == *'by binary: '*hot_shares*hot_library* ]]
+}
+
 @test "time spinning inside MPI is no hotspot" {
     hot_holds "$SHARES" '.cpu_profile.mpi_samples > 20 and
         all(.hotspots[]; .module // "" | test("libmpi|libuc[pst]") | not)'

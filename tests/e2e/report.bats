@@ -120,6 +120,49 @@ teardown() {
     [[ -z $output ]]
 }
 
+@test "selected JSON is the stored document without the other runs and rows" {
+    mpiprof report "$MANY" --format json >whole.json
+    diff <(mpiprof report "$MANY" --run 4 --format json | jq -c .) <(jq -c '.runs |= [.[3]]' whole.json)
+    diff <(mpiprof report "$MANY" --exe coupler --format json | jq -c .) <(jq -c '.runs[] |= (
+        (.per_rank, .rank_details) |= map(select(.rank >= 260)) | .pairs |= map(select(.from >= 260 or .to >= 260)))' whole.json)
+}
+
+@test "a rank's call sites are counted, although only the costliest are kept" {
+    local sites
+    sites=$(report_value "$MANY" '.runs[0].sites | length')
+    ((sites > 20))
+    [[ $(mpiprof report "$MANY" --run 1 --rank 0 --all) == *"Call sites (20 of $sites)"* ]]
+}
+
+@test "after a bundle was cut, each output says that it is partial" {
+    "$BUILD_DIR/generate-job" --ranks 16 --ranks-per-node 8 cut
+    truncate -s -20 cut/nodes/node1.bundle
+    [[ $(mpiprof report cut) == *PARTIAL:*node1.bundle* ]]
+    report_holds cut '.job | (.complete | not) and (.problems | length > 0)'
+    mpiprof report cut --format html | grep 'could not be read' >/dev/null
+    for command in 'report cut --format csv' 'report cut --format csv --table per_rank' 'diff cut cut' \
+        'export cut --format folded'; do
+        read -ra words <<<"$command"
+        [[ $(mpiprof "${words[@]}" 2>&1 >/dev/null) == *'is partial'* ]]
+    done
+}
+
+@test "each command refuses a report that is cut, altered or newer" {
+    head -c -9 "$RING_RESULTS/report.json.zst" >cut.zst
+    cp "$RING_RESULTS/report.json.zst" altered.zst
+    printf 'XXXXXXXX' | dd of=altered.zst bs=1 seek=500 conv=notrunc status=none
+    zstdcat "$RING_RESULTS/report.json.zst" | jq '.schema = 2' >newer.json
+    for case in 'cut.zst:cut short' altered.zst:damaged 'newer.json:newer mpiprof'; do
+        for command in report 'report --format json' 'report --format json --rank 1' 'report --format html' \
+            'report --format csv --table pairs' "diff $RING_RESULTS" 'export --format folded' 'view -o page'; do
+            read -ra words <<<"$command"
+            run -1 --separate-stderr mpiprof "${words[@]}" "${case%:*}"
+            # shellcheck disable=SC2154
+            [[ -z $output && $stderr == *"${case#*:}"* ]]
+        done
+    done
+}
+
 @test "a hostile program name stays text on a terminal, in CSV and in JSON" {
     local name=$'=cmd\e[31m,"\xff\n'
     cp "$RING" "$name"

@@ -102,6 +102,22 @@ queried_ids() {
     run -1 bash -c 'mpiprof events mpich >/dev/full'
 }
 
+@test "the frozen database opens, and one that is cut, newer or of a partial trace says so" {
+    zstd -qd "$SOURCE_DIR/tests/samples/timeline-1.db.zst" -o frozen.db
+    chmod u+w frozen.db
+    [[ $(mpiprof query frozen.db --format csv -c Isend -s 1) == *$'\n3,1,0,call,MPI_Isend,40128278,40140323,'* ]]
+    [[ $(mpi_adaptive_tool query_timeline_data --path frozen.db) == *'(93 events)'* ]]
+    head -c -16384 frozen.db >cut.db
+    run -1 mpiprof query cut.db
+    [[ $output == *malformed* ]]
+    sqlite3 frozen.db 'UPDATE ranks SET complete = 0'
+    run -0 mpiprof query frozen.db
+    [[ $output == *'the trace is partial'* ]]
+    sqlite3 frozen.db 'PRAGMA user_version = 2'
+    run -1 mpiprof query frozen.db
+    [[ $output == *'newer mpiprof'* ]]
+}
+
 # Each end of each arrow must lie in a slice of its own thread.
 # shellcheck disable=SC2016
 ARROWS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == "s" or .ph == "f"))

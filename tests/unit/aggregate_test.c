@@ -93,6 +93,18 @@ START_TEST(a_run_too_short_for_looks_rests_on_its_sample)
 }
 END_TEST
 
+START_TEST(a_run_too_short_for_findings_says_so)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = 8;
+    job.load = LOAD_ONE_SLOW;
+    job.seconds = 0.4;
+    json_t *run = fixture_run_of(&job, NULL);
+    assert_json_at(run, "findings", "[]");
+    assert_mentions(json_at(run, "verdict"), "too short to look for a cause");
+}
+END_TEST
+
 START_TEST(overlapping_threads_count_once)
 {
     struct bundle_rank record = rank_record(0, 1, 100, RANK_SAMPLED | RANK_THREADED);
@@ -354,6 +366,7 @@ Suite *aggregate_suite(void)
     tcase_add_test(tests, an_unknown_abi_has_counts_and_looks_only);
     tcase_add_test(tests, a_call_of_unsampled_ranks_is_never_zero);
     tcase_add_test(tests, a_run_too_short_for_looks_rests_on_its_sample);
+    tcase_add_test(tests, a_run_too_short_for_findings_says_so);
     tcase_add_test(tests, overlapping_threads_count_once);
     tcase_add_loop_test(tests, a_preempted_poll_gives_way_to_the_looks, 0, 2);
     tcase_add_test(tests, polls_whose_preemptions_went_untimed_give_way_too);

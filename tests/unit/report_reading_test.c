@@ -181,6 +181,20 @@ START_TEST(the_frozen_sample_still_reads)
 }
 END_TEST
 
+START_TEST(the_frozen_sample_of_a_traced_run_still_reads)
+{
+    g_autofree char *path =
+        g_build_filename(getenv("SOURCE_DIR"), "tests/samples/report-1-traced.json.zst", NULL);
+    g_autoptr(json_t) report = report_load(path, 0, NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    render_summary(report, text);
+    ck_assert_ptr_nonnull(strstr(text->str, "late sender"));
+    /* Its binaries are the distribution's. */
+    ck_assert_ptr_nonnull(strstr(text->str, "debug packages of: libscalapack"));
+    ck_assert_ptr_null(strstr(text->str, "Build with -g"));
+}
+END_TEST
+
 START_TEST(figures_read_well)
 {
     ck_assert_str_eq(format_count(1234567).text, "1,234,567");
@@ -299,6 +313,7 @@ Suite *report_reading_suite(void)
     tcase_add_loop_test(tests, other_files_are_refused, 0, 4);
     tcase_add_test(tests, a_zstd_bomb_is_refused);
     tcase_add_test(tests, the_frozen_sample_still_reads);
+    tcase_add_test(tests, the_frozen_sample_of_a_traced_run_still_reads);
     tcase_add_test(tests, figures_read_well);
     tcase_add_test(tests, any_bytes_and_numbers_make_valid_json);
     tcase_add_test(tests, values_are_written_as_jansson_writes_them);

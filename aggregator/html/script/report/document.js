@@ -33,7 +33,8 @@
  * @typedef {Place & {self_share: number, source: string | null}} HotLine
  * @typedef {{names: string[], nodes: [number, number, number, number][]}} CallTree
  * @typedef {{ranks: number, samples: number, lost_samples: number, event: string, hz: number,
- *     lines: HotLine[], tree: CallTree | null}} CpuProfile
+ *     lines: HotLine[], tree: CallTree | null,
+ *     binaries?: {path: string, self_share: number}[]}} CpuProfile
  *
  * @typedef {{label: string, unit: string, scope: string, formula: string, value: Figure,
  *     min: Figure, max: Figure, scaled: boolean, estimate: boolean,

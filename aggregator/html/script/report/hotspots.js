@@ -59,6 +59,13 @@ function lineTable(profile) {
             "Source text is left out where the file could not be read, or had changed.")];
 }
 
+/** @param {import("./document.js").CpuProfile} profile */
+function binariesNote({binaries = []}) {
+    const notable = binaries.filter((row) => row.self_share >= 0.01);
+    return notable.length > 1 && note("By binary: ", notable
+        .map((row) => `${row.path.split("/").pop()} about ${formatShare(row.self_share)}`).join(", "), ".");
+}
+
 /** @param {Run} run */
 export function hotspotsSection(run) {
     const profile = run.cpu_profile;
@@ -71,7 +78,7 @@ export function hotspotsSection(run) {
         profile.tree && topic("Flame graph",
             note("Each function lies under its caller, as wide as its time. Click one to zoom."),
             flameGraph(profile.tree)),
-        topic("Hot functions", functionTable(run)),
+        topic("Hot functions", functionTable(run), binariesNote(profile)),
         topic("Hot lines", ...lineTable(profile)),
     ];
 }

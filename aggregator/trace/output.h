@@ -1,1 +1,0 @@
-#include "aggregator/output.h"
