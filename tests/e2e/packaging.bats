@@ -166,3 +166,8 @@ completions() {
         grep -w -- "$package" "$SOURCE_DIR/contrib/packaging/debian/control"
     done
 }
+
+@test "configure refuses a prefix that the loader could not preload from" {
+    run -1 configure_here --prefix='/opt/my tools'
+    [[ $output == *"has a space"* ]]
+}
