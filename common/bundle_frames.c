@@ -16,13 +16,14 @@
 
 /* These bound the work that a hostile file can cause. */
 #define FAILURE_LIMIT 16
-#define LARGE_FRAME_RATIO_LIMIT 1000
+#define RATIO_LIMIT 1000
 
 struct frame_source {
     int fd;
     uint64_t file_size;
     uint64_t offset; /* of the next frame */
     unsigned failures;
+    uint64_t packed_bytes, unpacked_bytes; /* of the frames read so far */
 
     GByteArray *window; /* the file's bytes from window_offset on */
     uint64_t window_offset;
@@ -57,6 +58,7 @@ int frame_source_open(struct frame_source *source, const char *path, struct erro
     if (source->fd >= 0)
         close(source->fd);
     source->file_size = source->offset = source->window_offset = source->failures = 0;
+    source->packed_bytes = source->unpacked_bytes = 0;
     g_byte_array_set_size(source->window, 0);
 
     struct stat status;
@@ -122,9 +124,13 @@ static int read_frame(struct frame_source *source, struct error *error)
     size_t packed = peek_frame(source, ZSTD_compressBound(size), &bytes);
     if (packed == 0)
         return error_set(error, "it is cut or altered");
-    if (size > 2 * BUNDLE_FRAME_TARGET && size / packed > LARGE_FRAME_RATIO_LIMIT)
-        return error_set(error, "it unpacks to over the limit of %d times its size",
-                         LARGE_FRAME_RATIO_LIMIT);
+    /* Over the whole file, or a bomb could come as many small frames. */
+    uint64_t unpacked_bytes = source->unpacked_bytes + size;
+    if (unpacked_bytes > 2 * BUNDLE_FRAME_TARGET &&
+        unpacked_bytes / (source->packed_bytes + packed) > RATIO_LIMIT)
+        return error_set(error, "it unpacks to over the limit of %d times its size", RATIO_LIMIT);
+    source->packed_bytes += packed;
+    source->unpacked_bytes = unpacked_bytes;
     g_byte_array_set_size(source->content, size);
     size_t result =
         ZSTD_decompressDCtx(source->decompressor, source->content->data, size, bytes, packed);

@@ -225,3 +225,34 @@ descriptors_at_most() {
         --prtemca plm_ssh_agent "$PWD/remote-shell" -x HOME --host 127.0.0.2:2 "$(compile ../brief.c)"
     report_holds out '[.runs[].per_rank[].host] == ["node2", "node2"]'
 }
+
+# repeat COUNT FILE: prints it 2 to the power of COUNT times.
+repeat() {
+    cp "$2" copies
+    for _ in $(seq "$1"); do cat copies copies >more && mv more copies; done
+    cat copies
+}
+
+@test "zstd bombs of many gigabytes are refused under a cap on memory and CPU time" {
+    profile openmpi 1 full,trace good "$(build_program openmpi slurm/rounds.c)"
+    head -c 60M /dev/zero >zeros
+    # A sound frame that holds its records 1,024 times; they follow its magic, version and host.
+    zstdcat good/nodes/*.bundle >frame
+    header=$((10 + ${#HOSTNAME}))
+    tail -c +$((header + 1)) frame >records
+    { head -c "$header" frame && repeat 10 records; } >sound
+    zstd -q zeros sound
+    capped() { (ulimit -v 600000 -t 5 && mpiprof "$@"); }
+
+    for bomb in zeros sound; do
+        repeat 14 "$bomb.zst" >bomb
+        rm -rf out && cp -r good out
+        cp bomb out/nodes/bomb.bundle
+        cp bomb out/nodes/bomb.trace
+        capped report out --format json >report.json
+        jq -e '.job | (.complete | not) and (.problems | tostring | contains("1000 times"))' report.json
+        run -0 capped events out
+        [[ $output == *MPI_Allreduce* && $output == *"1000 times"* ]]
+        run -1 capped report bomb
+    done
+}
