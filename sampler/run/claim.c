@@ -2,6 +2,8 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "aggregator/store/files.h"
@@ -66,15 +68,34 @@ static enum claim claim_under_lock(const char *results, uint64_t launch,
     return claim;
 }
 
+/* Its owner could put links there, or other files than root has just checked. */
+static bool is_unsafe_for_root(const char *results, struct error *error)
+{
+    /* With a slash at its end, lstat() would follow the link. */
+    g_autofree char *name = g_strdup(results);
+    for (char *end = name + strlen(name); end > name + 1 && end[-1] == '/';)
+        *--end = '\0';
+    struct stat link, folder;
+    if (geteuid() != 0 || lstat(name, &link) != 0 ||
+        (link.st_uid == 0 && (stat(results, &folder) != 0 || folder.st_uid == 0)))
+        return false;
+    error_set(error, "%s is another user's: root writes only into a folder of its own", results);
+    return true;
+}
+
 enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
                          bool force, struct error *error)
 {
+    if (is_unsafe_for_root(results, error))
+        return CLAIM_OCCUPIED;
     if (claim_holder(results) == launch)
         return CLAIM_TAKEN;
     if (g_mkdir_with_parents(results, 0700) != 0) {
         error_set(error, "cannot make %s: %m", results);
         return CLAIM_UNWRITABLE;
     }
+    if (is_unsafe_for_root(results, error))
+        return CLAIM_OCCUPIED;
     int lock = files_lock(results, error);
     if (lock < 0)
         return CLAIM_UNWRITABLE;

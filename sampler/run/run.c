@@ -256,6 +256,25 @@ static void attempt_claim(void *data)
                                    &attempt->error);
 }
 
+static void attempt_scratch(void *root)
+{
+    (void)!access(*(const char **)root, W_OK | X_OK);
+}
+
+static int check_scratch_answers(const char *root, struct error *error)
+{
+    if (root == NULL || child_attempt(attempt_scratch, &root, sizeof root, CLAIM_SECONDS) == 0)
+        return 0;
+    return error_set(error, "%s gave no answer within %d s", root, CLAIM_SECONDS);
+}
+
+static _Noreturn void run_unprofiled(const struct run *run, const struct error *why)
+{
+    if (run->leads)
+        log_warning("running without profiling: %s", why->text);
+    child_end_like(child_run(run->request->argv, environ));
+}
+
 /* A stalled file system must not hold up the job. */
 static enum claim claim_in_time(const struct run *run, struct error *error)
 {
@@ -276,19 +295,18 @@ int run_profiled(const struct run_request *request)
     identify_launch(&run);
     describe_job(&run);
     g_autofree char *results = run.results = choose_results(&run);
-    g_autofree char *scratch = run.scratch = choose_scratch(request->policy, run.launch);
     struct error error;
+    if (check_scratch_answers(request->policy->scratch, &error) != 0)
+        run_unprofiled(&run, &error);
+    g_autofree char *scratch = run.scratch = choose_scratch(request->policy, run.launch);
     g_auto(GStrv) environment = make_environment(&run, &error);
     enum claim claim = environment == NULL ? CLAIM_UNWRITABLE : claim_in_time(&run, &error);
     if (claim == CLAIM_OCCUPIED) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
-    if (claim == CLAIM_UNWRITABLE) {
-        if (run.leads)
-            log_warning("running without profiling: %s", error.text);
-        child_end_like(child_run(request->argv, environ));
-    }
+    if (claim == CLAIM_UNWRITABLE)
+        run_unprofiled(&run, &error);
     run.status = child_run(request->argv, environment);
     if (child_finish(finish, &run, FINISH_SECONDS) != 0 && run.leads)
         log_warning("the report was not finished; the measurements are in %s or %s", results,

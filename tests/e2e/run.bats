@@ -10,6 +10,13 @@ setup_file() {
     mkdir stalled
     flock -o stalled/lock sh -c 'mpiprof run -o stalled -- sh -c "echo ran; exit 5" 2>&1; echo "code $?"' \
         >stalled.log 2>&1 3>&- &
+    # A FUSE mount that nobody serves.
+    mkdir scratch
+    printf 'version: 1\nscratch: %s\n' "$PWD/scratch" >policy.yaml
+    unshare --mount sh -c 'exec 9<>/dev/fuse &&
+        mount -ic -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 stalled "$PWD/scratch" &&
+        mpiprof run --policy policy.yaml -o out -- sh -c "echo ran; exit 5"; echo "code $?"' \
+        >scratch.log 2>&1 3>&- &
 }
 
 teardown_file() {
@@ -154,4 +161,22 @@ is_gone() {
     wait_until 120 grep -q '^code' "$BATS_FILE_TMPDIR/stalled.log"
     mapfile -t said <"$BATS_FILE_TMPDIR/stalled.log"
     [[ ${said[0]} == *"running without profiling: "*"gave no answer"* && ${said[*]:1} == "ran code 5" ]]
+}
+
+@test "a stalled scratch leaves the job unprofiled, with one line" {
+    [[ -w /dev/fuse ]] && unshare --mount true || skip "needs root and FUSE"
+    wait_until 120 grep -q '^code' "$BATS_FILE_TMPDIR/scratch.log"
+    mapfile -t said <"$BATS_FILE_TMPDIR/scratch.log"
+    [[ ${said[0]} == *"running without profiling: "*"/scratch gave no answer"* && ${said[*]:1} == "ran code 5" ]]
+}
+
+@test "root writes into no folder of another user's, nor through their link" {
+    ((EUID == 0)) || skip "needs root"
+    mkdir theirs own
+    ln -s own link
+    chown -h nobody theirs link
+    for folder in theirs link link/; do
+        run -1 mpiprof run -o "$folder" -- touch ran
+        [[ $output == *"is another user's"* && ! -e ran && -z $(ls -A "$folder/") ]]
+    done
 }
