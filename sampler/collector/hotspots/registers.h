@@ -25,7 +25,10 @@ enum {
     REGISTER_PC = 32,
     REGISTER_COUNT = 33,
 };
-#define FRAME_REGISTERS 29, 19
+#define LINK_REGISTER 30
+#define FRAME_POINTER 29
+#define BASE_POINTER 19
+#define FRAME_REGISTERS FRAME_POINTER, BASE_POINTER
 #define PERF_REGISTER_MASK 0x1ffffffffULL
 #define PERF_REGISTER_ORDER                                                                        \
     0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,  \

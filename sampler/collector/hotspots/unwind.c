@@ -65,6 +65,25 @@ static bool step(struct cursor *cursor, const struct unwind_rule *rule)
     return true;
 }
 
+static const struct unwind_rule *rule_for(const struct code_range *range,
+                                          const struct sampled_stack *stack)
+{
+    const struct unwind_rule *rule =
+        code_file_rule(range->file, stack->frames[stack->depth - 1].offset);
+#ifdef LINK_REGISTER
+    /* The vDSO and PLT stubs have no table, and mostly no frame. */
+    static const struct unwind_rule leaf = {
+        .kind = RULE_CALL,
+        .cfa = {.base = REGISTER_SP},
+        .return_address = {.base = LINK_REGISTER},
+        .saved = {{.base = FRAME_POINTER}, {.base = BASE_POINTER}},
+    };
+    if (rule->kind == RULE_MISSING && stack->depth == 1)
+        return &leaf;
+#endif
+    return rule;
+}
+
 static enum stack_end walk(struct address_space *space, struct cursor *cursor,
                            struct sampled_stack *stack)
 {
@@ -82,7 +101,7 @@ static enum stack_end walk(struct address_space *space, struct cursor *cursor,
         }
         *frame = (struct bundle_location){code_file_module(range->file), address - range->bias};
 
-        const struct unwind_rule *rule = code_file_rule(range->file, frame->offset);
+        const struct unwind_rule *rule = rule_for(range, stack);
         if (rule->kind == RULE_OUTERMOST)
             return STACK_WHOLE;
         if (rule->kind == RULE_MISSING || !step(cursor, rule))
