@@ -86,8 +86,8 @@ EOF
 }
 
 @test "recorded topologies of real machines" {
-    topologies=$SOURCE_DIR/../shared/topologies
-    [[ -d $topologies ]] || skip "there are no recorded topologies in $topologies"
+    topologies=${RECORDED_TOPOLOGIES:-}
+    [[ -d $topologies ]] || skip "RECORDED_TOPOLOGIES names no folder of hwloc XML files"
     while read -r file expected; do
         cp "$topologies/$file.xml" "$BATS_TEST_TMPDIR/machine.xml"
         [[ $(plan '"\(.event_file) \([.uncore[].owners] | unique)"') == "$expected" ]]

@@ -3,6 +3,7 @@
 
 #include "aggregator/json.h"
 #include "sampler/collector/counters/counter_plan.h"
+#include "sampler/collector/counters/meter.h"
 #include "tests/unit/counted_job.h"
 
 Suite *counters_suite(void);
@@ -117,6 +118,36 @@ START_TEST(the_processor_is_found_in_cpuinfo)
 }
 END_TEST
 
+START_TEST(a_zero_that_cannot_be_true_is_not_counted)
+{
+    static const struct {
+        const struct processor *processor;
+        double cycles, instructions;
+        const char *key;
+        bool is_dropped;
+    } cases[] = {
+        {&zen3, 9e9, 0, "instructions", true},        {&zen3, 9e9, 0, "branches", true},
+        {&zen3, 9e9, 9e9, "branches", false},         {&zen3, 0, 0, "instructions", false},
+        {&kunpeng, 9e9, 9e9, "backend_stalls", true}, {&kunpeng, 9e9, 9e9, "vector_ops", false},
+    };
+    struct event_set *set = load_test_set(cases[_i].processor, "");
+    struct counter_counts counts = {0};
+    const struct event_count *judged = NULL;
+    for (unsigned i = 0; i < set->event_count; i++) {
+        const char *key = set->events[i].key;
+        counts.events[i] =
+            (struct event_count){g_str_equal(key, "cycles")         ? cases[_i].cycles
+                                 : g_str_equal(key, "instructions") ? cases[_i].instructions
+                                                                    : 0,
+                                 1};
+        judged = g_str_equal(key, cases[_i].key) ? &counts.events[i] : judged;
+    }
+    meter_drop_false_zeros(set, &counts);
+    ck_assert(judged != NULL && (judged->coverage == COVERAGE_NONE) == cases[_i].is_dropped);
+    event_set_destroy(set);
+}
+END_TEST
+
 static json_t *node_type(const json_t *run, size_t index)
 {
     return json_array_get(json_object_get(json_object_get(run, "counters"), "node_types"), index);
@@ -215,6 +246,7 @@ Suite *counters_suite(void)
     tcase_add_test(tests, formulas_follow_the_rules_of_arithmetic);
     tcase_add_test(tests, random_formulas_are_right_and_cut_ones_refused);
     tcase_add_loop_test(tests, every_event_gets_a_group_that_fits, 0, G_N_ELEMENTS(event_files));
+    tcase_add_loop_test(tests, a_zero_that_cannot_be_true_is_not_counted, 0, 6);
     tcase_add_loop_test(tests, the_processor_is_found_in_cpuinfo, 0, 3);
     tcase_add_test(tests, recorded_counts_give_metrics_by_node_type);
     tcase_add_test(tests, the_frozen_sample_is_read);

@@ -129,6 +129,8 @@ static const struct counter_counts *take_reading(struct counted_rank *counted)
     struct counters_file *file = counted->file;
     struct counter_counts *counts = &file->slots[(file->readings + 1) % 2];
     meter_read(counted->meter, counts);
+    if (meter_problem(counted->meter) != NULL)
+        set_problem(counted, meter_problem(counted->meter));
     __atomic_store_n(&file->readings, file->readings + 1, __ATOMIC_RELEASE);
     return counts;
 }

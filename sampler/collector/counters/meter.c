@@ -10,6 +10,11 @@
 
 #define OPEN_ATTEMPTS 4
 
+/* Any program causes each of Arm's common events, such as branches and stalls, in so many cycles.
+ */
+#define TELLING_CYCLES 1e7
+#define ARM_COMMON_CODES 0x40
+
 /* PAPI reopens all of a thread's events for each one that is added. Past this many threads that
  * would take the collector over its budget, and the same events are opened directly. */
 #define PAPI_THREAD_LIMIT 16
@@ -26,6 +31,7 @@ struct meter {
     enum counter_backend core_backend;
     unsigned descriptors, papi_threads;
     struct error problem;
+    bool has_false_zeros;
 };
 
 /* Of the whole process. */
@@ -148,6 +154,35 @@ static struct event_count scale(const struct reading *reading)
                                 reading->scaled ? COVERAGE_UNKNOWN : coverage};
 }
 
+/* -1 if it was not counted. */
+static double count_of(const struct event_set *set, const struct counter_counts *counts,
+                       const char *key)
+{
+    for (unsigned i = 0; i < set->event_count; i++) {
+        if (g_str_equal(set->events[i].key, key) && counts->events[i].coverage != COVERAGE_NONE)
+            return counts->events[i].count;
+    }
+    return -1;
+}
+
+bool meter_drop_false_zeros(const struct event_set *set, struct counter_counts *counts)
+{
+    if (count_of(set, counts, "cycles") < TELLING_CYCLES)
+        return false;
+    bool is_mute = count_of(set, counts, "instructions") == 0, dropped = false;
+    for (unsigned i = 0; i < set->event_count; i++) {
+        struct event_count *counted = &counts->events[i];
+        bool is_common =
+            g_str_has_prefix(set->pmu, "arm") && set->events[i].codes[0] < ARM_COMMON_CODES;
+        if (set->events[i].kind == EVENT_CORE && counted->count == 0 &&
+            counted->coverage != COVERAGE_NONE && (is_mute || is_common)) {
+            counted->coverage = COVERAGE_NONE;
+            dropped = true;
+        }
+    }
+    return dropped;
+}
+
 void meter_read(struct meter *meter, struct counter_counts *counts)
 {
     struct reading readings[EVENT_LIMIT] = {0};
@@ -159,9 +194,12 @@ void meter_read(struct meter *meter, struct counter_counts *counts)
     for (unsigned i = 0; i < counts->length; i++)
         counts->events[i] = has_event(meter->events, i) ? scale(&readings[i])
                                                         : (struct event_count){0, COVERAGE_NONE};
+    meter->has_false_zeros = meter_drop_false_zeros(meter->set, counts);
 }
 
 const char *meter_problem(const struct meter *meter)
 {
-    return meter->problem.text[0] != '\0' ? meter->problem.text : NULL;
+    if (meter->problem.text[0] != '\0')
+        return meter->problem.text;
+    return meter->has_false_zeros ? "the PMU accepts events that it does not count" : NULL;
 }

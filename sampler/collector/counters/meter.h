@@ -16,7 +16,11 @@ void meter_close(struct meter *meter);
 /* Sets the seconds, backend, counts and coverages since meter_open(). */
 void meter_read(struct meter *meter, struct counter_counts *counts);
 
-/* NULL if all was opened. */
+/* A PMU may accept an event that it lacks, and count 0. Marks as not counted each 0 that cannot be
+ * true beside the cycles that were counted, and returns whether there was one. */
+bool meter_drop_false_zeros(const struct event_set *set, struct counter_counts *counts);
+
+/* NULL if all was opened, and counted at the last reading. */
 const char *meter_problem(const struct meter *meter);
 
 #endif
