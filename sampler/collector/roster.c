@@ -77,7 +77,7 @@ static struct watch_state *open_state(struct roster *roster, struct rank_view *v
 
 void roster_add(struct roster *roster, const char *id, uint64_t now)
 {
-    if (g_hash_table_contains(roster->known, id))
+    if (g_hash_table_lookup(roster->known, id) != NULL)
         return;
     g_autofree char *path = node_folder_path(roster->node.folder, RANK_FILE_PREFIX, id);
     struct error error;
@@ -85,6 +85,8 @@ void roster_add(struct roster *roster, const char *id, uint64_t now)
         hand_to_packers(roster, id);
         return;
     }
+    if (g_hash_table_contains(roster->known, id))
+        return;
     struct rank_view *view = rank_view_open(path, &error);
     if (view == NULL) {
         log_warning("%s", error.text);

@@ -21,7 +21,8 @@ struct placement {
     const struct probe_node *node;
     struct rota rota;
     struct cpu_map *map;
-    GPtrArray *seats; /* of the ranks that have been visited and compete for cores */
+    GPtrArray *seats;   /* of the ranks that have been visited and compete for cores */
+    bool has_newcomers; /* whom the ranks that were visited before them do not know of */
     uint64_t allocation_world;
     bool has_allocation;
     struct allocation allocation;
@@ -128,6 +129,22 @@ static void judge_seat(struct placement *placement, struct placed_rank *placed)
                   placement->seats->len, &placed->file->figures);
 }
 
+/* In a short run, or on a full node, a rank may get no second visit. */
+static void introduce_newcomers(struct placement *placement)
+{
+    for (unsigned i = 0; i < placement->rota.entries->len; i++) {
+        struct placed_rank *placed = placement->rota.entries->pdata[i];
+        if (placed->seat.busy_threads == 0)
+            continue;
+        struct placement_figures before = placed->file->figures;
+        judge_seat(placement, placed);
+        /* Those that it shared its cores with may have ended. */
+        if (placed->file->figures.crowd_ranks < before.crowd_ranks)
+            placed->file->figures = before;
+    }
+    placement->has_newcomers = false;
+}
+
 static void note_seat(struct placement *placement, struct placed_rank *placed)
 {
     const struct rank_header *header = placed->entry.rank->header;
@@ -141,6 +158,7 @@ static void note_seat(struct placement *placement, struct placed_rank *placed)
     /* MPI_Init may bind the rank, and what came before it says nothing of the run. */
     if (placed->state == RANK_STARTED && header->state != RANK_STARTED && figures->threads > 0)
         figures->covered_cores = figures->node_threads = 0;
+    placement->has_newcomers |= placed->seat.busy_threads == 0 || placed->state == RANK_STARTED;
     placed->state = header->state;
     placed->seat.busy_threads = busy;
     note_binding(placement->map, placed, &cpus);
@@ -191,6 +209,8 @@ static void rank_ended(void *state, struct rank_view *rank, void *rank_state)
     (void)rank;
     struct placement *placement = state;
     struct placed_rank *placed = rank_state;
+    if (placement->has_newcomers)
+        introduce_newcomers(placement);
     rota_remove(&placement->rota, &placed->entry);
     probe_state_unmap(placed->file, sizeof *placed->file);
     g_free(placed);

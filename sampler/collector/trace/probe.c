@@ -118,6 +118,7 @@ static void *rank_appeared(void *state, struct rank_view *view)
     struct traced_rank *rank = g_new0(struct traced_rank, 1);
     rank->view = own_view;
     rank->drained = drained_rank_open(tracer->node, own_view);
+    g_atomic_int_set(&rank->ended, false); /* TSan sees this hand-over, but not GLib's lock */
     g_async_queue_push(tracer->arrivals, rank);
     return rank;
 }

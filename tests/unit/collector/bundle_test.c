@@ -6,6 +6,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "aggregator/report.h"
+#include "aggregator/store/store.h"
 #include "sampler/collector/pack.h"
 #include "tests/unit/collector/fake_node.h"
 
@@ -169,6 +171,12 @@ START_TEST(an_altered_byte_costs_its_frame_and_no_other)
 }
 END_TEST
 
+static void mutate(uint8_t *content, size_t size, GRand *random)
+{
+    for (int changes = g_rand_int_range(random, 1, 5); changes > 0; changes--)
+        content[g_rand_int_range(random, 0, (int)size)] = (uint8_t)g_rand_int(random);
+}
+
 /* With a good checksum, so that the damage reaches the parser. */
 START_TEST(mutated_records_are_refused_or_in_bounds)
 {
@@ -180,8 +188,7 @@ START_TEST(mutated_records_are_refused_or_in_bounds)
     unsigned refused = 0;
     for (int round = 0; round < 4000; round++) {
         memcpy(content, original, size);
-        for (int changes = g_rand_int_range(random, 1, 5); changes > 0; changes--)
-            content[g_rand_int_range(random, 0, (int)size)] = (uint8_t)g_rand_int(random);
+        mutate(content, size, random);
         g_byte_array_set_size(file, 0);
         append_frame(file, content, size, true);
         SHIPPED shipped = read_bytes(file->data, file->len);
@@ -193,6 +200,40 @@ START_TEST(mutated_records_are_refused_or_in_bounds)
         }
     }
     ck_assert_uint_gt(refused, 1000);
+}
+END_TEST
+
+static const char *const samples[] = {"bundle-1", "counters-1/nodes/n0.bundle",
+                                      "hotspots-1/nodes/n1.bundle"};
+
+/* What the reader lets through goes on to every section of the report, and to its page. */
+START_TEST(mutated_bundles_still_give_a_report)
+{
+    g_autofree char *path =
+        g_build_filename(getenv("SOURCE_DIR"), "tests/samples", samples[_i], NULL);
+    g_autofree char *nodes = g_path_get_dirname(fake_node.bundle);
+    g_autofree char *packed = NULL;
+    size_t packed_size;
+    ck_assert(g_file_get_contents(path, &packed, &packed_size, NULL));
+    static uint8_t original[1 << 16], content[sizeof original];
+    size_t size = ZSTD_decompress(original, sizeof original, packed,
+                                  ZSTD_findFrameCompressedSize(packed, packed_size));
+    ck_assert(!ZSTD_isError(size));
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int round = 0; round < (getenv("RR") ? atoi(getenv("RR")) : 60); round++) {
+        memcpy(content, original, size);
+        mutate(content, size, random);
+        g_autoptr(GByteArray) file = g_byte_array_new();
+        append_frame(file, content, size, true);
+        g_mkdir_with_parents(nodes, 0700);
+        ck_assert(g_file_set_contents(fake_node.bundle, (char *)file->data, file->len, NULL));
+        struct error error;
+        g_autofree char *report = store_report(fake_node.results, &error);
+        ck_assert_msg(report != NULL ? report_check(report, &error) == 0
+                                     : strstr(error.text, "node.bundle") != NULL,
+                      "round %d: %s", round, error.text);
+        path_remove(fake_node.results, NULL);
+    }
 }
 END_TEST
 
@@ -268,6 +309,7 @@ Suite *bundle_suite(void)
     tcase_add_test(tests, a_cut_costs_the_last_frame_and_is_reported);
     tcase_add_test(tests, an_altered_byte_costs_its_frame_and_no_other);
     tcase_add_test(tests, mutated_records_are_refused_or_in_bounds);
+    tcase_add_loop_test(tests, mutated_bundles_still_give_a_report, 0, G_N_ELEMENTS(samples));
     tcase_add_test(tests, bombs_and_strangers_are_refused_by_name);
     tcase_add_test(tests, a_file_of_bad_frames_is_given_up_early);
     tcase_add_test(tests, a_fifo_is_refused_without_waiting);

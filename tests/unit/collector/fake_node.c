@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "common/environment.h"
-#include "common/plan.h"
 #include "common/results.h"
 
 #define FILE_BYTES (512 << 10)
+#define RING_EVENTS 16
 #define ROUND_UP(size) (((size) + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT * ROW_ALIGNMENT)
 
 struct fake_node fake_node;
@@ -24,6 +24,20 @@ void fake_node_setup(void)
     fake_node.results = g_build_filename(fake_node.root, "results", NULL);
     fake_node.bundle = g_build_filename(fake_node.results, "nodes", "node.bundle", NULL);
     ck_assert_int_eq(g_mkdir_with_parents(fake_node.results, 0700), 0);
+    plan_init(&fake_node.plan);
+    fake_node.plan.mode = PLAN_FULL;
+    fake_node.plan.cpu_samples_hz = 0;
+    g_strlcpy(fake_node.plan.counters, "off", sizeof fake_node.plan.counters);
+}
+
+void fake_node_probe_everything(void)
+{
+    g_autofree char *events =
+        g_build_filename(g_getenv("SOURCE_DIR"), "sampler/collector/counters/events", NULL);
+    g_setenv("MPIPROF_EVENTS", events, TRUE);
+    fake_node.plan.cpu_samples_hz = 1000;
+    fake_node.plan.counters[0] = '\0';
+    fake_node.plan.trace = true;
 }
 
 void fake_node_teardown(void)
@@ -65,13 +79,8 @@ static struct rank_header *map_new_file(const char *path)
 
 static void add_plan(struct fake_rank *rank)
 {
-    struct plan plan;
-    plan_init(&plan);
-    plan.mode = PLAN_FULL;
-    plan.cpu_samples_hz = 0;
-    g_strlcpy(plan.counters, "off", sizeof plan.counters);
     struct plan_row *row = fake_rank_add_row(rank, ROW_PLAN, 1024);
-    ck_assert_int_ge(plan_format(&plan, row->text, 1024 - sizeof *row), 0);
+    ck_assert_int_ge(plan_format(&fake_node.plan, row->text, 1024 - sizeof *row), 0);
 }
 
 struct fake_rank fake_rank_start(int number)
@@ -98,6 +107,12 @@ struct fake_rank fake_rank_start(int number)
         .init_returned = now.ticks,
         .executable = "/bin/app",
     };
+    if (fake_node.plan.trace) {
+        rank.header->flags = RANK_SAMPLED;
+        ck_assert_int_gt(
+            readlink("/proc/self/exe", rank.header->executable, sizeof rank.header->executable - 1),
+            0);
+    }
     add_plan(&rank);
     rank.lane = fake_rank_add_row(&rank, ROW_LANE, sizeof *rank.lane);
     rank.lane->thread_id = getpid();
@@ -145,6 +160,41 @@ void fake_rank_fill_tables(struct fake_rank *rank)
     other->sites[call_id_of("MPI_Recv")] = (struct site_figures){.count = 11, .ticks = 12};
 }
 
+struct trace_ring_row *fake_rank_add_ring(struct fake_rank *rank)
+{
+    struct trace_ring_row *ring = fake_rank_add_row(
+        rank, ROW_TRACE_RING, sizeof *ring + RING_EVENTS * sizeof(struct trace_event));
+    ring->lane = fake_rank_ref(rank, rank->lane);
+    ring->capacity = RING_EVENTS;
+    return ring;
+}
+
+bool fake_ring_record(struct trace_ring_row *ring)
+{
+    if (ring->written - __atomic_load_n(&ring->taken, __ATOMIC_ACQUIRE) == RING_EVENTS)
+        return false;
+    uint64_t now = clock_monotonic_ns();
+    ring->events[ring->written % RING_EVENTS] = (struct trace_event){
+        now, now + 1, .count = 1, .site = ring->lane, .peer = 1, .call = call_id_of("MPI_Send")};
+    __atomic_add_fetch(&ring->written, 1, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* Most of a file is zeros that nothing reads, so the words that are in use get most changes. */
+void scribble(void *memory, size_t size, GRand *random)
+{
+    uint32_t *words = memory;
+    int count = (int)(size / sizeof *words);
+    for (int changes = g_rand_int_range(random, 1, 12); changes > 0; changes--) {
+        int at = g_rand_int_range(random, 0, count);
+        for (int tries = g_rand_int_range(random, 0, 2000); tries > 0 && words[at] == 0; tries--)
+            at = g_rand_int_range(random, 0, count);
+        const uint32_t values[] = {0, UINT32_MAX, g_rand_int(random), words[at] + ROW_ALIGNMENT,
+                                   g_rand_int(random) % 16};
+        words[at] = values[g_rand_int_range(random, 0, G_N_ELEMENTS(values))];
+    }
+}
+
 void fake_lane_enter(struct lane_row *lane, const char *call, int32_t peer)
 {
     lane->counts[call_id_of(call)]++;
@@ -183,7 +233,7 @@ static int take_record(struct shipped *shipped, int id)
         {&bundle_stack_type, &rank->stack},    {&bundle_site_type, &site},
         {&bundle_pair_type, &rank->pair},      {&bundle_sizes_type, &rank->sizes},
         {&bundle_comm_type, &rank->comm},      {&bundle_note_type, &note},
-        {&bundle_open_call_type, &rank->open},
+        {&bundle_open_call_type, &rank->open}, {&placement_record_type, &rank->placement},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
         if (targets[i].type->id != (uint32_t)id)

@@ -6,6 +6,8 @@
 #include <glib.h>
 
 #include "common/bundle.h"
+#include "common/plan.h"
+#include "sampler/collector/counters/counter_records.h"
 
 #define MS UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
@@ -17,6 +19,7 @@
 
 extern struct fake_node {
     char *root, *folder, *results, *bundle;
+    struct plan plan; /* of the ranks that start from now on; at first with every probe off */
 } fake_node;
 
 /* Check fixtures. */
@@ -37,9 +40,20 @@ row_ref fake_rank_ref(const struct fake_rank *rank, const void *row);
 /* Gives it one row of every type, with the figures that pack_test.c expects. */
 void fake_rank_fill_tables(struct fake_rank *rank);
 
+/* Turns on CPU samples, counters and tracing in fake_node.plan, and makes later ranks sampled ones
+ * that are this very process. */
+void fake_node_probe_everything(void);
+
+/* An empty trace ring for its lane, and one more call in that ring, unless it is full. */
+struct trace_ring_row *fake_rank_add_ring(struct fake_rank *rank);
+bool fake_ring_record(struct trace_ring_row *ring);
+
 void fake_lane_enter(struct lane_row *lane, const char *call, int32_t peer);
 void fake_rank_finalize(struct fake_rank *rank);
 void fake_rank_end(struct fake_rank *rank);
+
+/* Changes a few words, as a wild pointer in the program would. */
+void scribble(void *memory, size_t size, GRand *random);
 
 /* The last record of each type that a rank has, and for sites the last of each kind. */
 struct shipped_rank {
@@ -53,6 +67,7 @@ struct shipped_rank {
     struct bundle_sizes sizes;
     struct bundle_comm comm;
     struct bundle_open_call open;
+    struct placement_record placement;
 };
 
 struct shipped {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/results.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/pack.h"
 #include "sampler/collector/watch_state.h"
@@ -293,26 +294,17 @@ START_TEST(files_that_are_no_ranks_are_named_as_lost)
 }
 END_TEST
 
-/* Most of a file is zeros that nothing reads, so the words that are in use get most changes. */
-static void scribble(void *memory, size_t size, GRand *random)
-{
-    uint32_t *words = memory;
-    int count = (int)(size / sizeof *words);
-    for (int changes = g_rand_int_range(random, 1, 12); changes > 0; changes--) {
-        int at = g_rand_int_range(random, 0, count);
-        for (int tries = g_rand_int_range(random, 0, 2000); tries > 0 && words[at] == 0; tries--)
-            at = g_rand_int_range(random, 0, count);
-        const uint32_t values[] = {0, UINT32_MAX, g_rand_int(random), words[at] + ROW_ALIGNMENT,
-                                   g_rand_int(random) % 16};
-        words[at] = values[g_rand_int_range(random, 0, G_N_ELEMENTS(values))];
-    }
-}
-
+/* Without (0) and with (1) a trace to ship. */
 START_TEST(a_scribbled_rank_file_or_state_is_packed_or_named_and_harms_no_other)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    g_autofree char *nodes = g_path_get_dirname(fake_node.bundle);
+    if (_i == 1)
+        fake_node_probe_everything();
     for (int round = 0; round < 1000; round++) {
         struct fake_rank rank = fake_rank_start(0);
+        for (struct trace_ring_row *ring = fake_rank_add_ring(&rank); fake_ring_record(ring);)
+            continue;
         fake_rank_fill_tables(&rank);
         fake_lane_enter(rank.lane, "MPI_Recv", 1);
         struct rank_view *view = rank_view_open(rank.path, NULL);
@@ -333,7 +325,7 @@ START_TEST(a_scribbled_rank_file_or_state_is_packed_or_named_and_harms_no_other)
         ck_assert_msg(shipped.failures == 0, "round %d: %s", round, shipped.failure.text);
         ck_assert_uint_eq(shipped.ranks->len + shipped.notes, 2);
         ck_assert_uint_eq(shipped_rank(&shipped, 1000)->barriers, 1001);
-        unlink(fake_node.bundle);
+        path_remove(nodes, NULL);
     }
 }
 END_TEST
@@ -354,7 +346,8 @@ Suite *pack_suite(void)
     tcase_add_test(tests, a_missing_or_odd_store_is_named_and_the_data_waits);
     tcase_add_test(tests, a_folder_that_is_no_node_folder_is_left_alone);
     tcase_add_test(tests, files_that_are_no_ranks_are_named_as_lost);
-    tcase_add_test(tests, a_scribbled_rank_file_or_state_is_packed_or_named_and_harms_no_other);
+    tcase_add_loop_test(tests, a_scribbled_rank_file_or_state_is_packed_or_named_and_harms_no_other,
+                        0, 2);
     Suite *suite = suite_create("pack");
     suite_add_tcase(suite, tests);
     return suite;

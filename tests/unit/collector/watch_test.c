@@ -11,6 +11,8 @@
 
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/pack.h"
+#include "sampler/collector/presence.h"
+#include "sampler/collector/proc.h"
 #include "sampler/collector/watch_state.h"
 #include "tests/unit/collector/fake_node.h"
 
@@ -167,59 +169,173 @@ START_TEST(collectors_killed_at_random_instants_lose_no_rank)
 }
 END_TEST
 
+#define WAVE 8
+
 struct footprint {
     unsigned descriptors, mappings;
-    long resident_pages;
+    uint64_t data_kib; /* reserved: the cache of unwind rules counts in full from the start */
 };
 
 static struct footprint footprint_of(pid_t pid)
 {
     g_autofree char *descriptors = g_strdup_printf("/proc/%d/fd", pid);
     g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid);
-    g_autofree char *statm_path = g_strdup_printf("/proc/%d/statm", pid);
-    g_autofree char *maps = NULL, *statm = NULL;
+    g_autofree char *maps = NULL;
+    struct proc_text status;
     ck_assert(g_file_get_contents(maps_path, &maps, NULL, NULL) &&
-              g_file_get_contents(statm_path, &statm, NULL, NULL));
-    struct footprint footprint = {count_files(descriptors), 0,
-                                  strtol(strchr(statm, ' '), NULL, 10)};
-    for (const char *at = maps; (at = strstr(at, fake_node.folder)) != NULL; at++)
+              proc_read(&status, "/proc/%d/status", pid));
+    struct footprint footprint = {count_files(descriptors), 0, proc_field(&status, "VmData")};
+    for (const char *at = maps; (at = strchr(at, '\n')) != NULL; at++)
         footprint.mappings++;
     return footprint;
+}
+
+static char *state_path(const struct fake_rank *rank, const char *name)
+{
+    return g_strconcat(fake_node.folder, "/", name, strrchr(rank->path, '.'), NULL);
+}
+
+static bool is_probed(const struct fake_rank *rank)
+{
+    g_autofree char *last = state_path(rank, fake_node.plan.trace ? "counterset" : "watch");
+    return seen(rank)->alive_at != 0 && access(last, F_OK) == 0;
 }
 
 /* Returns once they have left scratch. */
 static void pass_ranks(int first, int waves, unsigned files_when_empty)
 {
-    struct fake_rank ranks[32];
+    struct fake_rank ranks[WAVE];
     for (int wave = 0; wave < waves; wave++) {
-        for (int i = 0; i < 32; i++)
-            ranks[i] = fake_rank_start(first + wave * 32 + i);
-        for (int i = 0; i < 32; i++) {
-            WAIT_UNTIL(seen(&ranks[i])->alive_at != 0);
+        for (int i = 0; i < WAVE; i++)
+            ranks[i] = fake_rank_start(first + wave * WAVE + i);
+        for (int i = 0; i < WAVE; i++) {
+            WAIT_UNTIL(is_probed(&ranks[i]));
             fake_rank_end(&ranks[i]);
         }
     }
     WAIT_UNTIL(count_files(fake_node.folder) <= files_when_empty);
 }
 
+/* Of watched ranks (0), and of those that every probe attaches to (1). */
 START_TEST(ended_ranks_leave_scratch_and_the_collector_stays_flat)
 {
+    if (_i == 1)
+        fake_node_probe_everything();
     struct fake_rank lasting = fake_rank_start(0);
     pid_t collector = start_collector("0");
     await_looks(&lasting, 2);
+    WAIT_UNTIL(is_probed(&lasting));
     unsigned files = count_files(fake_node.folder) + 4; /* a lock, and probes that start late */
-    pass_ranks(1, 2, files);
+    pass_ranks(1, 8, files);
     struct footprint early = footprint_of(collector);
-    pass_ranks(65, 20, files);
+    pass_ranks(65, 80, files);
     struct footprint late = footprint_of(collector);
     ck_assert_uint_le(late.descriptors, early.descriptors + 2); /* it may be reading /proc */
-    ck_assert_uint_le(late.mappings, early.mappings + 4);
 #ifndef __SANITIZE_ADDRESS__
-    ck_assert_int_le(late.resident_pages, early.resident_pages + (1 << 20) / getpagesize());
+    ck_assert_uint_le(late.mappings, early.mappings + 16); /* libraries that samples fell into */
+    ck_assert_uint_le(late.data_kib, early.data_kib + 1024);
 #endif
     fake_rank_end(&lasting);
     await_success(collector);
     assert_all_shipped(705);
+}
+END_TEST
+
+static void scribble_file(const char *path, GRand *random)
+{
+    g_autofree char *bytes = NULL;
+    size_t size;
+    ck_assert(g_file_get_contents(path, &bytes, &size, NULL));
+    scribble(bytes, size, random);
+    if (g_rand_int_range(random, 0, 8) == 0)
+        size = g_rand_int_range(random, 0, (int)size);
+    ck_assert(g_file_set_contents(path, bytes, (gssize)size, NULL));
+}
+
+START_TEST(scribbled_files_of_the_probes_cost_no_rank)
+{
+    static const char *const names[] = {"hotspots", "counters", "counterset", "placement", "trace"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(6);
+    struct fake_rank ranks[64];
+    fake_node_probe_everything();
+    for (int i = 0; i < 64; i++) {
+        ranks[i] = fake_rank_start(i);
+        fake_ring_record(fake_rank_add_ring(&ranks[i]));
+    }
+    pid_t collector = start_collector("0");
+    for (int i = 0; i < 64; i++) {
+        g_autofree char *placement = state_path(&ranks[i], "placement");
+        WAIT_UNTIL(is_probed(&ranks[i]) && access(placement, F_OK) == 0);
+    }
+    await_looks(&ranks[0], 2);
+    kill_and_reap(collector);
+    for (int i = 0; i < 64; i++) {
+        for (size_t n = 0; n < G_N_ELEMENTS(names); n++) {
+            g_autofree char *path = state_path(&ranks[i], names[n]);
+            scribble_file(path, random);
+        }
+        fake_rank_end(&ranks[i]);
+    }
+    ck_assert_int_eq(pack_node_folder(fake_node.folder, fake_node.results, NULL), 0);
+    assert_all_shipped(64);
+}
+END_TEST
+
+/* Both are this process, so they have the same cores. */
+START_TEST(the_first_rank_of_a_short_run_learns_who_shares_its_cores)
+{
+    fake_node_probe_everything();
+    struct fake_rank first = fake_rank_start(0), second = fake_rank_start(1);
+    g_autofree char *placement = state_path(&second, "placement");
+    pid_t collector = start_collector("0");
+    WAIT_UNTIL(access(placement, F_OK) == 0);
+    await_looks(&first, 1);
+    fake_rank_end(&first);
+    fake_rank_end(&second);
+    await_success(collector);
+    SHIPPED shipped = shipped_read(fake_node.bundle);
+    for (int number = 0; number < 2; number++)
+        ck_assert_uint_eq(shipped_rank(&shipped, number)->placement.figures.crowd_ranks, 2);
+}
+END_TEST
+
+/* Every thread of the collector is at work. Under TSan, a race makes it fail. */
+START_TEST(rings_are_drained_while_ranks_come_and_go)
+{
+    fake_node_probe_everything();
+    setenv(ENV_PRESENCE, "1", 1);
+    struct fake_rank lasting = fake_rank_start(0);
+    struct trace_ring_row *lasting_ring = fake_rank_add_ring(&lasting);
+    pid_t collector = start_collector("0");
+    for (int number = 1; number < 12; number++) {
+        struct fake_rank rank = fake_rank_start(number);
+        fake_rank_fill_tables(&rank);
+        struct trace_ring_row *ring = fake_rank_add_ring(&rank);
+        for (int event = 0; event < 40; event++) {
+            WAIT_UNTIL(fake_ring_record(ring));
+            fake_ring_record(lasting_ring);
+        }
+        fake_rank_end(&rank);
+    }
+    fake_rank_end(&lasting);
+    await_success(collector);
+    assert_all_shipped(12);
+}
+END_TEST
+
+START_TEST(a_file_that_is_no_rank_does_not_stay_for_the_collectors_life)
+{
+    struct fake_rank lasting = fake_rank_start(0), damaged = fake_rank_start(1);
+    damaged.header->magic = 0;
+    pid_t collector = start_collector("0");
+    await_looks(&lasting, 1);
+    g_autofree char *path = g_strdup(damaged.path);
+    fake_rank_end(&damaged);
+    WAIT_UNTIL(access(path, F_OK) != 0);
+    fake_rank_end(&lasting);
+    await_success(collector);
+    SHIPPED shipped = shipped_read(fake_node.bundle);
+    ck_assert(shipped.ranks->len == 1 && shipped.notes == 1);
 }
 END_TEST
 
@@ -286,10 +402,17 @@ Suite *watch_suite(void)
     tcase_add_test(tests, a_killed_collector_leaves_its_looks_and_they_are_marked_as_cut);
     tcase_add_test(tests, the_collector_of_another_step_takes_over_and_an_idle_one_leaves);
     tcase_add_test(tests, collectors_killed_at_random_instants_lose_no_rank);
-    tcase_add_test(tests, ended_ranks_leave_scratch_and_the_collector_stays_flat);
+    tcase_add_loop_test(tests, ended_ranks_leave_scratch_and_the_collector_stays_flat, 0, 2);
+    tcase_add_test(tests, scribbled_files_of_the_probes_cost_no_rank);
+    tcase_add_test(tests, a_file_that_is_no_rank_does_not_stay_for_the_collectors_life);
+    tcase_add_test(tests, the_first_rank_of_a_short_run_learns_who_shares_its_cores);
     tcase_add_test(tests, a_stalled_store_stops_no_look);
     tcase_add_loop_test(tests, it_chooses_its_own_cores, 0, 2);
     Suite *suite = suite_create("watch");
     suite_add_tcase(suite, tests);
+    TCase *threads = tcase_create("threads");
+    tcase_add_checked_fixture(threads, fake_node_setup, fake_node_teardown);
+    tcase_add_test(threads, rings_are_drained_while_ranks_come_and_go);
+    suite_add_tcase(suite, threads);
     return suite;
 }
