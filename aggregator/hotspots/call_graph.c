@@ -257,7 +257,7 @@ static struct function *nameless_function(struct call_graph *graph, struct binar
 static struct entry enter(struct call_graph *graph, const struct path *path,
                           struct bundle_location where, double sampled_at)
 {
-    if (where.module == NULL) {
+    if (where.module == NULL || *where.module->path == '\0') {
         path = path_to_function(graph, path, function_named(graph, "[code in no file]", NULL));
         return entry_at_line(graph, path, NO_INDEX, NULL, 0, 0);
     }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # APPLICATIONS is for the script that sources this
 # Sourced after common.sh: short two-rank inputs for further Debian applications. It writes them to
 # the current folder, and fills APPLICATIONS with the command line of each that is installed.
 #

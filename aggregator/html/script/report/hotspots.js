@@ -61,9 +61,9 @@ function lineTable(profile) {
 
 /** @param {import("./document.js").CpuProfile} profile */
 function binariesNote({binaries = []}) {
-    const notable = binaries.filter((row) => row.self_share >= 0.01);
-    return notable.length > 1 && note("By binary: ", notable
-        .map((row) => `${row.path.split("/").pop()} about ${formatShare(row.self_share)}`).join(", "), ".");
+    const notable = binaries.filter((row) => row.self_share >= 0.01)
+        .map((row) => `${row.path.split("/").pop()} about ${formatShare(row.self_share)}`);
+    return notable.length > 1 && note(`By binary: ${notable.join(", ")}.`);
 }
 
 /** @param {Run} run */
