@@ -1,7 +1,8 @@
 #!/bin/bash
 # The collector beside a job that keeps every core busy: what it costs a tight MPI_Allreduce loop,
-# and how far the looks at watched ranks are from the MPI share that the ranks timed themselves.
-# Needs an idle machine, Open MPI, MPICH and jq.
+# its own CPU time, and how far the looks at watched ranks are from the MPI share that the ranks
+# timed themselves.
+# Needs an idle machine, Open MPI, MPICH, jq and Python.
 #
 #   contrib/bench/collector.sh [SECONDS_A_RUN [REPEATS]]
 # shellcheck source=contrib/bench/common.sh
@@ -58,6 +59,25 @@ for spec in ratio=0 full; do
     launch openmpi-spinning 6 100 profiled "$spec" -- >/dev/null &
     printf '  %-14s %8s\n' "$spec" "$(collector_load)"
     wait
+done
+
+# collector_life COMMAND...: prints the CPU milliseconds of the collector that it leaves as an orphan.
+collector_life() {
+    python3 -c 'import ctypes, os, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = os.wait4(-1, 0)[2]
+print(1e3 * (usage.ru_utime + usage.ru_stime))' "$@"
+}
+
+echo "All of the collector's CPU time in a job that only starts and ends: ms, median of $((5 * repeats))"
+mpicc.openmpi -O2 -o fixed_costs "$BENCH/calls/fixed_costs.c"
+for spec in ratio=0 full; do
+    printf '  %-14s %8.1f\n' "$spec" "$(for ((i = 0; i < 5 * repeats; i++)); do
+        collector_life mpiprof run --log-level warning -f -o results -p "$spec" -- \
+            mpirun.openmpi --bind-to core -n 2 ./fixed_costs 300000
+    done | median)"
 done
 
 echo "MPI share of watched ranks, in points, over $seconds s (target: within 3)"

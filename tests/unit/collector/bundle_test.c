@@ -220,7 +220,7 @@ START_TEST(mutated_bundles_still_give_a_report)
                                   ZSTD_findFrameCompressedSize(packed, packed_size));
     ck_assert(!ZSTD_isError(size));
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
-    for (int round = 0; round < (getenv("RR") ? atoi(getenv("RR")) : 60); round++) {
+    for (int round = 0; round < 60; round++) {
         memcpy(content, original, size);
         mutate(content, size, random);
         g_autoptr(GByteArray) file = g_byte_array_new();
