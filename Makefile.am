@@ -1,14 +1,9 @@
 # One non-recursive build. Each folder's module.am adds to the variables declared here.
 
-# Programs find one another by these relative paths, so an installed tree can be moved.
-relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
 # GLib warns of calls that RHEL 8 lacks.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56 \
-	-DBIN_TO_LIB='"$(call relative,$(bindir),$(pkglibdir))"' \
-	-DLIB_TO_BIN='"$(call relative,$(pkglibdir),$(bindir))"' \
-	-DLIB_TO_DATA='"$(call relative,$(pkglibdir),$(pkgdatadir))"' \
-	-DSYSCONFDIR='"$(sysconfdir)"' \
+	-include folders.h \
 	$(patsubst -I%,-isystem %,$(sort $(GLIB_CFLAGS) $(GMIME_CFLAGS) $(JANSSON_CFLAGS) $(DW_CFLAGS) \
 	$(SQLITE_CFLAGS) $(HWLOC_CFLAGS) $(PAPI_CFLAGS) $(YAML_CFLAGS) $(ZSTD_CFLAGS) $(SLURM_CFLAGS)))
 AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNING_CFLAGS)
@@ -48,6 +43,17 @@ unit_sources =
 BUILT_SOURCES += lists/commands.h lists/probes.h lists/sections.h lists/unit_suites.h
 lists/%.h: Makefile
 	$(AM_V_GEN)$(MKDIR_P) lists && for name in $($*); do echo "COMPONENT($$name)"; done >$@
+
+# Programs find one another by these relative paths, so an installed tree can be moved. They are in
+# a header, so that configuring other folders compiles them in anew.
+relative = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+BUILT_SOURCES += folders.h
+folders.h: Makefile
+	$(AM_V_at)printf '#define %s "%s"\n' SYSCONFDIR '$(sysconfdir)' \
+		BIN_TO_LIB '$(call relative,$(bindir),$(pkglibdir))' \
+		LIB_TO_BIN '$(call relative,$(pkglibdir),$(bindir))' \
+		LIB_TO_DATA '$(call relative,$(pkglibdir),$(pkgdatadir))' >$@.new
+	$(AM_V_at)if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
 include common/module.am
 include common/bundle.am
