@@ -17,15 +17,6 @@ static const struct command explain_command = {
 static const struct command ranks_command = {"policy ranks", "-n N [-p SPEC]",
                                              "Print the sampled ranks, one a line", NULL};
 
-/* Leaves `value` alone if the option was not given, and exits on a bad number. */
-static void parse_number(const struct command *command, const char *option, const char *text,
-                         uint64_t min, uint64_t max, uint64_t *value)
-{
-    struct error error;
-    if (text != NULL && quantity_integer(text, min, max, value, &error) != 0)
-        exit(command_usage_error(command, "%s: %s", option, error.text));
-}
-
 /* These commands need none of root's rights, and are given drafts that anyone may have written. */
 static struct policy *load(const char *path, struct error *error)
 {
@@ -89,13 +80,10 @@ static int run_explain(int argc, char **argv)
     command_parse(&explain_command, options, FALSE, &argc, &argv);
     if (argc > 0)
         return command_usage_error(&explain_command, "'%s' is not an option", argv[0]);
-    uint64_t nodes = 1;
-    parse_number(&explain_command, "--nodes", nodes_text, 1, RANK_MAX, &nodes);
-    uint64_t tasks = nodes;
-    parse_number(&explain_command, "--tasks", tasks_text, 1, RANK_MAX, &tasks);
-    parse_number(&explain_command, "--job-id", id_text, 0, UINT64_MAX, &job.id);
-    job.nodes = (uint32_t)nodes;
-    job.tasks = (uint32_t)tasks;
+    job.nodes = (uint32_t)command_number(&explain_command, "--nodes", nodes_text, 1, RANK_MAX, 1);
+    job.tasks =
+        (uint32_t)command_number(&explain_command, "--tasks", tasks_text, 1, RANK_MAX, job.nodes);
+    job.id = command_number(&explain_command, "--job-id", id_text, 0, UINT64_MAX, 0);
     set_user(&job, user);
 
     struct error error;
@@ -117,9 +105,8 @@ static int run_ranks(int argc, char **argv)
     command_parse(&ranks_command, options, FALSE, &argc, &argv);
     if (argc > 0 || ranks_text == NULL)
         return command_usage_error(&ranks_command, "give -n N, and a SPEC after -p");
-    uint64_t ranks = 0, job_id = 0;
-    parse_number(&ranks_command, "-n", ranks_text, 1, RANK_MAX, &ranks);
-    parse_number(&ranks_command, "--job-id", id_text, 0, UINT64_MAX, &job_id);
+    uint64_t ranks = command_number(&ranks_command, "-n", ranks_text, 1, RANK_MAX, 0);
+    uint64_t job_id = command_number(&ranks_command, "--job-id", id_text, 0, UINT64_MAX, 0);
 
     struct error error;
     struct decision decision;

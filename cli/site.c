@@ -4,11 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "aggregator/output.h"
 #include "aggregator/site/list.h"
 #include "aggregator/site/site.h"
-#include "aggregator/output.h"
 #include "cli/command.h"
-#include "policies/quantity.h"
 
 #define MAX_TOP_ROWS 1000
 
@@ -33,18 +32,20 @@ static gboolean all, rebuild, force;
     {"rebuild", 0, 0, G_OPTION_ARG_NONE, &rebuild, "Make the index anew from the reports", NULL}
 /* clang-format on */
 
-/* `query` comes with its default number of rows and the last format that the command has. */
-static int parse_query(struct job_query *query, uint64_t max_rows, struct error *error)
+/* What sets the two commands apart. */
+struct listing_kind {
+    const struct command *command;
+    listing *make;
+    const char *formats[5]; /* in the order of their enum */
+    uint64_t rows, max_rows;
+};
+
+static int parse_query(const struct listing_kind *kind, struct job_query *query,
+                       struct error *error)
 {
-    static const char *const formats[] = {"text", "csv", "json", "html"};
-    int chosen = format != NULL ? (int)query->format : LISTING_TEXT;
-    while (format != NULL && chosen >= 0 && g_ascii_strcasecmp(format, formats[chosen]) != 0)
-        chosen--;
-    if (chosen < 0)
-        return error_set(error, "there is no format '%s'", format);
-    uint64_t count = all ? SIZE_MAX : query->rows;
-    if (rows != NULL && quantity_integer(rows, 1, max_rows, &count, error) != 0)
-        return -1;
+    const int chosen = command_format(kind->command, format, kind->formats);
+    const uint64_t count = command_number(kind->command, "--rows", rows, 1, kind->max_rows,
+                                          all ? SIZE_MAX : kind->rows);
     *query = (struct job_query){NAN, NAN, user, account, rebuild, count, chosen};
     if ((since != NULL && query_parse_time(since, false, &query->since, error) != 0) ||
         (until != NULL && query_parse_time(until, true, &query->until, error) != 0))
@@ -69,16 +70,16 @@ static int print_listing(listing *make, const struct policy *policy, const struc
     return 0;
 }
 
-static int run(const struct command *command, listing *make, struct job_query query,
-               uint64_t max_rows, char **operands)
+static int run(const struct listing_kind *kind, char **operands)
 {
     struct error error;
+    struct job_query query;
     if (operands[0] != NULL)
-        return command_usage_error(command, "'%s' is not an option", operands[0]);
-    if (parse_query(&query, max_rows, &error) != 0)
-        return command_usage_error(command, "%s", error.text);
+        return command_usage_error(kind->command, "'%s' is not an option", operands[0]);
+    if (parse_query(kind, &query, &error) != 0)
+        return command_usage_error(kind->command, "%s", error.text);
     struct policy *policy = policy_load(command_policy_path(), &error);
-    int status = policy != NULL ? print_listing(make, policy, &query, &error) : -1;
+    int status = policy != NULL ? print_listing(kind->make, policy, &query, &error) : -1;
     policy_destroy(policy);
     return status == 0 ? EXIT_SUCCESS : command_fail(&error);
 }
@@ -91,8 +92,9 @@ static int run_list(int argc, char **argv)
         {0},
     };
     command_parse(&list_command, options, FALSE, &argc, &argv);
-    return run(&list_command, list_jobs, (struct job_query){.rows = 20, .format = LISTING_JSON},
-               UINT32_MAX, argv);
+    static const struct listing_kind kind = {
+        &list_command, list_jobs, {"text", "csv", "json"}, 20, UINT32_MAX};
+    return run(&kind, argv);
 }
 
 static int run_site(int argc, char **argv)
@@ -103,8 +105,9 @@ static int run_site(int argc, char **argv)
         {0},
     };
     command_parse(&site_command, options, FALSE, &argc, &argv);
-    return run(&site_command, site_overview, (struct job_query){.rows = 10, .format = LISTING_HTML},
-               MAX_TOP_ROWS, argv);
+    static const struct listing_kind kind = {
+        &site_command, site_overview, {"text", "csv", "json", "html"}, 10, MAX_TOP_ROWS};
+    return run(&kind, argv);
 }
 
 const struct command list_command = {"list", "", "List your profiled jobs", run_list};

@@ -134,6 +134,7 @@ bool scratch_job_exists(const struct scratch_job *job)
 void scratch_job_mark_ended(const struct scratch_job *job)
 {
     char path[NOTE_PATH_SIZE];
+    scratch_cap_widen(job->folder);
     mknod(note_path(job, path), S_IFREG | 0600, 0);
 }
 

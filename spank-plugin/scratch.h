@@ -31,6 +31,7 @@ int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error
 /* Whether the folder is there, and the user's. */
 bool scratch_job_exists(const struct scratch_job *job);
 
+/* Also makes room for packing. */
 void scratch_job_mark_ended(const struct scratch_job *job);
 bool scratch_job_has_ended(const struct scratch_job *job);
 

@@ -26,6 +26,8 @@
 #define STEPS_AT_THE_LIMIT 2
 #define SPARE_BYTES (8 << 20)
 #define BYTES_PER_FILE 4096
+#define FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+#define CAP_FORMAT "size=%" PRIu64 ",nr_inodes=%" PRIu64
 
 static bool is_mount_point(const char *folder)
 {
@@ -59,9 +61,27 @@ int scratch_cap_mount(const char *folder, uint64_t limit, uid_t uid, gid_t gid)
     int length = snprintf(options, sizeof options, "mode=700,uid=%u,gid=%u", uid, gid);
     const uint64_t size = STEPS_AT_THE_LIMIT * limit + SPARE_BYTES;
     if (limit != 0 && size > limit)
-        snprintf(options + length, sizeof options - (size_t)length,
-                 ",size=%" PRIu64 ",nr_inodes=%" PRIu64, size, size / BYTES_PER_FILE);
-    return mount("mpiprof", folder, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, options);
+        snprintf(options + length, sizeof options - (size_t)length, "," CAP_FORMAT, size,
+                 size / BYTES_PER_FILE);
+    return mount("mpiprof", folder, "tmpfs", FLAGS, options);
+}
+
+void scratch_cap_widen(const char *folder)
+{
+    /* By its descriptor, since mount() would follow a link. */
+    int fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct statfs system;
+    if (fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC) {
+        char path[32], options[96];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        snprintf(options, sizeof options, CAP_FORMAT,
+                 (uint64_t)system.f_blocks * (uint64_t)system.f_bsize + SPARE_BYTES,
+                 (uint64_t)system.f_files + SPARE_BYTES / BYTES_PER_FILE);
+        mount(NULL, path, NULL, MS_REMOUNT | FLAGS, options);
+    }
+    close(fd);
 }
 
 int scratch_cap_unmount(const char *folder)
@@ -73,7 +93,8 @@ int scratch_cap_copy(const char *folder)
 {
     if (!is_mount_point(folder))
         return -1;
-    return (int)syscall(SYS_open_tree, AT_FDCWD, folder, OPEN_TREE_CLONE | O_CLOEXEC);
+    return (int)syscall(SYS_open_tree, AT_FDCWD, folder,
+                        OPEN_TREE_CLONE | AT_SYMLINK_NOFOLLOW | O_CLOEXEC);
 }
 
 void scratch_cap_attach(int copy, const char *folder)

@@ -11,6 +11,9 @@
  * not see the mount. */
 int scratch_cap_mount(const char *folder, uint64_t limit, uid_t uid, gid_t gid);
 
+/* Packing needs a little room, which the job may not have left. */
+void scratch_cap_widen(const char *folder);
+
 /* Unmounts it, if it is empty. */
 int scratch_cap_unmount(const char *folder);
 

@@ -23,6 +23,7 @@
 /* What decides whether a job, or all tasks of an array together, get a mail. */
 struct grounds {
     bool asked, profiled, findings;
+    bool lacks_nodes; /* whose data may yet come, and be grounds */
     double seconds;
 };
 
@@ -31,6 +32,8 @@ static void add_grounds(struct grounds *grounds, const struct job_record *record
     const json_t *runs = json_object_get(report, "runs");
     grounds->asked |= record->mail == SPEC_MAIL_YES;
     grounds->profiled |= record->requested != 0;
+    grounds->lacks_nodes |=
+        json_array_size(json_object_get(json_object_get(report, "job"), "missing_nodes")) > 0;
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
         grounds->profiled |= json_is_object(json_object_get(run, "mpi"));
@@ -91,11 +94,21 @@ static int drop_marks(char *const *marks)
     return 0;
 }
 
+static bool may_wait(char *const *marks)
+{
+    struct stat status;
+    return stat(marks[0], &status) == 0 && time(NULL) - status.st_mtime < MAIL_RETRY_DAYS * 86400;
+}
+
+static int send_nothing(struct grounds grounds, char *const *marks)
+{
+    return grounds.lacks_nodes && may_wait(marks) ? 0 : drop_marks(marks);
+}
+
 /* Completes the error of a mail that did not go. */
 static int fail_or_give_up(char *const *marks, struct error *error)
 {
-    struct stat status;
-    if (stat(marks[0], &status) == 0 && time(NULL) - status.st_mtime < MAIL_RETRY_DAYS * 86400)
+    if (may_wait(marks))
         return error_set(error, "the mail was not sent, and will be tried again: %s", error->text);
     drop_marks(marks);
     return error_set(error, "the mail was given up after %d days: %s", MAIL_RETRY_DAYS,
@@ -144,7 +157,7 @@ static int mail_locked_job(const char *results, char *mark, const struct policy 
     struct grounds grounds = {0};
     add_grounds(&grounds, &record, report);
     if (!is_wanted(grounds, &policy->mail))
-        return drop_marks(marks);
+        return send_nothing(grounds, marks);
     struct letter letter = {0};
     letter_for_job(&letter, results, &record, report, policy->mail.max_attachment);
     return post(&letter, &record, policy, marks, error);
@@ -206,7 +219,7 @@ static int mail_locked_array(const GPtrArray *tasks, const struct policy *policy
     }
     g_ptr_array_add(marks, NULL);
     if (!is_wanted(grounds, &policy->mail))
-        return drop_marks((char **)marks->pdata);
+        return send_nothing(grounds, (char **)marks->pdata);
     g_autoptr(GPtrArray) summaries = summary_parse_all(lines->str);
     struct letter letter = {0};
     letter_for_array(&letter, &last, summaries);

@@ -130,7 +130,7 @@ static char *find_missing_part(const char *plugin)
         char installed[PATH_MAX];
         install_find(parts[i], installed);
         g_autofree char *path = beside(real_path, basename(installed));
-        if (!g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
+        if (access(path, parts[i] == INSTALL_SLURM_HELPER ? X_OK : R_OK) != 0)
             return g_steal_pointer(&path);
     }
     return NULL;

@@ -59,6 +59,8 @@ mends() {
     finds FAULT 'mpiprof-slurm is missing' 'not a copy'
     cp "$LIB/mpiprof-slurm" .
     finds FAULT 'mpiprof-plugin.so is missing' 'not a copy'
+    install -m 644 "$LIB/mpiprof-plugin.so" .
+    run -0 mpiprof doctor
 
     echo "optional $LIB/old_spank_mpiprof.so" >plugstack.conf
     rm config

@@ -252,6 +252,21 @@ runs_unprofiled() {
     [[ $(call_count MPI_Allreduce) == 12 && $(find mail -type f | wc -l) == 1 ]]
 }
 
+@test "a job of the policy's whose data all comes late still gets its mail" {
+    need_separate_nodes
+    rm -rf mail
+    set_policy 'default: adaptive' "$(mail_to_files)"
+    job_sbatch -w n1 --wrap 'mkdir -p "$MPIPROF_RESULTS/nodes/n1.bundle"; srun "$ROUNDS"'
+    wait_until 300 cluster_is_quiet
+    as_user sed -i 's/^ended=.*/ended=1/' "$RESULTS/job" # so that no node is waited for
+    rmdir "$RESULTS/nodes/n1.bundle"
+    as_admin mpiprof sweep
+    [[ -e $RESULTS/finished && -z $(ls mail) ]]
+    srun -w n1 true
+    wait_until 300 cluster_is_quiet
+    [[ $(find mail -type f | wc -l) == 1 ]]
+}
+
 @test "results that the user deletes while the job runs leave no scratch behind" {
     as_user mkdir project
     job_sbatch --mpiprof --wrap 'rm -r "$MPIPROF_RESULTS"; srun "$ROUNDS"'

@@ -42,6 +42,12 @@ reads_as() {
         reads_as "$USER1" mine/ mpiprof $words mine
     done
     reads_as "$USER1" mine/ mpiprof report mine/report.json.zst
+    reads_as "$USER1" mine.db mpiprof query mine.db
+    reads_as "$USER1" mine/ mpi_adaptive_tool sclread -i mine
+    reads_as "$USER1" mine/ mpi_adaptive_tool time_line -i mine -o tool.db
+    reads_as "$USER1" mine.db mpi_adaptive_tool query_timeline_data --path mine.db
+    as_user lstopo-no-graphics mine.xml
+    reads_as "$USER1" mine.xml mpiprof counters --topology mine.xml
     as_user cp "$POLICY" mine.yaml
     reads_as "$USER1" mine.yaml mpiprof policy check mine.yaml
     reads_as "$USER1" mine.yaml mpiprof policy explain --policy mine.yaml
@@ -93,9 +99,13 @@ reads_as() {
 @test "a job that fills its scratch, with bytes or with files, takes no room from another user's" {
     need_separate_nodes
     set_policy 'limits: {max_scratch_per_node: 8M}'
-    CLUSTER_USER=$USER2 job_sbatch --mpiprof --wrap 'cat /dev/zero >"$MPIPROF_SCRATCH/bytes"
-        seq -f "$MPIPROF_SCRATCH/%g" 100000 | xargs touch 2>&1 | tail -1
-        touch filled; until [ -e seen ]; do sleep 0.1; done'
+    # The store refuses this job's own data until its scratch is full.
+    CLUSTER_USER=$USER2 job_sbatch --mpiprof --wrap 'mkdir -p "$MPIPROF_RESULTS/nodes/n1.bundle"
+        srun "$ROUNDS" 7; unset LD_PRELOAD
+        cat /dev/zero >"$MPIPROF_SCRATCH/bytes"
+        seq -f "$MPIPROF_SCRATCH/%g" 7000 | xargs touch 2>&1 | tail -1
+        touch filled; until [ -e seen ]; do sleep 0.1; done; rmdir "$MPIPROF_RESULTS/nodes/n1.bundle"'
+    filler=$RESULTS
     wait_until 300 test -e filled
     [[ $(grep -c 'No space left' "$JOB.out") == 2 ]]
     job_srun -n2 --mpiprof=full "$ROUNDS" 6
@@ -103,7 +113,9 @@ reads_as() {
     touch seen
     report_holds "$RESULTS" '.job.complete and .runs[0].sampled_ranks == [0, 1]'
     [[ $(call_count MPI_Allreduce) == 12 ]]
-    wait_until 300 scratch_is_empty
+    wait_for_report "$filler"
+    [[ $(RESULTS=$filler call_count MPI_Allreduce) == 7 ]]
+    wait_until 60 scratch_is_empty
     run -1 on_node n1 findmnt --source mpiprof
 }
 
