@@ -80,8 +80,11 @@ const char *fixture_job(const struct job_record *record, ...)
                                          json_text(record->name), "seconds", 90.0, "runs");
     va_list runs;
     va_start(runs, record);
-    for (json_t *run; (run = va_arg(runs, json_t *)) != NULL;)
-        json_array_append_new(json_object_get(report, "runs"), run);
+    json_t *list = json_object_get(report, "runs");
+    for (json_t *run; (run = va_arg(runs, json_t *)) != NULL;) {
+        json_array_append_new(list, run);
+        json_object_set_new(run, "number", json_integer((json_int_t)json_array_size(list)));
+    }
     va_end(runs);
     g_autofree char *text = json_dumps(report, JSON_REPORT_FLAGS);
     ck_assert_int_eq(g_mkdir_with_parents(results, 0755), 0);
