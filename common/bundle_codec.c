@@ -125,3 +125,11 @@ void codec_location(struct codec *codec, struct bundle_location *location)
         location->module = read_entry(codec, BUNDLE_DEFINE_MODULE);
     codec_u64(codec, &location->offset);
 }
+
+char *build_id_as_text(const void *bytes, size_t size)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < size; i++)
+        g_string_append_printf(text, "%02x", ((const uint8_t *)bytes)[i]);
+    return g_string_free(text, FALSE);
+}

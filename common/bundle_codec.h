@@ -26,6 +26,9 @@ struct bundle_module {
     uint32_t index;       /* ignored by the writer */
 };
 
+/* A build id as bundle_module holds it; g_free() it. */
+char *build_id_as_text(const void *bytes, size_t size);
+
 struct bundle_location {
     const struct bundle_module *module; /* NULL for code in no file */
     uint64_t offset;                    /* the address in the ELF file, else in the process */

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include "policies/quantity.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/watch_state.h"
 
@@ -10,7 +11,6 @@
 #define LINE_FORMAT "(^ayitii^aybbbddd^ayi^ay^ayt)"
 #define LAST_LINE "mpiprof-collector: done"
 
-#define NS_PER_SECOND UINT64_C(1000000000)
 #define SURVEYS 4
 #define STALE_NS (5 * NS_PER_SECOND) /* the collector has been killed */
 

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "policies/quantity.h"
 
-#define NS_PER_SECOND UINT64_C(1000000000)
 #define FULL_RATE_NS (30 * NS_PER_SECOND)
 #define LONGEST_INTERVAL_NS (NS_PER_SECOND / 2)
 #define SLICE_NS 100000

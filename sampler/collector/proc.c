@@ -70,10 +70,12 @@ uint64_t proc_cpu_ns(pid_t pid)
     return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
-bool proc_shows_rank(const struct rank_header *header)
+enum proc_identity proc_identify(const struct rank_header *header)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", header->pid);
     g_autofree char *target = g_file_read_link(link, NULL);
     size_t length = strnlen(header->executable, sizeof header->executable);
-    return target != NULL && strncmp(target, header->executable, length) == 0;
+    if (target == NULL)
+        return PROC_IS_HIDDEN;
+    return strncmp(target, header->executable, length) == 0 ? PROC_IS_RANK : PROC_IS_ANOTHER;
 }

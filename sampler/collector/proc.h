@@ -38,8 +38,13 @@ GArray *proc_threads(pid_t pid);
 /* The CPU time of all its threads, those that ended too; 0 if it is gone. */
 uint64_t proc_cpu_ns(pid_t pid);
 
-/* Whether the rank's process id means that rank here: not in another PID namespace, or once
- * it has ended or called exec. */
-bool proc_shows_rank(const struct rank_header *header);
+enum proc_identity {
+    PROC_IS_RANK,
+    PROC_IS_ANOTHER, /* the rank called exec, or its id is of another PID namespace */
+    PROC_IS_HIDDEN,  /* it has ended, or may not be inspected */
+};
+
+/* What the rank's process id stands for here. */
+enum proc_identity proc_identify(const struct rank_header *header);
 
 #endif

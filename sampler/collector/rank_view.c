@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NS_PER_SECOND 1000000000
+#include "policies/quantity.h"
+
 #define SHORTEST_BASELINE_NS 1000000
 /* A row that stays unfinished for this many refreshes is taken to be a hole. */
 #define HOLE_PATIENCE 200
@@ -85,13 +86,11 @@ static void add_module(struct open_rank *rank, row_ref ref, uint32_t size)
         g_hash_table_contains(rank->module_at, GUINT_TO_POINTER(ref)))
         return;
     const struct module_row *row = (void *)((char *)rank->view.header + ref);
-    GString *build_id = g_string_new(NULL);
-    for (size_t i = 0; i < row->build_id_size && i < sizeof row->build_id; i++)
-        g_string_append_printf(build_id, "%02x", row->build_id[i]);
     struct module *module = g_new(struct module, 1);
     *module = (struct module){.start = row->start, .end = row->end, .bias = row->bias};
     module->file.path = g_strndup(row->path, size - offsetof(struct module_row, path));
-    module->file.build_id = g_string_free(build_id, FALSE);
+    module->file.build_id =
+        build_id_as_text(row->build_id, MIN(row->build_id_size, sizeof row->build_id));
     g_ptr_array_add(rank->modules, module);
     g_hash_table_insert(rank->module_at, GUINT_TO_POINTER(ref), module);
 }
@@ -206,7 +205,7 @@ static void calibrate_now(struct open_rank *rank)
         (now.realtime_ns - started.realtime_ns) - (now.monotonic_ns - started.monotonic_ns);
     rank->view.latest = started;
     rank->view.ns_per_tick = 1;
-    if (is_later(started, now) && shift + NS_PER_SECOND < 2 * (uint64_t)NS_PER_SECOND) {
+    if (is_later(started, now) && shift + NS_PER_SECOND < 2 * NS_PER_SECOND) {
         rank_view_calibrate(&rank->view, now);
     } else if (rank->clock == CLOCK_KIND_CYCLES) {
         g_usleep(SHORTEST_BASELINE_NS / 1000);

@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "policies/quantity.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/pack.h"
 #include "sampler/collector/roster.h"
 
-#define NS_PER_SECOND UINT64_C(1000000000)
 #define SURVEY_NS (NS_PER_SECOND / 4)
 #define SWEEP_NS (10 * NS_PER_SECOND)
 #define SWEEP_WITHOUT_EVENTS_NS (NS_PER_SECOND / 4)

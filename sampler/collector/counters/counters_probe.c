@@ -108,7 +108,7 @@ static void start_counting(struct counters *counters, struct counted_rank *count
 {
     const struct rank_view *rank = counted->entry.rank;
     counted->tried = true;
-    if (!proc_shows_rank(rank->header))
+    if (proc_identify(rank->header) != PROC_IS_RANK)
         return;
     counted->file = probe_state_map(counters->node, rank, STATE_NAME, sizeof *counted->file, true);
     if (counted->file == NULL)

@@ -98,7 +98,7 @@ static void note_memory(const struct placement *placement, struct placed_rank *p
 static bool open_file(struct placement *placement, struct placed_rank *placed)
 {
     const struct rank_view *rank = placed->entry.rank;
-    if (proc_shows_rank(rank->header))
+    if (proc_identify(rank->header) == PROC_IS_RANK)
         placed->file =
             probe_state_map(placement->node, rank, STATE_NAME, sizeof *placed->file, true);
     if (placed->file == NULL)

@@ -113,10 +113,7 @@ static char *build_id_text(Elf *elf)
 {
     const void *bytes = NULL;
     ssize_t size = elf != NULL ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
-    GString *text = g_string_new(NULL);
-    for (ssize_t i = 0; i < size; i++)
-        g_string_append_printf(text, "%02x", ((const uint8_t *)bytes)[i]);
-    return g_string_free(text, FALSE);
+    return build_id_as_text(bytes, MAX(size, 0));
 }
 
 /* Only a build id can tell a reader that the file at the path is another by now. */

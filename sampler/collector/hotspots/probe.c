@@ -1,6 +1,5 @@
 /* The probe that takes CPU samples of the sampled ranks. */
 #include <glib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "sampler/collector/hotspots/throttle.h"
 #include "sampler/collector/pace.h"
 #include "sampler/collector/probe.h"
+#include "sampler/collector/proc.h"
 
 #define STATE_NAME "hotspots"
 #define SHARE_OF_PROBE_BUDGET 0.7
@@ -74,19 +74,10 @@ static bool is_chosen(const struct rank_view *rank)
     return (rank->header->flags & RANK_SAMPLED) != 0;
 }
 
-/* The id may have passed to another program by exec, or be that of another pid namespace. */
-static bool pid_runs_another_program(const struct rank_header *header)
-{
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", header->pid);
-    g_autofree char *program = g_file_read_link(link, NULL);
-    return program != NULL && strncmp(program, header->executable,
-                                      strnlen(header->executable, sizeof header->executable)) != 0;
-}
-
 static void begin_sampling(struct hotspots *hotspots, struct target *target)
 {
     const struct rank_header *header = target->rank->header;
-    if (pid_runs_another_program(header))
+    if (proc_identify(header) == PROC_IS_ANOTHER)
         return;
     g_autofree char *path = probe_state_path(hotspots->node, target->rank, STATE_NAME);
     target->table = stack_table_create(path);
