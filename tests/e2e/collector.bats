@@ -229,7 +229,7 @@ descriptors_at_most() {
 # repeat COUNT FILE: prints it 2 to the power of COUNT times.
 repeat() {
     cp "$2" copies
-    for _ in $(seq "$1"); do cat copies copies >more && mv more copies; done
+    for _ in $(seq "$1"); do cat copies copies >doubled && mv doubled copies; done
     cat copies
 }
 
@@ -244,8 +244,8 @@ repeat() {
     zstd -q zeros sound
     capped() { (ulimit -v 600000 -t 5 && mpiprof "$@"); }
 
-    for bomb in zeros sound; do
-        repeat 14 "$bomb.zst" >bomb
+    for kind in zeros sound; do
+        repeat 14 "$kind.zst" >bomb
         rm -rf out && cp -r good out
         cp bomb out/nodes/bomb.bundle
         cp bomb out/nodes/bomb.trace
