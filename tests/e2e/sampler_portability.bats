@@ -38,6 +38,12 @@ build_sampler() {
     holds '.runs[0] | call("MPI_Irecv").bytes_received == 160 and all(.sites[]; .file | endswith("same.c"))'
 }
 
+@test "the sampler stays out of the link-time optimisation that distributions ask for" {
+    for object in sampler/{mpi,preload}/any.o; do
+        [[ $(make -s -C "$BUILD_DIR" CFLAGS=-flto --eval "$object: ; @echo \$(CFLAGS)" "$object") == "-flto -fno-lto" ]]
+    done
+}
+
 @test "on aarch64 the unit tests pass, and a real MPICH is profiled exactly" {
     need_extra arm64
     command -v qemu-aarch64 aarch64-linux-gnu-gcc >/dev/null || skip "needs qemu-user and a cross compiler"
