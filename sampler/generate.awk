@@ -53,9 +53,9 @@ function is_hot(large) { return has(traits, "hot") && !large && !has(traits, "pe
 function keeps() { return has(traits, "keep") || position("newcomm", "newwin") >= 0 }
 
 function print_shape(name,    words) {
-    printf "[CALL_%s] = {%d, %d, %d, %d, %d},\n", name, split(parameters, words, " "),
+    printf "[CALL_%s] = {%d, %d, %d, %d, %d, %d},\n", name, split(parameters, words, " "),
         shows_peer() ? position("peer") : -1, position("comm"), position("newcomm", "newwin"),
-        keeps()
+        position("request"), keeps()
 }
 
 function print_entry(name, prefix, via,    declared, kind) {
@@ -84,7 +84,7 @@ function print_before() {
         print "    struct batch batch;\n    struct batch_room room;"
         printf "    statuses = batch_prepare(&call, &batch, &room, %s, requests, statuses, %s);\n",
             "(word)(int)" value("count", "", 1),
-            has(parameters, "index") ? "ONE_STATUS" : "STATUS_FOR_EACH"
+            has(parameters, "count") && !has(parameters, "index") ? "STATUS_FOR_EACH" : "ONE_STATUS"
     }
     if (before != "") print "    " hook(before)
 }
@@ -104,7 +104,8 @@ function print_call_and_after(large, succeeded) {
     if (after != "") print "        " hook(after)
     print "    }"
     if (ends_requests())
-        printf "    batch_finish(&call, &batch, %s, result);\n", value("count", "", 1)
+        printf "    result = batch_finish(&call, &batch, %s, %s, %s, result);\n",
+            value("count", "", 1), value("done", "", 0), value("indices", "", 0)
 }
 
 function print_decoder(name, large,    poll, summary, declared) {

@@ -27,6 +27,8 @@ static const struct abi open_mpi = {
     .thread_multiple = 3,
     .cartesian = 1,
     .graph = 2,
+    .error_in_status = 18,
+    .error_pending = 19,
     .status_ignore = 0,
     .in_place = 1,
 };
@@ -49,6 +51,8 @@ static const struct abi mpich = {
     .thread_multiple = 3,
     .cartesian = 2,
     .graph = 1,
+    .error_in_status = 17,
+    .error_pending = 18,
     .exchange_status_is_empty = true,
     .status_ignore = 1,
     .in_place = UINTPTR_MAX,
@@ -73,6 +77,8 @@ static const struct abi standard = {
     .thread_multiple = 4096,
     .cartesian = 211,
     .graph = 212,
+    .error_in_status = 19,
+    .error_pending = 18,
     .exchange_status_is_empty = true,
     .status_ignore = 0,
     .in_place = 1,
@@ -128,6 +134,8 @@ static bool identify(const struct library *library, struct abi *found)
     found->request_null = open_mpi_handle(library, "ompi_request_null");
     found->byte = open_mpi_handle(library, "ompi_mpi_byte");
     found->no_op = open_mpi_handle(library, "ompi_mpi_op_no_op");
+    found->raise_request_errors =
+        (mpi_function)dlsym(library->handle, "ompi_errhandler_request_invoke");
     return defines(library, "ompi_mpi_comm_world");
 }
 
@@ -171,6 +179,12 @@ void abi_detect(word caller, char *version, size_t version_size)
     if (identify(&library, &found) && find_queries(&library, &found))
         abi = found;
     dlerror();
+}
+
+int abi_error_class(int code)
+{
+    int class;
+    return ASK(Error_class, (word)code, (word) & class) ? class : -1;
 }
 
 uint64_t status_ask_bytes(word status)

@@ -21,9 +21,9 @@ struct status {
 #define ABI_QUERIES(X) \
     X(Cart_shift) X(Cartdim_get) X(Comm_get_name) X(Comm_get_parent) X(Comm_group) X(Comm_rank) \
     X(Comm_remote_group) X(Comm_remote_size) X(Comm_size) X(Comm_test_inter) \
-    X(Dist_graph_neighbors_count) X(Get_elements_x) X(Graph_neighbors_count) X(Group_free) \
-    X(Group_rank) X(Group_size) X(Group_translate_ranks) X(Query_thread) X(Test_cancelled) \
-    X(Topo_test) X(Type_get_name) X(Type_size_x)
+    X(Dist_graph_neighbors_count) X(Error_class) X(Get_elements_x) X(Graph_neighbors_count) \
+    X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) X(Query_thread) \
+    X(Test_cancelled) X(Topo_test) X(Type_get_name) X(Type_size_x)
 /* clang-format on */
 
 struct abi {
@@ -31,15 +31,20 @@ struct abi {
     word comm_world;
     enum mpi_abi kind;
     uint32_t handle_size, status_size;
-    uint32_t source_offset; /* in a status; the tag follows */
+    uint32_t source_offset; /* in a status; the tag and the error follow */
     /* Also in a status, unless the ABI is the standard one. The bytes are 32 low bits and then the
      * high ones, above a bit that may be the "cancelled" flag. */
     uint32_t bytes_offset, high_bytes_shift, cancelled_offset, cancelled_mask;
     int any_source, any_tag, proc_null, root;
     int thread_multiple, cartesian, graph;
+    int error_in_status, error_pending;
     bool exchange_status_is_empty; /* MPI_Isendrecv's tells nothing of what arrived */
     word status_ignore, in_place;
     word comm_self, comm_null, request_null, byte, no_op;
+    /* Open MPI 4's MPI_Waitall raises a persistent request's error only if statuses are ignored.
+     * When the sampler has passed its own, it must do what that call does next. NULL in other MPIs.
+     */
+    mpi_function raise_request_errors;
     struct {
 #define X(name) mpi_function name;
         ABI_QUERIES(X)
@@ -89,6 +94,15 @@ static inline int status_tag(word status)
 {
     return ((const int *)(status + abi.source_offset))[1];
 }
+
+/* Set only by the calls that fill in several statuses. */
+static inline int status_error(word status)
+{
+    return ((const int *)(status + abi.source_offset))[2];
+}
+
+/* The class of an error code that MPI gave, or -1. */
+int abi_error_class(int code);
 
 /* The standard ABI hides these two, so MPI is asked. */
 uint64_t status_ask_bytes(word status);

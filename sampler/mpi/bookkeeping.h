@@ -7,7 +7,7 @@
 /* Where some of a call's arguments are; -1 if it has no such one. */
 struct call_shape {
     uint8_t parameters;
-    int8_t peer, comm, made;
+    int8_t peer, comm, made, request;
     bool keeps;
 };
 

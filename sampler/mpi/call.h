@@ -19,6 +19,7 @@ struct call {
     uint32_t id, traits;
     bool has_large_counts;
     bool poll_is_sample; /* it stands for POLL_STRIDE polls */
+    bool hides_error;    /* see abi.raise_request_errors */
 
     struct trace_event *event; /* NULL unless the call is traced */
     struct comm *comm;         /* NULL if the call names none, or it is not known */
@@ -73,6 +74,7 @@ static inline void call_prepare(struct call *call, struct thread *thread, uint32
     call->site = traits & TRAIT_POLL ? site_of_open_call(thread, id) : NULL;
     call->traits = traits;
     call->has_large_counts = has_large_counts;
+    call->hides_error = false;
     call->event = NULL;
     call->comm = NULL;
     call->use = NULL;
@@ -239,7 +241,8 @@ static inline struct request *call_remember(struct call *call, word handle, enum
     if (LIKELY(request != NULL)) {
         request->site = call->site;
         request->use = call->use;
-        request->comm = call->use != NULL ? call->use->comm : 0;
+        /* Not that of `use`, which has none in a pause: the request may be started later. */
+        request->comm = call->comm != NULL ? call->comm->row : 0;
         request->wildcard_comm = NULL;
         request->message = 0;
         request->peer = call->peer;

@@ -11,15 +11,49 @@ COLD word batch_find_memory(struct thread *thread, size_t bytes, bool is_nested)
     return (word)memory;
 }
 
-COLD void batch_drop_freed(word requests, word copy, size_t count, uint64_t moment)
+static struct request *request_at(const struct batch *batch, size_t i)
 {
-    for (size_t i = 0; i < count; i++) {
-        word handle = handle_at(copy, i);
-        struct request *request =
-            handle_at(requests, i) == handle ? NULL : request_find(handle, moment);
-        if (request != NULL)
-            request_drop(request);
+    return i < batch->count ? request_find(handle_at(batch->copy, i), batch->moment) : NULL;
+}
+
+static void follow_statuses(struct call *call, const struct batch *batch, word done, word indices)
+{
+    int statuses = done != 0 ? *(const int *)done : (int)batch->count;
+    for (int k = 0; k < statuses; k++) {
+        size_t i = (size_t)(indices != 0 ? ((const int *)indices)[k] : k);
+        int error = status_error(batch_status(batch, (size_t)k));
+        struct request *request = request_at(batch, i);
+        if (error == 0)
+            complete_one(call, batch, i, (size_t)k);
+        else if (request != NULL && abi_error_class(error) != abi.error_pending)
+            request_abandon(request);
     }
+}
+
+COLD struct trace_event *batch_fail(struct thread *thread, struct trace_event *event,
+                                    struct batch batch, word done, word indices, int result)
+{
+    struct call call = {.thread = thread, .event = event};
+    bool statuses_tell = batch.count != 0 && batch.status_count == STATUS_FOR_EACH &&
+                         abi_error_class(result) == abi.error_in_status;
+    if (statuses_tell)
+        follow_statuses(&call, &batch, done, indices);
+    for (size_t i = 0; i < batch.count; i++) {
+        struct request *request = request_at(&batch, i);
+        if (request == NULL)
+            continue;
+        if (handle_at(batch.requests, i) != handle_at(batch.copy, i))
+            request_drop(request);
+        else if (request->is_persistent && !statuses_tell)
+            request_abandon(request);
+    }
+    return call.event;
+}
+
+COLD word batch_raise_hidden_error(word count, word requests)
+{
+    int error = (int)FORWARD(abi.raise_request_errors, count, requests, (word) "MPI_Waitall");
+    return error != 0 ? (word)abi.error_in_status : 0;
 }
 
 bool request_take_over(struct request *request, struct thread *thread)

@@ -11,12 +11,19 @@
 /* Up to this many requests need no memory but the stack. */
 #define FEW_REQUESTS 8
 
+enum status_count {
+    ONE_STATUS,
+    STATUS_FOR_EACH,
+};
+
 /* The requests of a Wait or Test. MPI overwrites the handles that it completes, so they are copied
  * first. */
 struct batch {
     word requests, copy, statuses;
     size_t count; /* 0 if none of them can matter */
     uint64_t moment;
+    enum status_count status_count;
+    bool has_own_statuses;
 };
 
 /* Apart from the batch, which can then stay in registers. */
@@ -25,16 +32,17 @@ struct batch_room {
     struct status statuses[FEW_REQUESTS];
 };
 
-enum status_count {
-    ONE_STATUS,
-    STATUS_FOR_EACH,
-};
-
 /* Memory for a batch of more than a few. 0 if there is none; the report then says so. */
 word batch_find_memory(struct thread *thread, size_t bytes, bool is_nested);
 
-/* After an error, drops the requests that MPI freed. What they received is not known. */
-void batch_drop_freed(word requests, word copy, size_t count, uint64_t moment);
+/* After an error, counts the requests that their statuses show to have succeeded, and gives up on
+ * those that may have failed. `done` and `indices` are 0 unless the call has them. Returns `event`,
+ * or NULL if that was lost. */
+struct trace_event *batch_fail(struct thread *thread, struct trace_event *event, struct batch batch,
+                               word done, word indices, int result);
+
+/* Does what MPI_Waitall would have done with ignored statuses. Returns its result. */
+word batch_raise_hidden_error(word count, word requests);
 
 /* Points a request that another lane began at rows that `thread` may write. False if it has
  * none. */
@@ -53,7 +61,8 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
                                  struct batch_room *room, word count, word requests, word statuses,
                                  enum status_count status_count)
 {
-    *batch = (struct batch){.requests = requests, .copy = (word)room->handles};
+    *batch = (struct batch){
+        .requests = requests, .copy = (word)room->handles, .status_count = status_count};
     if (UNLIKELY((!requests_exist() && !call_may_be_traced(call)) || (int64_t)count <= 0 ||
                  requests == 0))
         return statuses;
@@ -74,18 +83,21 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
     }
     batch->count = count;
     batch->moment = requests_now();
-    return batch->statuses = statuses == abi.status_ignore ? own_statuses : statuses;
+    batch->has_own_statuses = statuses == abi.status_ignore;
+    return batch->statuses = batch->has_own_statuses ? own_statuses : statuses;
 }
 
-static inline void batch_finish(struct call *call, const struct batch *batch, word count,
-                                word result)
+/* Returns what the program is to get in place of `result`. */
+static inline word batch_finish(struct call *call, const struct batch *batch, word count, word done,
+                                word indices, word result)
 {
     if (UNLIKELY((int)result != 0))
-        batch_drop_freed(batch->requests, batch->copy, batch->count, batch->moment);
+        call->event = batch_fail(call->thread, call->event, *batch, done, indices, (int)result);
     if (UNLIKELY(call->event != NULL))
         call->event->count = (int64_t)count > 0 ? count : 0;
     if (call->traits & TRAIT_NESTED && batch->count > FEW_REQUESTS)
         free((void *)batch->copy);
+    return UNLIKELY(call->hides_error) ? batch_raise_hidden_error(count, batch->requests) : result;
 }
 
 static inline void count_message_of(struct call *call, const struct request *request, word handle,
@@ -151,6 +163,17 @@ static inline void request_complete(struct call *call, struct request *request, 
         request_remove(request);
 }
 
+static inline word batch_status(const struct batch *batch, size_t i)
+{
+    return batch->statuses + i * abi.status_size;
+}
+
+static inline bool hides_error(const struct call *call, const struct batch *batch, word status)
+{
+    return call->id == CALL_Waitall && abi.raise_request_errors != NULL &&
+           UNLIKELY(status_error(status) != 0) && batch->has_own_statuses;
+}
+
 static inline void complete_one(struct call *call, const struct batch *batch, size_t i,
                                 size_t status_index)
 {
@@ -158,10 +181,16 @@ static inline void complete_one(struct call *call, const struct batch *batch, si
         return;
     word handle = handle_at(batch->copy, i);
     struct request *request = request_find(handle, batch->moment);
-    if (LIKELY(request != NULL))
-        request_complete(call, request, handle, batch->statuses + status_index * abi.status_size);
-    else if (handle != abi.request_null)
-        call_part(call, TRACE_COMPLETED, handle);
+    word status = batch_status(batch, status_index);
+    if (UNLIKELY(request == NULL)) {
+        if (handle != abi.request_null)
+            call_part(call, TRACE_COMPLETED, handle);
+    } else if (UNLIKELY(request->is_persistent) && hides_error(call, batch, status)) {
+        call->hides_error = true;
+        request_drop(request);
+    } else {
+        request_complete(call, request, handle, status);
+    }
 }
 
 static inline void on_all_done(struct call *call, const struct batch *batch)

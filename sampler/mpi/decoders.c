@@ -26,7 +26,7 @@ mpi_function decoder_for(uint32_t id)
 COLD word decoder_follow(uint32_t id, mpi_function next, const word *arguments)
 {
     struct call call = {
-        .thread = local.recorder, .next = next, .traits = TRAIT_NESTED | TRAIT_PLAIN};
+        .thread = local.recorder, .next = next, .id = id, .traits = TRAIT_NESTED | TRAIT_PLAIN};
     switch (id) {
 #include "generated/call_followers.h"
     default:

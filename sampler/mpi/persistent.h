@@ -11,6 +11,7 @@ static inline void count_start(struct call *call, word handle, struct request *r
         request->use = comm_use_for(call->thread, request->comm);
     request->site = call->site;
     request->is_active = true;
+    request->is_cancelled = false;
     if (request->kind == REQUEST_SEND) {
         count_sent(call->site, request->use, request->peer, request->bytes_sent);
         event_set_message(call_part(call, TRACE_SENT, handle), request->comm, request->peer,

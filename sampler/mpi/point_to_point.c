@@ -69,6 +69,8 @@ void on_claimed_post(struct call *call, word count, word type)
 {
     struct request *request =
         show_claim(call, count, type) ? call_remember(call, call->request, REQUEST_RECEIVE) : NULL;
-    if (request != NULL)
+    if (request != NULL) {
+        request->comm = call->use->comm;
         request->message = call->earlier_handle;
+    }
 }

@@ -60,10 +60,16 @@ struct request *request_find_deeper(word handle, uint64_t moment)
     return NULL;
 }
 
-void request_drop(struct request *request)
+void request_abandon(struct request *request)
 {
     if (request->is_active && !request->is_cancelled && request->kind < REQUEST_MESSAGE)
         arena_flag(RANK_BYTES_MISSING);
+    request->is_active = false;
+}
+
+void request_drop(struct request *request)
+{
+    request_abandon(request);
     request_remove(request);
 }
 

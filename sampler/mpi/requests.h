@@ -65,7 +65,10 @@ struct request *request_add_deeper(word handle);
 struct request *request_find_deeper(word handle, uint64_t moment);
 void request_supersede(struct request *stale, word handle);
 
-/* Removes an entry whose status will never be seen. The report says so if it was a receive. */
+/* Ends a transfer whose status will never be seen. The report says so if it was a receive. */
+void request_abandon(struct request *request);
+
+/* Also removes its entry. */
 void request_drop(struct request *request);
 
 /* Gives an entry another handle. Returns its new place, or NULL if there is no room. */

@@ -94,33 +94,6 @@ static inline word invoke(mpi_function function, const word *a, uint32_t id)
                    a[11], a[12]);
 }
 
-/* A call that was left by a longjmp or an exception is still open, but its frame is gone. */
-static bool open_call_is_above(const struct lane_row *lane, const word *record)
-{
-    const word *open_record = (const word *)lane->frame;
-    if (record >= open_record)
-        return false;
-    word returns_to = address_without_signature(open_record[1]);
-    return returns_to == lane->site || returns_to == local.binding_return;
-}
-
-static COLD bool nests_in_open_call(const struct lane_row *lane, const word *record)
-{
-    if (open_call_is_above(lane, record))
-        return true;
-    if (call_info(lane_open_call(lane->open))->family == FAMILY_COMPLETION) {
-        requests_distrust();
-        if (requests_exist())
-            arena_flag(RANK_BYTES_MISSING);
-    }
-    return false;
-}
-
-static inline bool is_nested(const struct lane_row *lane, const word *record)
-{
-    return UNLIKELY(lane->open != 0) && nests_in_open_call(lane, record);
-}
-
 struct passage {
     uint32_t id;
     enum via via;
@@ -135,15 +108,75 @@ static inline word forward(const struct passage *call)
     return invoke(call->route->next, call->arguments, call->id);
 }
 
-/* What the MPI library or another tool calls, by a PMPI_ name, serves the outer call, which sees
- * the same requests end. The program's own callbacks use an MPI_ name or a binding. */
+static bool completes_requests(uint32_t id)
+{
+    return call_info(id)->family == FAMILY_COMPLETION;
+}
+
+/* A call that was left by a longjmp or an exception is still open. Its frame is gone, though its
+ * return address may linger in an array that a later function has not filled. */
+static bool open_call_is_above(struct thread *thread, const word *record, word caller_sp)
+{
+    const word *open_record = (const word *)thread->lane->frame;
+    if (record >= open_record)
+        return false;
+    word returns_to = address_without_signature(open_record[1]);
+    return (returns_to == thread->lane->site || returns_to == local.binding_return) &&
+           !unwind_record_is_dead(&thread->index, frame_above(record, caller_sp), open_record);
+}
+
+static COLD bool nests_in_open_call(struct thread *thread, const word *record, word caller_sp)
+{
+    if (open_call_is_above(thread, record, caller_sp))
+        return true;
+    if (completes_requests(lane_open_call(thread->lane->open))) {
+        requests_distrust();
+        if (requests_exist())
+            arena_flag(RANK_BYTES_MISSING);
+    }
+    return false;
+}
+
+static inline bool is_nested(struct thread *thread, const struct passage *call)
+{
+    return UNLIKELY(thread->lane->open != 0) &&
+           nests_in_open_call(thread, call->record, call->caller_sp);
+}
+
+/* A tool behind the sampler passes an MPI_Wait on as PMPI_Wait, and the outer call sees the same
+ * requests end. A callback's comes by that name too, through a binding or a tool in front. */
+static bool serves_open_wait(const struct passage *call, uint64_t open)
+{
+    return call->via == VIA_PMPI && entry_open_via(open) == VIA_MPI &&
+           completes_requests(lane_open_call(open)) &&
+           !range_holds(bindings, frame_above(call->record, call->caller_sp).address);
+}
+
+/* The request is not followed, but its handle no longer stands for an earlier one. */
+static word pass_nested_maker(const struct passage *call, uint64_t open)
+{
+    /* The outer call may have freed that handle and not yet counted it, as another thread may. */
+    if (completes_requests(lane_open_call(open)))
+        process.concurrent = true;
+    requests_distrust();
+    word result = forward(call);
+    if ((int)result == 0)
+        request_note_reuse(handle_at(call->arguments[shapes[call->id].request], 0));
+    return result;
+}
+
+/* A nested call is part of the outer one, except for what it does to the table of requests. */
 static word pass_nested(const struct passage *call)
 {
-    if (call_info(call->id)->family != FAMILY_COMPLETION || local.recorder->other == NULL)
+    uint64_t open = local.own->lane->open;
+    if (local.recorder->other == NULL)
         return forward(call);
-    requests_distrust();
-    if (call->via == VIA_PMPI &&
-        !range_holds(bindings, frame_above(call->record, call->caller_sp).address))
+    if (shapes[call->id].request >= 0)
+        return pass_nested_maker(call, open);
+    /* MPI_Start and MPI_Mrecv may free a handle too. */
+    if (completes_requests(call->id) || call_info(call->id)->family == FAMILY_POINT_TO_POINT)
+        requests_distrust();
+    if (!completes_requests(call->id) || serves_open_wait(call, open))
         return forward(call);
     return decoder_follow(call->id, call->route->next, call->arguments);
 }
@@ -188,9 +221,8 @@ static word pass_in_pause(const struct passage *call, struct thread *thread)
     if (twin == NULL)
         return forward(call);
     struct lane_row *lane = thread->lane;
-    lane->frame = (word)call->record;
-    POKE(lane->site, frame_above(call->record, call->caller_sp).address);
-    POKE(lane->open, (uint64_t)(uint32_t)PEER_UNKNOWN << 32 | call->id);
+    entry_mark(lane, call->record, call->id, call->via, PEER_UNKNOWN,
+               frame_above(call->record, call->caller_sp).address);
     local.recorder = twin;
     word result = pass_for(call, twin);
     local.recorder = thread;
@@ -213,7 +245,7 @@ static COLD word pass_unusually(const struct passage *call)
         return is_ours ? 0 : forward(call);
     }
 
-    bool nested = is_nested(thread->lane, call->record);
+    bool nested = is_nested(thread, call);
     if (shapes[id].keeps)
         bookkeeping_before(thread, id, arguments, nested);
     if (nested)
@@ -241,7 +273,7 @@ INLINING word entry_slowly(uint32_t which, const word arguments[MOST_ARGUMENTS],
     struct thread *thread = local.own;
     if (LIKELY(thread != NULL && thread->lane == local.ready_lane && !shapes[id].keeps &&
                process.recording)) {
-        if (is_nested(thread->lane, record))
+        if (is_nested(thread, &call))
             return pass_nested(&call);
         if (LIKELY(PEEK(arena->paused_since) == 0 && local.recorder == thread))
             return pass(&call, thread);

@@ -29,12 +29,19 @@ extern INTERNAL struct address_range diverted_callers;
 
 /* `record` is the exported function's frame record. With it a nested call can be told from one
  * that follows a longjmp or an exception out of MPI. */
-static inline void entry_open(struct lane_row *lane, const word *record, uint32_t id, enum via via,
+static inline void entry_mark(struct lane_row *lane, const word *record, uint32_t id, enum via via,
                               int32_t peer, word site)
 {
     POKE(lane->site, site);
     lane->frame = (word)record;
     POKE(lane->open, (uint64_t)(uint32_t)peer << 32 | via << OPEN_VIA_SHIFT | id);
+}
+
+/* Also counts the call. */
+static inline void entry_open(struct lane_row *lane, const word *record, uint32_t id, enum via via,
+                              int32_t peer, word site)
+{
+    entry_mark(lane, record, id, via, peer, site);
     lane->counts[id]++;
 }
 
@@ -43,10 +50,15 @@ static inline void entry_close(struct lane_row *lane)
     POKE(lane->open, 0);
 }
 
+static inline enum via entry_open_via(uint64_t open)
+{
+    return open >> OPEN_VIA_SHIFT & 1;
+}
+
 /* For a decoder: the function that the open call goes on to. */
 static inline mpi_function entry_next(const struct thread *thread, uint32_t id)
 {
-    return routes[id][thread->lane->open >> OPEN_VIA_SHIFT & 1].next;
+    return routes[id][entry_open_via(thread->lane->open)].next;
 }
 
 /* `which` is 2 x id + via. */

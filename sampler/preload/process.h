@@ -9,7 +9,7 @@
 struct process {
     bool recording;  /* there is a rank file, and this is not a forked child */
     bool sampled;    /* calls go through the decoders */
-    bool concurrent; /* several threads may be inside MPI at once */
+    bool concurrent; /* calls may overlap, as those of several threads do */
     bool echoes;
     enum clock_kind clock;
     struct plan plan;

@@ -62,7 +62,6 @@ static row_ref stack_from(struct thread *thread, struct frame frame)
 static COLD void meet_stack(struct thread *thread)
 {
     thread->stack = unwind_stack_range();
-    thread->stack.size += thread->stack.size == 0; /* so that a failure is not repeated */
     free(thread->trails);
     thread->trails =
         calloc(TRAILS_A_SET << TRAIL_SET_BITS, trail_size(process.plan.backtrace_depth));

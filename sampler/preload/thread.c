@@ -29,6 +29,8 @@ static void release(void *argument)
         return;
     regions_close_all(thread);
     thread->stack = (struct address_range){0};
+    if (thread->twin != NULL)
+        thread->twin->stack = thread->stack;
     POKE(thread->lane->open, 0);
     POKE(thread->lane->entered, 0);
     POKE(thread->lane->thread_id, 0);

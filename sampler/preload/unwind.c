@@ -4,7 +4,7 @@
 
 uint64_t unwind_shortcuts[1 << SHORTCUT_BITS];
 
-struct address_range unwind_stack_range(void)
+static struct address_range ask_for_stack(void)
 {
     pthread_attr_t attributes;
     void *start = NULL;
@@ -13,7 +13,28 @@ struct address_range unwind_stack_range(void)
         pthread_attr_getstack(&attributes, &start, &size);
         pthread_attr_destroy(&attributes);
     }
-    return (struct address_range){(word)start, size};
+    /* Never empty, so that a failure is not repeated. */
+    return (struct address_range){(word)start, size + (size == 0)};
+}
+
+struct address_range unwind_stack_range(void)
+{
+    static THREAD_LOCAL struct address_range stack;
+    if (stack.size == 0)
+        stack = ask_for_stack();
+    return stack;
+}
+
+bool unwind_record_is_dead(struct index *rules, struct frame frame, const word *record)
+{
+    struct address_range stack = unwind_stack_range();
+    if (!range_holds(stack, frame.sp) || !range_holds(stack, (word)record))
+        return false;
+    while (frame.sp <= (word)record) {
+        if (!unwind_step(&frame, unwind_rule(rules, frame.address), stack.start + stack.size, NULL))
+            return false;
+    }
+    return frame.address != address_without_signature(record[1]);
 }
 
 COLD union frame_rule unwind_learn_rule(struct index *rules, word address)

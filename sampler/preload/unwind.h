@@ -16,8 +16,12 @@
 #define CALLER_SP() ((word)__builtin_frame_address(0) + 2 * sizeof(word))
 #endif
 
-/* The calling thread's own stack, or an empty range. Slow. */
+/* The calling thread's own stack, or a range that holds no frame. Slow at a thread's first call. */
 struct address_range unwind_stack_range(void);
+
+/* Whether the frame record `record`, further up than `frame`, is surely only the remains of a
+ * function that has been left. False also if the frames between cannot be walked. */
+bool unwind_record_is_dead(struct index *rules, struct frame frame, const word *record);
 
 union frame_rule unwind_learn_rule(struct index *rules, word address);
 

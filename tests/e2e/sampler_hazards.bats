@@ -78,6 +78,33 @@ plain() {
     done
 }
 
+@test "a callback's own request is not taken for the one that had its handle" {
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        launch 1 full "$(compile hazards.c)" reuse_in_wait
+        holds "($UNCOUNTED | not)"' and (.runs[0] | call("MPI_Irecv").bytes_received == 4)'
+    done
+}
+
+@test "a persistent request that was made in a pause counts for its communicator" {
+    use_mpi openmpi
+    launch 1 full "$(compile hazards.c)" set_up_in_pause
+    holds 'any(.runs[0].communicators[]; .name == "MPI_COMM_SELF" and .bytes_sent == 4 and .bytes_received == 4)'
+}
+
+@test "a truncated receive fails as without the sampler, and those beside it have their bytes" {
+    for mpi in openmpi mpich standard; do
+        use_mpi $mpi
+        program=$(compile truncation.c)
+        "$MPIRUN" -n 2 "$program" >"$BATS_TEST_TMPDIR/without" </dev/null
+        launch 2 full,trace "$program" >"$BATS_TEST_TMPDIR/with"
+        diff "$BATS_TEST_TMPDIR"/{without,with}
+        # In a few of the ways, some MPIs say that the short persistent receive succeeded.
+        holds "$UNCOUNTED"' and (.runs[0] | call("MPI_Irecv").bytes_received == 128 and
+            (call("MPI_Start").bytes_received | . >= 128 and . <= 152))'
+    done
+}
+
 @test "a receive whose Wait is left by a jump is reported as not counted" {
     use_mpi openmpi
     for level in single threaded; do
@@ -151,6 +178,8 @@ plain() {
             launch 2 full env LD_PRELOAD="$preload" "$(compile hazards.c)" plain >"$BATS_TEST_TMPDIR/out"
             [[ $(grep -cx 'other tool: 10 barriers' "$BATS_TEST_TMPDIR/out") == 2 ]]
             holds "$TEN_BARRIERS"
+            launch 1 full env LD_PRELOAD="$preload" "$(compile hazards.c)" callback
+            holds "($UNCOUNTED | not)"' and (.runs[0] | call("MPI_Irecv").bytes_received == 80000)'
         done
     done
 }

@@ -112,6 +112,20 @@ static void jump(MPI_Comm *comm, int *code, ...)
     longjmp(escape, 1);
 }
 
+__attribute__((noinline)) static int fail_deep_down(void)
+{
+    char data[512] = "";
+    return MPI_Send(data, 1, MPI_CHAR, -77, 0, MPI_COMM_WORLD) + data[0];
+}
+
+/* The array covers the frames that the jump left, and does not overwrite them. */
+__attribute__((noinline)) static void barriers_below_an_array(int count)
+{
+    char work[1 << 16];
+    barriers(count);
+    __asm__("" : : "r"(work) : "memory");
+}
+
 static void long_jump(void)
 {
     MPI_Errhandler handler;
@@ -119,7 +133,10 @@ static void long_jump(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     if (setjmp(escape) == 0)
         MPI_Send(NULL, 0, MPI_INT, -77, 0, MPI_COMM_WORLD);
-    barriers(10);
+    barriers(5);
+    if (setjmp(escape) == 0)
+        fail_deep_down();
+    barriers_below_an_array(5);
 }
 
 /* More communicators, and call stacks, than the tables hold. */
@@ -230,6 +247,53 @@ static void callback(void)
     barriers(10);
 }
 
+static int exchange_in_query(void *state, MPI_Status *status)
+{
+    static char data[2][500];
+    MPI_Request requests[2];
+    (void)state, (void)status;
+    MPI_Irecv(data[0], 500, MPI_CHAR, 0, 1, MPI_COMM_SELF, &requests[0]);
+    MPI_Isend(data[1], 500, MPI_CHAR, 0, 1, MPI_COMM_SELF, &requests[1]);
+    return MPI_Waitall(2, requests, (MPI_Status[2]){0});
+}
+
+static int free_nothing(void *state)
+{
+    (void)state;
+    return MPI_SUCCESS;
+}
+
+static int cancel_nothing(void *state, int is_complete)
+{
+    (void)is_complete;
+    return free_nothing(state);
+}
+
+/* A callback is given the handle of a receive of 4 bytes that the same MPI_Waitall has freed. */
+static void reuse_in_wait(void)
+{
+    MPI_Request requests[2];
+    MPI_Irecv(&size, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Grequest_start(exchange_in_query, free_nothing, cancel_nothing, NULL, &requests[1]);
+    MPI_Grequest_complete(requests[1]);
+    MPI_Waitall(2, requests, (MPI_Status[2]){0});
+    barriers(10);
+}
+
+static void set_up_in_pause(void)
+{
+    MPI_Request requests[2];
+    MPI_Pcontrol(0);
+    MPI_Recv_init(&size, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Send_init(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[1]);
+    MPI_Pcontrol(1);
+    MPI_Barrier(MPI_COMM_SELF);
+    MPI_Startall(2, requests);
+    MPI_Waitall(2, requests, (MPI_Status[2]){0});
+    barriers(10);
+}
+
 static int jump_from_query(void *state, MPI_Status *status)
 {
     (void)state, (void)status;
@@ -288,10 +352,12 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } hazards[] = {HAZARD(state),     HAZARD(interruptions),  HAZARD(children), HAZARD(descriptors),
-                   HAZARD(long_jump), HAZARD(overflow),       HAZARD(spawn),    HAZARD(deadlock),
-                   HAZARD(plugin),    HAZARD(abandon),        HAZARD(churn),    HAZARD(plain),
-                   HAZARD(callback),  HAZARD(jump_from_wait), {"forked", plain}};
+    } hazards[] = {HAZARD(state),           HAZARD(interruptions),  HAZARD(children),
+                   HAZARD(descriptors),     HAZARD(long_jump),      HAZARD(overflow),
+                   HAZARD(spawn),           HAZARD(deadlock),       HAZARD(plugin),
+                   HAZARD(abandon),         HAZARD(churn),          HAZARD(plain),
+                   HAZARD(callback),        HAZARD(jump_from_wait), HAZARD(reuse_in_wait),
+                   HAZARD(set_up_in_pause), {"forked", plain}};
     /* The process that the launcher started only waits, and its child is the rank. */
     int status;
     if (strcmp(argv[1], "forked") == 0 && fork() != 0)
