@@ -138,7 +138,7 @@ static void filter_parsed_rows(struct loader *loader, json_t *run, size_t index)
 static bool is_list_of_runs(const json_t *runs)
 {
     for (size_t i = 0; i < json_array_size(runs); i++) {
-        if (!json_is_integer(json_object_get(json_array_get(runs, i), "number")))
+        if (!json_is_object(json_array_get(runs, i)))
             return false;
     }
     return json_is_array(runs);

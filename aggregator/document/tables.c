@@ -63,7 +63,9 @@ static void rows_by_communicator(const struct rank *rank, struct tabulation *tab
     for (guint i = 0; i < rank->timings->comms->len; i++) {
         const struct comm_timing *comm =
             &g_array_index(rank->timings->comms, struct comm_timing, i);
-        if (comm->figures.of[FIGURE_COUNT] > 0)
+        const double *figures = comm->figures.of;
+        /* Starting a persistent request moves bytes, but is no call on the communicator. */
+        if (figures[FIGURE_COUNT] > 0 || figures[FIGURE_SENT] > 0 || figures[FIGURE_RECEIVED] > 0)
             tabulation_add(tabulation, (struct row_key){NULL, comm->kind}, &comm->figures);
     }
 }

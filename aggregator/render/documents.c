@@ -41,6 +41,9 @@ static bool advance_to(struct json_output *output, const json_t *run, const char
         if (output->arrays % REPORT_LONG_ARRAYS == 0) {
             for (size_t i = 0; i < REPORT_LONG_ARRAYS; i++)
                 json_object_del(next, report_long_arrays[i]);
+            /* The long arrays must follow some member. */
+            if (json_object_size(next) == 0)
+                json_object_set_new(next, "number", json_null());
             report_writer_run(output->writer, next, false);
         }
         report_writer_array(output->writer,

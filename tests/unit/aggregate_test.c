@@ -19,6 +19,8 @@ START_TEST(every_rank_sampled_gives_measured_figures)
         add_record(&bundle_sizes_type, &(struct bundle_sizes){call_named("MPI_Send"), {[4] = 100}});
         add_record(&bundle_comm_type,
                    &(struct bundle_comm){.id = 9, .size = 2, .name = "halo", .calls = 100});
+        add_record(&bundle_comm_type,
+                   &(struct bundle_comm){.id = 10, .size = 2, .name = "started", .bytes_sent = 8});
     }
     json_t *run = run_of_records();
     assert_json_at(run, "efficiency", "{'parallel':0.6,'load_balance':0.75,'communication':0.8}");
@@ -33,6 +35,7 @@ START_TEST(every_rank_sampled_gives_measured_figures)
     assert_json_at(run, "matrix/cells", "[[0,1,100,800],[1,0,100,800]]");
     assert_json_at(run, "communicators/name=halo/calls", "200");
     assert_json_at(run, "communicators/name=halo/instances", "1");
+    assert_json_at(run, "communicators/name=started/bytes_sent", "16");
     assert_json_at(run, "most_loaded/0", "{'rank':0,'host':'n1','compute_seconds':8.0}");
     assert_json_at(run, "rank_details/1/sites/0/seconds", "6");
     ck_assert_double_eq_tol(number_at(run, "core_hours_lost"), 8.0 / 3600, 1e-8);

@@ -28,7 +28,7 @@ static void damage(json_t *value, GRand *random)
     json_t *member;
     json_object_foreach(value, key, member)
     {
-        if (!g_str_equal(key, "number") && g_rand_int_range(random, 0, 1000) < CHANGES_IN_1000)
+        if (g_rand_int_range(random, 0, 1000) < CHANGES_IN_1000)
             json_object_set_new(value, key, odd_value(random));
         else
             damage(member, random);
