@@ -136,10 +136,8 @@ static bool is_what_ran(const struct module *module, Dwfl_Module *file, const st
     const unsigned char *bits;
     GElf_Addr address;
     int size = dwfl_module_build_id(file, &bits, &address);
-    g_autoptr(GString) found = g_string_new(NULL);
-    for (int i = 0; i < size; i++)
-        g_string_append_printf(found, "%02x", bits[i]);
-    return g_str_equal(found->str, module->build_id);
+    g_autofree char *found = size > 0 ? build_id_as_text(bits, (size_t)size) : NULL;
+    return g_strcmp0(found, module->build_id) == 0;
 }
 
 /* Sets module->session, or else module->state to the reason. */
