@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/runs.h"
+#include "aggregator/trace/grouping.h"
 
 #define ANCHOR_SPACING_NS 5000000000ULL
 #define MOST_PROBLEMS 20
@@ -15,13 +16,6 @@ static void process_free(void *data)
     g_array_unref(process->threads);
     g_array_unref(process->anchors);
     g_free(process);
-}
-
-static void run_free(void *data)
-{
-    struct indexed_run *run = data;
-    g_ptr_array_unref(run->processes);
-    g_free(run);
 }
 
 static struct indexed_process *find_process(struct trace_index *index, GHashTable *by_name,
@@ -132,69 +126,27 @@ static int compare_frames(const void *a, const void *b)
     return COMPARE(((const struct frame_place *)a)->first, ((const struct frame_place *)b)->first);
 }
 
-static int compare_starts(const void *a, const void *b)
+static void sort_frames(void *data, void *unused G_GNUC_UNUSED)
 {
-    return COMPARE((*(struct indexed_process *const *)a)->record.started.realtime_ns,
-                   (*(struct indexed_process *const *)b)->record.started.realtime_ns);
+    const struct indexed_process *process = data;
+    for (guint t = 0; t < process->threads->len; t++)
+        g_array_sort(g_array_index(process->threads, struct indexed_thread, t).frames,
+                     compare_frames);
 }
 
-static int compare_ranks(const void *a, const void *b)
-{
-    return COMPARE((*(struct indexed_process *const *)a)->record.rank,
-                   (*(struct indexed_process *const *)b)->record.rank);
-}
-
-/* The nth process with one key and rank belongs to the nth run of that key. */
-static GPtrArray *run_of(struct trace_index *index, GHashTable *repeats, GHashTable *runs,
-                         const struct trace_process_record *record)
-{
-    char *rank_name = g_strdup_printf("%" G_GUINT64_FORMAT " %d %d", record->world_key,
-                                      record->size, record->rank);
-    guint repeat = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, rank_name));
-    g_hash_table_insert(repeats, rank_name, GUINT_TO_POINTER(repeat + 1));
-
-    char *run_name =
-        g_strdup_printf("%" G_GUINT64_FORMAT " %d %u", record->world_key, record->size, repeat);
-    struct indexed_run *run = g_hash_table_lookup(runs, run_name);
-    if (run == NULL) {
-        run = g_new0(struct indexed_run, 1);
-        run->processes = g_ptr_array_new();
-        g_ptr_array_add(index->runs, run);
-    }
-    g_hash_table_insert(runs, run_name, run);
-    return run->processes;
-}
-
-static void form_runs(struct trace_index *index)
-{
-    g_autoptr(GHashTable) repeats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_ptr_array_sort(index->processes, compare_starts);
-    for (guint i = 0; i < index->processes->len; i++) {
-        struct indexed_process *process = index->processes->pdata[i];
-        for (guint t = 0; t < process->threads->len; t++)
-            g_array_sort(g_array_index(process->threads, struct indexed_thread, t).frames,
-                         compare_frames);
-        if (process->record.rank >= 0 && process->threads->len > 0)
-            g_ptr_array_add(run_of(index, repeats, runs, &process->record), process);
-    }
-    for (guint i = 0; i < index->runs->len; i++)
-        g_ptr_array_sort(((struct indexed_run *)index->runs->pdata[i])->processes, compare_ranks);
-}
-
-struct trace_index *trace_index_load(const char *results_folder)
+struct trace_index *trace_index_load(const char *results_folder, const struct job *job)
 {
     struct trace_index *index = g_new0(struct trace_index, 1);
     index->reader = bundle_reader_create();
     index->paths = list_node_files(results_folder, TRACE_SUFFIX);
     index->processes = g_ptr_array_new_with_free_func(process_free);
-    index->runs = g_ptr_array_new_with_free_func(run_free);
     index->problems = g_ptr_array_new_with_free_func(g_free);
 
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < index->paths->len; i++)
         read_file(index, by_name, index->paths->pdata[i]);
-    form_runs(index);
+    g_ptr_array_foreach(index->processes, sort_frames, NULL);
+    index->runs = trace_group_processes(index->processes, job);
     return index;
 }
 
@@ -210,37 +162,11 @@ void trace_index_destroy(struct trace_index *index)
     g_free(index);
 }
 
-static bool is_same_run(const GPtrArray *processes, const struct run *run)
-{
-    for (guint i = 0; i < processes->len; i++) {
-        const struct indexed_process *process = processes->pdata[i];
-        if (process->record.world_key != run->world_key)
-            return false;
-        const struct rank *rank = run_find_rank(run, process->record.rank);
-        if (rank != NULL)
-            return rank->pid == process->record.pid && g_str_equal(rank->node->host, process->host);
-    }
-    return false;
-}
-
-void trace_index_number_runs(struct trace_index *index, const struct job *job)
-{
-    const guint known = job != NULL ? job->runs->len : 0;
-    guint last = known;
-    for (guint i = 0; i < index->runs->len; i++) {
-        struct indexed_run *run = index->runs->pdata[i];
-        guint at = 0;
-        while (at < known && !is_same_run(run->processes, job->runs->pdata[at]))
-            at++;
-        run->number = at < known ? ((const struct run *)job->runs->pdata[at])->number : ++last;
-    }
-}
-
 const struct indexed_run *trace_index_find_run(const struct trace_index *index, size_t number)
 {
     for (guint i = 0; i < index->runs->len; i++) {
         const struct indexed_run *run = index->runs->pdata[i];
-        if (run->number == number)
+        if (run->number == number || number == 0)
             return run;
     }
     return NULL;

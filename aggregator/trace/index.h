@@ -29,7 +29,7 @@ struct indexed_process {
 };
 
 struct indexed_run {
-    guint number;         /* as in the report; 0 until trace_index_number_runs() */
+    guint number;         /* as in the report */
     GPtrArray *processes; /* by rank */
 };
 
@@ -38,19 +38,15 @@ struct trace_index {
     const char *open_path;
     GPtrArray *paths;
     GPtrArray *processes;
-    GPtrArray *runs;     /* struct indexed_run, in order of start */
+    GPtrArray *runs;     /* struct indexed_run, by number */
     GPtrArray *problems; /* text: what could not be read */
 };
 
-/* A folder without trace files gives an index without runs. */
-struct trace_index *trace_index_load(const char *results_folder);
+/* A folder without trace files gives an index without runs. `job` may be NULL. */
+struct trace_index *trace_index_load(const char *results_folder, const struct job *job);
 void trace_index_destroy(struct trace_index *index);
 
-/* Gives each run its number in `job`, which may be NULL. Runs that no bundle tells of yet get the
- * numbers that follow. */
-void trace_index_number_runs(struct trace_index *index, const struct job *job);
-
-/* NULL if that run was not traced. */
+/* NULL if that run was not traced. Number 0 stands for the first that was. */
 const struct indexed_run *trace_index_find_run(const struct trace_index *index, size_t number);
 
 /* Leaves index->reader so that bundle_next() gives that frame's first record. */

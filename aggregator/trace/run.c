@@ -153,15 +153,14 @@ static int explain_absence(const struct trace_index *index, const char *results_
                      traced->str, index->runs->len > MOST_RUNS_NAMED ? ", ..." : "");
 }
 
-static const struct indexed_run *choose_run(struct trace_index *index, const char *results_folder,
-                                            size_t number)
+static struct trace_index *load_index(const char *results_folder)
 {
     struct error no_bundles;
     struct job *job = job_read_runs(results_folder, &no_bundles);
-    trace_index_number_runs(index, job);
+    struct trace_index *index = trace_index_load(results_folder, job);
     if (job != NULL)
         job_destroy(job);
-    return number == 0 ? index->runs->pdata[0] : trace_index_find_run(index, number);
+    return index;
 }
 
 static void warn_of_cut_ranks(const struct trace_summary *summary)
@@ -181,13 +180,12 @@ static void warn_of_cut_ranks(const struct trace_summary *summary)
 
 struct trace *trace_open(const char *results_folder, size_t number, struct error *error)
 {
-    struct trace_index *index = trace_index_load(results_folder);
+    struct trace_index *index = load_index(results_folder);
     struct symbols *symbols = symbols_create();
     for (guint i = 0; i < index->problems->len; i++)
         log_warning("%s", (const char *)index->problems->pdata[i]);
     struct trace *trace = NULL;
-    const struct indexed_run *run =
-        index->runs->len > 0 ? choose_run(index, results_folder, number) : NULL;
+    const struct indexed_run *run = trace_index_find_run(index, number);
     if (run != NULL)
         trace = trace_open_indexed(index, symbols, run, error);
     else

@@ -13,9 +13,7 @@
 
 static void *create(struct job *job)
 {
-    struct trace_index *index = trace_index_load(job->results);
-    trace_index_number_runs(index, job);
-    return index;
+    return trace_index_load(job->results, job);
 }
 
 static void destroy(void *state)

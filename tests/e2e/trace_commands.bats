@@ -78,6 +78,20 @@ queried_ids() {
     [[ $output == *"no trace of run 1. Traced runs: 2, 3" ]]
 }
 
+@test "two runs of one name stay apart when a rank is traced only in the second" {
+    local ring
+    ring=$(build_program mpich trace_ring.c)
+    for spec in ranks=0 full; do
+        # These give both worlds the same name, and mean nothing to MPICH.
+        # shellcheck disable=SC2016 # for the inner shell
+        profile mpich 2 "$spec,trace,hz=0" "alike-$spec" \
+            bash -c 'OMPI_COMM_WORLD_RANK=$PMI_RANK OMPI_COMM_WORLD_SIZE=2 exec "$0" 3' "$ring"
+    done
+    for file in alike-ranks=0/nodes/*; do cat "$file" >>"alike-full/nodes/${file##*/}"; done
+    [[ $(mpiprof events alike-full --run 1 --call Send | grep -c MPI_Send) == 3 ]]
+    [[ $(mpiprof events alike-full --run 2 --call Send | grep -c MPI_Send) == 6 ]]
+}
+
 @test "a communicator's name stays text" {
     run ! grep -q $'\033' <(mpiprof events mpich && mpiprof query mpich.db -c Bcast)
     mpiprof query mpich.db -c Bcast --format csv | grep -F ",\"'=1+1,\"\"'"
