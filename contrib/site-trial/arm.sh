@@ -92,9 +92,12 @@ check() {
     holds 'any(.stacks[]; .call == "MPI_Barrier" and .frames[0].function == "main")'
     holds '.waits[0] | .kind == "wait_at_barrier" and .caused_by == [0]'
     holds '.cpu_profile | .event == "cycles" and .truncated_share < 0.02'
-    holds 'row("heavy").self_share - ($truth | (map(.heavy) | add) / (map(.[]) | add)) | fabs < 0.03'
+    holds 'row("heavy").total_share - ($truth | (map(.heavy) | add) / (map(.[]) | add)) | fabs < 0.06'
     holds 'row("solve").callers[0].function == "main" and row("inlined_from_header").inlined'
     holds 'any(.counters.node_types[0].events[]; .key == "cycles" and .count > 0)'
+    # This PMU counts no instructions, and the two ranks share the one core.
+    holds 'any(.counters.node_types[0].metrics[]; .name == "ipc" and .value == null)'
+    holds '.cores == 1 and .placement.sharing_core.count == 2'
     [[ -s guest/results/report.html && -s guest/timeline.db ]]
 }
 

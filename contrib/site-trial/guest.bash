@@ -1,6 +1,6 @@
 # The site that guest.bats tries mpiprof on, inside the guest of run.sh: Slurm with accounting and
-# control groups, and /shared on NFS with root squashed. The guest is the login host, and also the
-# nodes n1 and n2. Each of the three has a mount of its own, so each has its own stale caches.
+# control groups, and /shared on NFS with root squashed. The guest is the node n1. The node n2 and
+# the login host are namespaces in it. Each has its own mount of /shared, and so its own stale caches.
 
 export STORE=/shared/mpiprof POLICY=/etc/mpiprof/policy.yaml WORK=/srv/work CLUSTER_USER=ann
 export OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
@@ -22,22 +22,24 @@ start_nfs_server() {
 
 # on HOST COMMAND...
 on() {
-    if [[ $1 == login ]]; then
+    if [[ $1 == n1 ]]; then
         "${@:2}"
     else
-        nsenter --mount="/run/nodes/$1.mount" --uts="/run/nodes/$1.uts" "${@:2}"
+        nsenter --mount="/run/hosts/$1.mount" --uts="/run/hosts/$1.uts" --wdns="$PWD" "${@:2}"
     fi
 }
 
-make_nodes() {
-    mount --mkdir --make-private -t tmpfs tmpfs /run/nodes
-    for node in n1 n2; do
-        touch "/run/nodes/$node".{mount,uts}
-        unshare --mount="/run/nodes/$node.mount" --uts="/run/nodes/$node.uts" hostname "$node"
-        on "$node" mount -t tmpfs tmpfs /dev/shm
-        on "$node" mount -t tmpfs tmpfs /tmp
-        echo "127.0.0.1 $node" >>/etc/hosts
+make_hosts() {
+    # Slurm resolves no name on a host whose only address is 127.0.0.1.
+    ip address add 127.0.0.2/8 dev lo
+    echo '127.0.0.1 n2 login' >>/etc/hosts
+    mount --mkdir --make-private -t tmpfs tmpfs /run/hosts
+    for host in n2 login; do
+        touch "/run/hosts/$host".{mount,uts}
+        unshare --mount="/run/hosts/$host.mount" --uts="/run/hosts/$host.uts" hostname "$host"
     done
+    on n2 mount -t tmpfs tmpfs /dev/shm
+    on n2 mount -t tmpfs tmpfs /tmp
 }
 
 # mount_store NFS_VERSION
@@ -51,7 +53,7 @@ mount_store() {
 write_slurm_config() {
     cat >/etc/slurm/slurm.conf <<END
 ClusterName=trial
-SlurmctldHost=node(127.0.0.1)
+SlurmctldHost=n1(127.0.0.1)
 SlurmUser=slurm
 StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd/%n
@@ -83,16 +85,10 @@ END
 }
 
 # Debian's unit serves n1, and a copy of it n2. The copy follows when the first is restarted.
-write_node_units() {
-    cd /etc/systemd/system || return
-    cp /lib/systemd/system/slurmd.service slurmd-n2.service
-    for node in n1 n2; do
-        printf '%s\n' '[Service]' PIDFile= ExecStart= \
-            "ExecStart=nsenter --mount=/run/nodes/$node.mount --uts=/run/nodes/$node.uts slurmd -D -s" |
-            install -D -m 644 /dev/stdin "slurmd-$node.service.d/node.conf"
-    done
-    mv slurmd-n1.service.d slurmd.service.d
-    printf '%s\n' '[Unit]' PartOf=slurmd.service >>slurmd-n2.service.d/node.conf
+write_second_unit() {
+    sed -e '/^PIDFile=/d' -e 's/^\[Unit\]/&\nPartOf=slurmd.service/' \
+        -e 's|^ExecStart=|&nsenter --mount=/run/hosts/n2.mount --uts=/run/hosts/n2.uts |' \
+        /lib/systemd/system/slurmd.service >/etc/systemd/system/slurmd-n2.service
     systemctl daemon-reload
 }
 
@@ -111,14 +107,13 @@ nodes_are_idle() {
 }
 
 start_site() {
-    # Slurm resolves no name on a host whose only address is 127.0.0.1.
-    ip address add 127.0.0.2/8 dev lo
+    cd / || return
     add_users
     start_nfs_server
-    make_nodes
+    make_hosts
     mount_store 4.2
     write_slurm_config
-    write_node_units
+    write_second_unit
     start_accounting
     systemctl start slurmctld slurmd slurmd-n2
     wait_until 300 nodes_are_idle
@@ -127,7 +122,7 @@ start_site() {
 # What follows replaces the helpers of tests/e2e/cluster.bash that need its private cluster.
 
 as_user() {
-    setpriv --reuid "$CLUSTER_USER" --regid "$CLUSTER_USER" --init-groups \
+    on login setpriv --reuid "$CLUSTER_USER" --regid "$CLUSTER_USER" --init-groups \
         env "USER=$CLUSTER_USER" "LOGNAME=$CLUSTER_USER" "HOME=/home/$CLUSTER_USER" "$@"
 }
 

@@ -18,8 +18,8 @@ setup() {
 
 teardown() {
     [[ -n ${BATS_TEST_COMPLETED:-} ]] && return
-    journalctl --quiet --since "$began" --lines 40 --output cat
-    tail /var/log/slurm/n?.log
+    scancel --partition=batch
+    journalctl --quiet --since "$began" --lines 20 --output cat
     scratch_contents
     ls -lAR "${RESULTS:-/srv$STORE}"
     tail "$WORK/${JOB:-}.out"
@@ -39,7 +39,7 @@ ring_job() {
 site_is_tidy() {
     wait_until 120 scratch_is_empty
     wait_until 120 nodes_are_idle
-    for node in n1 n2; do run -1 on "$node" findmnt --source mpiprof; done
+    run -1 findmnt --source mpiprof
 }
 
 sweep() {
@@ -122,7 +122,7 @@ mails_to() {
     systemctl restart slurmd
     run -0 as_user mpiprof live "$JOB"
     [[ $output == *MPI_Recv* ]]
-    on n2 findmnt --source mpiprof
+    findmnt --source mpiprof
     scancel "$JOB"
     wait_for_report
     report_holds "$RESULTS" '.job.state == "CANCELLED" and

@@ -39,8 +39,8 @@ install_system() {
 }
 
 configure_system() {
-    echo node >system/etc/hostname
-    echo '127.0.0.1 localhost node' >system/etc/hosts
+    echo n1 >system/etc/hostname
+    echo '127.0.0.1 localhost n1' >system/etc/hosts
     : >system/etc/resolv.conf
     echo '/dev/vda / ext4 defaults 0 0' >system/etc/fstab
     # Its output goes to the second serial port, apart from the kernel's.

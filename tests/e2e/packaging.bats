@@ -61,6 +61,9 @@ completions() {
     main_job
     wait_for_report
     report_is_whole
+    run as_admin mpiprof doctor
+    grep -E '^ok +files' <<<"$output"
+    grep -E '^ok +plugin' <<<"$output"
 }
 
 @test "compute nodes need no command" {
@@ -170,4 +173,12 @@ completions() {
 @test "configure refuses a prefix that the loader could not preload from" {
     run -1 configure_here --prefix='/opt/my tools'
     [[ $output == *"has a space"* ]]
+}
+
+@test "configuring other folders in the same build compiles them in" {
+    for library in lib lib64; do
+        configure_here --quiet --libdir="/usr/local/$library" CFLAGS=-O0
+        make -s folders.h common/install.o
+        grep -F "../$library/mpiprof" common/install.o
+    done
 }
