@@ -31,18 +31,18 @@ static void follow_statuses(struct call *call, const struct batch *batch, word d
 }
 
 COLD struct trace_event *batch_fail(struct thread *thread, struct trace_event *event,
-                                    struct batch batch, word done, word indices, int result)
+                                    const struct batch *batch, word done, word indices, int result)
 {
     struct call call = {.thread = thread, .event = event};
-    bool statuses_tell = batch.count != 0 && batch.status_count == STATUS_FOR_EACH &&
+    bool statuses_tell = batch->count != 0 && batch->status_count == STATUS_FOR_EACH &&
                          abi_error_class(result) == abi.error_in_status;
     if (statuses_tell)
-        follow_statuses(&call, &batch, done, indices);
-    for (size_t i = 0; i < batch.count; i++) {
-        struct request *request = request_at(&batch, i);
+        follow_statuses(&call, batch, done, indices);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct request *request = request_at(batch, i);
         if (request == NULL)
             continue;
-        if (handle_at(batch.requests, i) != handle_at(batch.copy, i))
+        if (handle_at(batch->requests, i) != handle_at(batch->copy, i))
             request_drop(request);
         else if (request->is_persistent && !statuses_tell)
             request_abandon(request);

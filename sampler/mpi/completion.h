@@ -38,8 +38,8 @@ word batch_find_memory(struct thread *thread, size_t bytes, bool is_nested);
 /* After an error, counts the requests that their statuses show to have succeeded, and gives up on
  * those that may have failed. `done` and `indices` are 0 unless the call has them. Returns `event`,
  * or NULL if that was lost. */
-struct trace_event *batch_fail(struct thread *thread, struct trace_event *event, struct batch batch,
-                               word done, word indices, int result);
+struct trace_event *batch_fail(struct thread *thread, struct trace_event *event,
+                               const struct batch *batch, word done, word indices, int result);
 
 /* Does what MPI_Waitall would have done with ignored statuses. Returns its result. */
 word batch_raise_hidden_error(word count, word requests);
@@ -91,8 +91,16 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
 static inline word batch_finish(struct call *call, const struct batch *batch, word count, word done,
                                 word indices, word result)
 {
-    if (UNLIKELY((int)result != 0))
-        call->event = batch_fail(call->thread, call->event, *batch, done, indices, (int)result);
+    if (UNLIKELY((int)result != 0)) {
+        /* Field by field, or the compiler keeps the batch in memory on every call. */
+        const struct batch failed = {.requests = batch->requests,
+                                     .copy = batch->copy,
+                                     .statuses = batch->statuses,
+                                     .count = batch->count,
+                                     .moment = batch->moment,
+                                     .status_count = batch->status_count};
+        call->event = batch_fail(call->thread, call->event, &failed, done, indices, (int)result);
+    }
     if (UNLIKELY(call->event != NULL))
         call->event->count = (int64_t)count > 0 ? count : 0;
     if (call->traits & TRAIT_NESTED && batch->count > FEW_REQUESTS)

@@ -50,7 +50,8 @@ static inline void entry_close(struct lane_row *lane)
     POKE(lane->open, 0);
 }
 
-static inline enum via entry_open_via(uint64_t open)
+/* An enum via. A narrower type would have the compiler load a part of what was just stored. */
+static inline word entry_open_via(uint64_t open)
 {
     return open >> OPEN_VIA_SHIFT & 1;
 }
