@@ -2,7 +2,7 @@
 
 #include "sampler/preload/arena.h"
 
-void on_partitioned_post(struct call *call, word count, word type, word peer UNUSED, word tag)
+void on_partitioned_post(struct call *call, word count, word type, word tag)
 {
     struct request *request =
         call->peer == PEER_NONE ? NULL : remember_receive(call, tag, REQUEST_RECEIVE_OF_KNOWN_SIZE);
@@ -10,10 +10,10 @@ void on_partitioned_post(struct call *call, word count, word type, word peer UNU
         request->bytes_received = call_bytes(call, count, type);
 }
 
-void on_exchange_posted(struct call *call, word count, word type, word dest, word tag, word source,
+void on_exchange_posted(struct call *call, word count, word type, word tag, word source,
                         word receive_tag)
 {
-    on_send(call, count, type, dest, tag);
+    on_send(call, count, type, tag);
     call->peer = comm_world_rank(call->comm, (int)source);
     if (call->peer == PEER_NONE)
         return;

@@ -23,7 +23,7 @@ static inline void count_received(struct site *site, struct comm_use_row *use, i
     pair->bytes_received += bytes;
 }
 
-static inline void on_send(struct call *call, word count, word type, word peer UNUSED, word tag)
+static inline void on_send(struct call *call, word count, word type, word tag)
 {
     if (UNLIKELY(call->peer == PEER_NONE))
         return;
@@ -80,7 +80,7 @@ static inline struct request *remember_receive(struct call *call, word tag, enum
     return request;
 }
 
-static inline void on_post(struct call *call, word count, word type, word peer UNUSED, word tag)
+static inline void on_post(struct call *call, word count, word type, word tag)
 {
     if (UNLIKELY(call->peer == PEER_NONE))
         return;
@@ -90,16 +90,15 @@ static inline void on_post(struct call *call, word count, word type, word peer U
         call->event->flags = TRACE_IS_POST;
 }
 
-static inline void on_exchange(struct call *call, word count, word type, word dest, word tag,
-                               word status)
+static inline void on_exchange(struct call *call, word count, word type, word tag, word status)
 {
-    on_send(call, count, type, dest, tag);
+    on_send(call, count, type, tag);
     if (LIKELY(status_source(status) >= 0))
         count_arrival(call, status, call_part(call, TRACE_RECEIVED, 0));
 }
 
-void on_partitioned_post(struct call *call, word count, word type, word peer, word tag);
-void on_exchange_posted(struct call *call, word count, word type, word dest, word tag, word source,
+void on_partitioned_post(struct call *call, word count, word type, word tag);
+void on_exchange_posted(struct call *call, word count, word type, word tag, word source,
                         word receive_tag);
 
 void on_claim(struct call *call, word message, word status);
