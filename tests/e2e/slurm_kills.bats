@@ -6,6 +6,7 @@
 
 load common
 load cluster
+load faults
 
 ROLES=(collector packer helper aggregator sweep)
 JOBS_AT_ONCE=3
@@ -138,11 +139,6 @@ check_batch() {
         use_job "$id"
         "$1"
     done
-}
-
-# For a job that has only just ended, a sweep would wait some seconds for its missing nodes.
-let_time_pass() {
-    as_user sed -i "s/^ended=[1-9].*/ended=$((EPOCHSECONDS - 600))/" "$RESULTS/job"
 }
 
 # kill_round ROLE...

@@ -4,6 +4,7 @@
 
 load common
 load cluster
+load faults
 
 setup_file() {
     INTERVAL=$(build_program openmpi collector/interval.c)
@@ -67,6 +68,7 @@ catch_up() {
 }
 
 next_report_holds() {
+    let_time_pass
     as_user mpiprof report "$JOB" >/dev/null
     report_holds "$RESULTS" "$1"
 }
