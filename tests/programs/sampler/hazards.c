@@ -288,7 +288,6 @@ static void set_up_in_pause(void)
     MPI_Recv_init(&size, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
     MPI_Send_init(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[1]);
     MPI_Pcontrol(1);
-    MPI_Barrier(MPI_COMM_SELF);
     MPI_Startall(2, requests);
     MPI_Waitall(2, requests, (MPI_Status[2]){0});
     barriers(10);
