@@ -84,6 +84,7 @@ runs_are() {
 }
 
 @test "--export=NONE, for sbatch and for srun" {
+    [[ $(as_admin srun -V) == *' 22.'* || $EUID != 0 ]] || skip "later Slurm holds it, as $USER1 has no login shell"
     job_sbatch --export=NONE --mpiprof=full --wrap "export PATH=/usr/bin TMPDIR=$TMPDIR OMPI_MCA_pml=ob1
         mpirun.openmpi --mca ras ^slurm --mca plm isolated -n 1 $ROUNDS
         srun --mpi=pmix --export=TMPDIR,OMPI_MCA_pml $ROUNDS
