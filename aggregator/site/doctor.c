@@ -1,6 +1,7 @@
 #include "aggregator/site/doctor.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "aggregator/site/checkup.h"
 #include "common/install.h"
