@@ -134,8 +134,6 @@ static bool identify(const struct library *library, struct abi *found)
     found->request_null = open_mpi_handle(library, "ompi_request_null");
     found->byte = open_mpi_handle(library, "ompi_mpi_byte");
     found->no_op = open_mpi_handle(library, "ompi_mpi_op_no_op");
-    found->raise_request_errors =
-        (mpi_function)dlsym(library->handle, "ompi_errhandler_request_invoke");
     return defines(library, "ompi_mpi_comm_world");
 }
 

@@ -41,10 +41,6 @@ struct abi {
     bool exchange_status_is_empty; /* MPI_Isendrecv's tells nothing of what arrived */
     word status_ignore, in_place;
     word comm_self, comm_null, request_null, byte, no_op;
-    /* Open MPI 4's MPI_Waitall raises a persistent request's error only if statuses are ignored.
-     * When the sampler has passed its own, it must do what that call does next. NULL in other MPIs.
-     */
-    mpi_function raise_request_errors;
     struct {
 #define X(name) mpi_function name;
         ABI_QUERIES(X)

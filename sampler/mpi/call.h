@@ -19,7 +19,7 @@ struct call {
     uint32_t id, traits;
     bool has_large_counts;
     bool poll_is_sample; /* it stands for POLL_STRIDE polls */
-    bool hides_error;    /* see abi.raise_request_errors */
+    bool hides_error;    /* see waitall_errors.h */
 
     struct trace_event *event; /* NULL unless the call is traced */
     struct comm *comm;         /* NULL if the call names none, or it is not known */

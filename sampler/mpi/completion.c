@@ -50,12 +50,6 @@ COLD struct trace_event *batch_fail(struct thread *thread, struct trace_event *e
     return call.event;
 }
 
-COLD word batch_raise_hidden_error(word count, word requests)
-{
-    int error = (int)FORWARD(abi.raise_request_errors, count, requests, (word) "MPI_Waitall");
-    return error != 0 ? (word)abi.error_in_status : 0;
-}
-
 bool request_take_over(struct request *request, struct thread *thread)
 {
     const struct site *site = request->site;

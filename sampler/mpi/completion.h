@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "sampler/mpi/point_to_point.h"
+#include "sampler/mpi/waitall_errors.h"
 #include "sampler/preload/arena.h"
 
 /* Up to this many requests need no memory but the stack. */
@@ -41,9 +42,6 @@ word batch_find_memory(struct thread *thread, size_t bytes, bool is_nested);
 struct trace_event *batch_fail(struct thread *thread, struct trace_event *event,
                                const struct batch *batch, word done, word indices, int result);
 
-/* Does what MPI_Waitall would have done with ignored statuses. Returns its result. */
-word batch_raise_hidden_error(word count, word requests);
-
 /* Points a request that another lane began at rows that `thread` may write. False if it has
  * none. */
 bool request_take_over(struct request *request, struct thread *thread);
@@ -63,6 +61,8 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
 {
     *batch = (struct batch){
         .requests = requests, .copy = (word)room->handles, .status_count = status_count};
+    if (call->id == CALL_Waitall)
+        call->thread->waitall.requests = 0;
     if (UNLIKELY((!requests_exist() && !call_may_be_traced(call)) || (int64_t)count <= 0 ||
                  requests == 0))
         return statuses;
@@ -84,6 +84,8 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
     batch->count = count;
     batch->moment = requests_now();
     batch->has_own_statuses = statuses == abi.status_ignore;
+    if (call->id == CALL_Waitall && batch->has_own_statuses)
+        call->thread->waitall = (struct waitall_in_disguise){requests, own_statuses, false};
     return batch->statuses = batch->has_own_statuses ? own_statuses : statuses;
 }
 
@@ -100,12 +102,15 @@ static inline word batch_finish(struct call *call, const struct batch *batch, wo
                                      .moment = batch->moment,
                                      .status_count = batch->status_count};
         call->event = batch_fail(call->thread, call->event, &failed, done, indices, (int)result);
+        if (call->id == CALL_Waitall && batch->has_own_statuses &&
+            call->thread->waitall.is_overlooked)
+            result = 0;
     }
     if (UNLIKELY(call->event != NULL))
         call->event->count = (int64_t)count > 0 ? count : 0;
     if (call->traits & TRAIT_NESTED && batch->count > FEW_REQUESTS)
         free((void *)batch->copy);
-    return UNLIKELY(call->hides_error) ? batch_raise_hidden_error(count, batch->requests) : result;
+    return UNLIKELY(call->hides_error) ? waitall_raise_errors(count, batch->requests) : result;
 }
 
 static inline void count_message_of(struct call *call, const struct request *request, word handle,
@@ -178,7 +183,7 @@ static inline word batch_status(const struct batch *batch, size_t i)
 
 static inline bool hides_error(const struct call *call, const struct batch *batch, word status)
 {
-    return call->id == CALL_Waitall && abi.raise_request_errors != NULL &&
+    return call->id == CALL_Waitall && abi.kind == ABI_OPEN_MPI &&
            UNLIKELY(status_error(status) != 0) && batch->has_own_statuses;
 }
 

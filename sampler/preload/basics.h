@@ -16,6 +16,7 @@ typedef void (*mpi_function)(void);
 #define UNUSED __attribute__((unused))
 /* On a shared variable: it is in this library, so it needs no indirection. */
 #define INTERNAL __attribute__((visibility("hidden")))
+#define EXPORTED __attribute__((visibility("default")))
 #define INLINING __attribute__((flatten)) /* of all that the function calls */
 #define COLD __attribute__((cold, noinline))
 

@@ -9,8 +9,6 @@ register word spared_12 __asm__("r12"), spared_13 __asm__("r13"), spared_14 __as
     spared_15 __asm__("r15");
 #endif
 
-#define EXPORTED __attribute__((visibility("default")))
-
 /* Only what is known without a call, which would make every entry save its arguments first. */
 static inline int32_t peer_in_world(word peer, word comm)
 {

@@ -59,6 +59,11 @@ struct thread {
         void *memory;
         size_t size;
     } scratch;
+    struct waitall_in_disguise {
+        word requests; /* of the last MPI_Waitall, if that got the sampler's statuses; else 0 */
+        word statuses;
+        bool is_overlooked;
+    } waitall;
     struct thread *next_idle;
 
     struct cached_type {

@@ -93,7 +93,7 @@ plain() {
 }
 
 @test "a truncated receive fails as without the sampler, and those beside it have their bytes" {
-    for mpi in openmpi mpich standard; do
+    for mpi in openmpi mpich standard openmpi5; do
         use_mpi $mpi
         program=$(compile truncation.c)
         "$MPIRUN" -n 2 "$program" >"$BATS_TEST_TMPDIR/without" </dev/null
@@ -241,5 +241,5 @@ plain() {
 
 @test "the library needs only libc and exports only MPI's names" {
     [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }') == libc.so.6 ]]
-    run -1 grep -vE ' (P?MPI_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS)$' <(nm -D --defined-only "$SAMPLER")
+    run -1 grep -vE ' (P?MPI_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke)$' <(nm -D --defined-only "$SAMPLER")
 }
