@@ -67,8 +67,8 @@ static uint64_t slurm_world_key(void)
 
 static int32_t slurm_rank(void)
 {
-    /* A batch script has a SLURM_PROCID too. */
-    return getenv("SLURM_STEP_ID") != NULL ? number_in("SLURM_PROCID") : -1;
+    /* A batch script has a SLURM_PROCID too, and in newer releases a negative step id. */
+    return number_in("SLURM_STEP_ID") >= 0 ? number_in("SLURM_PROCID") : -1;
 }
 
 struct launch launcher_read(void)

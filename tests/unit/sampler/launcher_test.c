@@ -31,6 +31,8 @@ START_TEST(a_batch_script_is_no_rank)
 {
     ck_assert_int_eq(launched_with("SLURM_JOB_ID=9 SLURM_PROCID=0").rank, -1);
     ck_assert(!launcher_gave_rank());
+    ck_assert_int_eq(launched_with("SLURM_STEP_ID=-5 SLURM_PROCID=0").rank, -1);
+    ck_assert(!launcher_gave_rank());
 }
 END_TEST
 
