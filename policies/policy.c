@@ -7,6 +7,9 @@
 
 #include "policies/schema.h"
 
+/* Room for the largest file would cost srun a mapping of its own. */
+#define USUAL_BYTES 8192
+
 static struct policy *create_default(struct error *error)
 {
     static const char *sendmail[] = {"/usr/sbin/sendmail", NULL};
@@ -63,27 +66,41 @@ struct policy *policy_parse(const char *name, const char *text, size_t size, str
 }
 
 /* Reads one byte past the limit, so that a larger file is noticed. Returns the size, or -1. */
-static ssize_t read_file(const char *path, char *text)
+static ssize_t read_all(int fd, char **text)
+{
+    for (size_t size = 0, room = 0;;) {
+        if (size == room && room <= DOCUMENT_MAX_BYTES) {
+            room = room == 0 ? USUAL_BYTES : DOCUMENT_MAX_BYTES + 1;
+            char *larger = realloc(*text, room);
+            if (larger == NULL)
+                return -1;
+            *text = larger;
+        }
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, *text + size, room - size));
+        if (got <= 0)
+            return got < 0 ? -1 : (ssize_t)size;
+        size += (size_t)got;
+    }
+}
+
+static ssize_t read_file(const char *path, char **text)
 {
     /* A FIFO with no writer must not hold up a job. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return -1;
-    ssize_t size = 0, got = fcntl(fd, F_SETFL, 0);
-    while (got >= 0 &&
-           (got = TEMP_FAILURE_RETRY(read(fd, text + size, DOCUMENT_MAX_BYTES + 1 - size))) > 0)
-        size += got;
+    ssize_t size = fcntl(fd, F_SETFL, 0) == 0 ? read_all(fd, text) : -1;
     int saved_errno = errno;
     close(fd);
     errno = saved_errno;
-    return got < 0 ? -1 : size;
+    return size;
 }
 
 struct policy *policy_load(const char *path, struct error *error)
 {
     const char *name = path != NULL ? path : POLICY_DEFAULT_PATH;
-    char *text = malloc(DOCUMENT_MAX_BYTES + 1), absolute[PATH_MAX];
-    ssize_t size = text != NULL ? read_file(name, text) : -1;
+    char *text = NULL, absolute[PATH_MAX];
+    ssize_t size = read_file(name, &text);
     struct policy *policy = NULL;
     if (size >= 0)
         policy = parse(name, name[0] == '/' ? name : realpath(name, absolute), text, size, error);

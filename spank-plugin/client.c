@@ -97,8 +97,7 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     step->obstacle = NULL;
     policy_destroy(policy);
     char text[VERDICT_TEXT_SIZE];
-    verdict_format(verdict, text);
-    memo_leave(&(struct memo){verdict->key, verdict->plan.mode != PLAN_OFF ? text : NULL});
+    memo_leave(&(struct memo){verdict->key, verdict_format(verdict, text)});
 }
 
 static void hand_to_components(const char *policy_path, struct verdict *verdict)

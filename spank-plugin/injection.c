@@ -44,9 +44,8 @@ bool injection_is_unwanted(const struct environment *environment)
 void injection_publish(const struct environment *environment, const struct verdict *verdict)
 {
     char text[VERDICT_TEXT_SIZE];
-    verdict_format(verdict, text);
     environment->set(environment->data, ENV_DECIDED, verdict->key);
-    environment->set(environment->data, ENV_VERDICT, verdict->plan.mode != PLAN_OFF ? text : NULL);
+    environment->set(environment->data, ENV_VERDICT, verdict_format(verdict, text));
 }
 
 int injection_find_sampler(char sampler[PATH_MAX], struct error *error)

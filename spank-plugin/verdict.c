@@ -8,11 +8,14 @@
 #include "spank-plugin/errand.h"
 #include "spank-plugin/variables.h"
 
-void verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE])
+const char *verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE])
 {
+    if (verdict->plan.mode == PLAN_OFF)
+        return NULL;
     plan_format(&verdict->plan, text, PLAN_TEXT_MAX);
     size_t length = strlen(text);
     snprintf(text + length, VERDICT_TEXT_SIZE - length, " %s", verdict->results);
+    return text;
 }
 
 int verdict_parse(const char *text, struct verdict *verdict, struct error *error)

@@ -37,7 +37,8 @@ struct step {
  * it could not be read; step->obstacle then says why. Makes the results folder. */
 void verdict_decide(const struct policy *policy, const struct step *step, struct verdict *verdict);
 
-void verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE]);
+/* Returns `text`, or NULL if the step is not profiled. */
+const char *verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE]);
 
 /* Reads plan and results. */
 int verdict_parse(const char *text, struct verdict *verdict, struct error *error);

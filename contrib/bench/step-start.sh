@@ -18,7 +18,7 @@ read -ra names <<<"no-plugin ${SET_UPS:-opt-in unmatched-rule}"
 
 cluster() { "$SOURCE_DIR/contrib/cluster.sh" "$1" "$WORK/cluster" "${@:2}"; }
 trap 'cluster down; rm -rf "$WORK"' EXIT
-cluster up 2
+cluster up 1 # more nodes would vie for this machine's cores
 eval "$(cluster env)"
 mkdir store
 
@@ -52,8 +52,8 @@ for name in "${names[@]}"; do
     cp "$name.plugstack" cluster/plugstack.conf
     for kind in "${kinds[@]}"; do
         case $kind in
-        sbatch) sbatch -Q -N2 -o /dev/null job.sh "$kind.$name" ;;
-        salloc) salloc -Q -N2 --kill-command ./job.sh "$kind.$name" 2>/dev/null & ;;
+        sbatch) sbatch -Q -o /dev/null job.sh "$kind.$name" ;;
+        salloc) salloc -Q --kill-command ./job.sh "$kind.$name" 2>/dev/null & ;;
         *) : >"$kind.$name.env" ;;
         esac
         until [[ -e $kind.$name.env ]]; do sleep 0.1; done
@@ -61,7 +61,7 @@ for name in "${names[@]}"; do
 done
 
 # Each srun, and the slurmstepd that it starts, reads plugstack.conf anew. A line of KIND.NAME.times
-# has the microseconds until the later task ran, and until srun ended. The pause lets the nodes finish
+# has the microseconds until the task ran, and until srun ended. The pause lets the node finish
 # with one step before the next is timed.
 cat >steps.sh <<'SCRIPT'
 while ((SECONDS < $1)); do
@@ -70,10 +70,10 @@ while ((SECONDS < $1)); do
         source "./$2.$name.env"
         if [[ $2 == alone ]]; then sleep 0.04; else sleep 0.004; fi
         start=${EPOCHREALTIME/./}
-        srun -N2 --overlap date +%s%6N >ran
+        srun --overlap date +%s%6N >ran
         end=${EPOCHREALTIME/./}
-        { read -r one && read -r other; } <ran
-        echo $((one > other ? one - start : other - start)) $((end - start)) >>"$2.$name.times"
+        read -r ran <ran
+        echo $((ran - start)) $((end - start)) >>"$2.$name.times"
     ); done
 done
 SCRIPT
@@ -96,7 +96,7 @@ difference() {
 for kind in "${kinds[@]}"; do
     LC_ALL=C cluster run bash steps.sh $((seconds / ${#kinds[@]})) "$kind" "${names[@]}"
     printf '%-24s  %-27s  %s\n' "$kind, $(wc -l <"$kind.no-plugin.times") rounds" \
-        'until the tasks run' 'until srun ends'
+        'until the task runs' 'until srun ends'
     for name in "${names[@]:1}"; do
         printf '  %-22s%s%s\n' "$name" "$(difference "$kind" "$name" 1)" "$(difference "$kind" "$name" 2)"
     done
