@@ -51,6 +51,10 @@ mails_to() {
     grep -sc "^Subject: \[mpiprof\] Job $JOB " "/var/mail/$1"
 }
 
+admin_sees_all_users() {
+    CLUSTER_USER=eve as_user mpiprof site --format json | jq -e '[.users[].name] | sort == ["ann", "bob"]'
+}
+
 @test "the system has systemd, version 2 of control groups, and NFS that squashes root" {
     [[ $(stat -f -c %T /sys/fs/cgroup /shared) == $'cgroup2fs\nnfs' ]]
     run -0 as_user srun cat /proc/self/cgroup
@@ -208,7 +212,8 @@ mails_to() {
     CLUSTER_USER=eve as_user mpiprof report "$JOB"
     mpiprof report "$JOB"
     sweep
-    CLUSTER_USER=eve as_user mpiprof site --format json | jq -e '[.users[].name] | sort == ["ann", "bob"]'
+    # The login host keeps a folder's old mode for up to a minute.
+    wait_until 180 admin_sees_all_users
     mpiprof site --format json | jq -e --argjson jobs "$(find "/srv$STORE" -name finished | wc -l)" \
         '.total.jobs == $jobs and .unread_folders == 0'
     mpiprof doctor
@@ -241,6 +246,7 @@ mails_to() {
 @test "after a purge, jobs run and only the store is left" {
     systemctl start mpiprof-sweep.timer
     sed -i /spank_mpiprof/d /etc/slurm/plugstack.conf
+    rm /etc/sysctl.d/60-mpiprof.conf
     systemctl restart slurmd
     apt-get purge -qq mpiprof mpiprof-node
     run -0 ring_job
