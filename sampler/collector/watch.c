@@ -221,7 +221,9 @@ static bool is_needed_again(const char *folder, int64_t step)
 void watch_node_folder(const char *folder, const char *results, const struct plan *plan)
 {
     const char *step_text = getenv("SLURM_STEP_ID");
+    /* Later releases of Slurm give a batch script a negative one, which its ranks take for none. */
     int64_t step = step_text != NULL ? strtoll(step_text, NULL, 10) : ANY_STEP;
+    step = step < 0 ? ANY_STEP : step;
     int lock;
     do {
         lock = stand_by(folder, step);

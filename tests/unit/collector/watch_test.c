@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,6 +149,26 @@ START_TEST(the_collector_of_another_step_takes_over_and_an_idle_one_leaves)
     await_success(standby);
     ck_assert_int_eq(pack_node_folder(fake_node.folder, fake_node.results, NULL), 0);
     assert_all_shipped(3);
+}
+END_TEST
+
+START_TEST(the_collector_of_a_batch_script_stands_by_for_its_ranks)
+{
+    struct fake_rank rank = fake_rank_start(0);
+    rank.header->step_id = UINT32_MAX;
+    int other_collector = node_folder_try_watch(fake_node.folder);
+    int events = inotify_init1(IN_CLOEXEC);
+    inotify_add_watch(events, rank.path, IN_OPEN);
+    pid_t standby = start_collector("-5");
+    /* Only once it has looked at the rank may it get its turn. */
+    char event[sizeof(struct inotify_event) + NAME_MAX + 1];
+    ck_assert_int_gt(read(events, event, sizeof event), 0);
+    close(events);
+    close(other_collector);
+    await_looks(&rank, 1);
+    fake_rank_end(&rank);
+    await_success(standby);
+    assert_all_shipped(1);
 }
 END_TEST
 
@@ -401,6 +422,7 @@ Suite *watch_suite(void)
     tcase_add_test(tests, it_watches_to_the_end_and_keeps_what_was_open_at_the_first_death);
     tcase_add_test(tests, a_killed_collector_leaves_its_looks_and_they_are_marked_as_cut);
     tcase_add_test(tests, the_collector_of_another_step_takes_over_and_an_idle_one_leaves);
+    tcase_add_test(tests, the_collector_of_a_batch_script_stands_by_for_its_ranks);
     tcase_add_test(tests, collectors_killed_at_random_instants_lose_no_rank);
     tcase_add_loop_test(tests, ended_ranks_leave_scratch_and_the_collector_stays_flat, 0, 2);
     tcase_add_test(tests, scribbled_files_of_the_probes_cost_no_rank);
