@@ -1,6 +1,7 @@
 #!/bin/bash
 # Measures traces: bytes an event on LAMMPS, `timeline` against `sqlite3 .import` of the same rows
-# with the same indexes, the time for a page, and each command's time and memory.
+# with the same indexes, the time for a page, and each command's time and memory, also on made-up
+# traces of many ranks.
 #
 #   contrib/bench/trace.sh [EVENTS]     (default: 10000000; needs about 300 bytes an event in $TMPDIR)
 #
@@ -67,3 +68,15 @@ measure "export otf2" mpiprof export run --format otf2 -o otf2
 measure sclread mpi_adaptive_tool sclread -i run
 rm run/report.json.zst
 measure "report, with wait states" mpiprof report run
+
+for ranks in 1024 8192; do
+    echo "Half a million made-up events of $ranks ranks"
+    "$BUILD_DIR/generate-job" --ranks "$ranks" --plan full:trace=1 --tree-nodes 10 \
+        --traced-rounds $((65536 / ranks)) "$ranks"
+    measure "report, with wait states" mpiprof report "$ranks"
+    measure events mpiprof events "$ranks"
+    measure timeline mpiprof timeline "$ranks" -f -o wide.db
+    measure view mpiprof view "$ranks" -f -o wide.html
+    measure "export chrome" mpiprof export "$ranks" --format chrome
+    measure "export otf2" mpiprof export "$ranks" --format otf2 -f -o otf2
+done

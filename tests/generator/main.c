@@ -111,6 +111,7 @@ int main(int argc, char **argv)
         {"looks", 0, 0, G_OPTION_ARG_INT, &job.looks, "400, at each rank", "N"},
         {"coupler-ranks", 0, 0, G_OPTION_ARG_INT, &job.coupler_ranks, "0", "N"},
         {"tree-nodes", 0, 0, G_OPTION_ARG_INT, &tree_nodes, "300, in a rank's CPU samples", "N"},
+        {"traced-rounds", 0, 0, G_OPTION_ARG_INT, &job.traced_rounds, "0, of 7 calls a rank", "N"},
         {"hung", 0, 0, G_OPTION_ARG_NONE, &hung, "The job was killed in a collective", NULL},
         {NULL},
     };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "policies/rank_choice.h"
+#include "tests/generator/synthetic_trace.h"
 
 #define NS(seconds) ((uint64_t)((seconds)*1e9))
 #define INIT_NS NS(0.3)
@@ -134,7 +135,8 @@ static uint64_t run_start(const struct synthetic_job *job, uint32_t run)
     return NS(100 + run * (job->seconds + 2));
 }
 
-static void write_identity(struct generator *generator, const struct synthetic_rank *rank)
+static struct bundle_rank write_identity(struct generator *generator,
+                                         const struct synthetic_rank *rank)
 {
     const struct synthetic_job *job = generator->job;
     uint64_t start = run_start(job, rank->run), end = start + INIT_NS + NS(job->seconds);
@@ -168,6 +170,7 @@ static void write_identity(struct generator *generator, const struct synthetic_r
         .peak_memory_bytes = job->hung ? 0 : (uint64_t)(rank->size_factor * 0x1p28),
     };
     bundle_write(generator->writer, &bundle_rank_type, &record);
+    return record;
 }
 
 /* The call that a look finds the rank in, or CALLS. */
@@ -311,10 +314,10 @@ static void add_to_truth(struct generator *generator, const struct synthetic_ran
     truth->costliest_allreduce_site_seconds += rank->seconds[ALLREDUCE] * site_share(ALLREDUCE, 0);
 }
 
-static void write_rank(struct generator *generator, uint32_t run, uint32_t number)
+static struct bundle_rank write_rank(struct generator *generator, uint32_t run, uint32_t number)
 {
     struct synthetic_rank rank = make_rank(generator, run, number);
-    write_identity(generator, &rank);
+    struct bundle_rank identity = write_identity(generator, &rank);
     write_calls_and_looks(generator, &rank);
     if (rank.sampled) {
         write_sites(generator, &rank);
@@ -327,6 +330,7 @@ static void write_rank(struct generator *generator, uint32_t run, uint32_t numbe
                                      generator->job->seconds - rank.mpi_seconds);
     if (run == generator->job->runs - 1)
         add_to_truth(generator, &rank);
+    return identity;
 }
 
 static int write_node(struct generator *generator, const char *folder, uint32_t node,
@@ -341,9 +345,13 @@ static int write_node(struct generator *generator, const char *folder, uint32_t 
     generator->writer = bundle_writer_create(name);
     uint32_t first = node * job->ranks_per_node, end = MIN(first + job->ranks_per_node, job->ranks);
     for (uint32_t run = 0; status == 0 && run < job->runs; run++) {
-        for (uint32_t rank = first; rank < end; rank++)
-            write_rank(generator, run, rank);
-        status = bundle_writer_flush(generator->writer, fd, error);
+        for (uint32_t rank = first; status == 0 && rank < end; rank++) {
+            struct bundle_rank written = write_rank(generator, run, rank);
+            if (job->traced_rounds > 0 && (written.flags & RANK_SAMPLED))
+                status = synthetic_trace_write(folder, name, &written, job->traced_rounds, error);
+        }
+        if (status == 0)
+            status = bundle_writer_flush(generator->writer, fd, error);
     }
     bundle_writer_destroy(generator->writer);
     close(fd);

@@ -23,6 +23,7 @@ struct synthetic_job {
     double looks_shared;    /* the share of looks at which a node's ranks are at one point of their
                                cycle */
     uint32_t coupler_ranks; /* the last so many run a second, mostly idle executable */
+    uint32_t traced_rounds; /* of about 7 calls on each sampled rank */
     bool hung;
     const char *executable;
     uint64_t first_site, site_spacing; /* addresses in it */
@@ -43,7 +44,8 @@ struct synthetic_truth {
     double isend_bytes, allreduce_seconds, costliest_allreduce_site_seconds;
 };
 
-/* Writes RESULTS/nodes/nodeN.bundle, over any that are there. `truth` may be NULL. */
+/* Writes RESULTS/nodes/nodeN.bundle, over any that are there, and appends to the traces.
+ * `truth` may be NULL. */
 int synthetic_job_write(const struct synthetic_job *job, const char *results,
                         struct synthetic_truth *truth, struct error *error);
 
