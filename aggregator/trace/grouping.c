@@ -82,6 +82,17 @@ static void place(struct grouping *grouping, GHashTable *nodes, struct indexed_p
     g_ptr_array_add(group->processes, process);
 }
 
+static guint count_untraced(const struct group *group)
+{
+    guint count = 0;
+    for (guint i = 0; group->reported != NULL && i < group->reported->ranks->len; i++) {
+        const struct rank *rank = group->reported->ranks->pdata[i];
+        count += rank_is_sampled(rank) &&
+                 !g_hash_table_contains(group->ranks, GINT_TO_POINTER(rank->rank));
+    }
+    return count;
+}
+
 static GPtrArray *traced_runs(const GPtrArray *groups)
 {
     GPtrArray *runs = g_ptr_array_new_with_free_func(run_free);
@@ -91,7 +102,8 @@ static GPtrArray *traced_runs(const GPtrArray *groups)
             continue;
         g_ptr_array_sort(group->processes, compare_ranks);
         struct indexed_run *run = g_new(struct indexed_run, 1);
-        *run = (struct indexed_run){i + 1, g_ptr_array_ref(group->processes)};
+        *run =
+            (struct indexed_run){i + 1, g_ptr_array_ref(group->processes), count_untraced(group)};
         g_ptr_array_add(runs, run);
     }
     return runs;

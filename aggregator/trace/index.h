@@ -31,6 +31,7 @@ struct indexed_process {
 struct indexed_run {
     guint number;         /* as in the report */
     GPtrArray *processes; /* by rank */
+    guint untraced;       /* sampled ranks that have a profile, but no frame */
 };
 
 struct trace_index {

@@ -13,26 +13,30 @@ int trace_write_otf2(struct trace *trace, const struct trace_selection *selectio
 #include <glib/gstdio.h>
 
 #include "aggregator/output.h"
+#include "aggregator/trace/call_spool.h"
 #include "aggregator/trace/otf2_archive.h"
 #include "aggregator/trace/replay.h"
 #include "common/log.h"
 
 #define ANCHOR_SUFFIX ".otf2"
 /* libotf2 keeps a descriptor and a 4 MB buffer for each open location, so many are done in turns.
- */
+ * The trace is read in the first, which spools the calls of the others. */
 #define RANKS_IN_A_TURN 128
-
-struct turn {
-    struct exported_run *run;
-    const struct trace_selection *selection;
-    GHashTable *writers; /* from a rank to its threads' */
-    OTF2_AttributeList *attributes;
-};
 
 /* The library reports each failure here, so that no call's result needs a look. */
 struct failure {
     bool happened;
     struct error *error;
+};
+
+struct turn {
+    struct exported_run *run;
+    const struct trace_selection *selection;
+    struct failure *failure;
+    struct call_spool *spool; /* a pile for each turn */
+    guint number;
+    OTF2_EvtWriter **writers; /* by location */
+    OTF2_AttributeList *attributes;
 };
 
 static OTF2_ErrorCode on_failure(void *data, const char *file G_GNUC_UNUSED,
@@ -146,10 +150,8 @@ static void write_call(void *context, const struct timeline_event *event,
                        const struct timeline_part *parts, size_t part_count)
 {
     const struct turn *turn = context;
-    OTF2_EvtWriter **writers = g_hash_table_lookup(turn->writers, GINT_TO_POINTER(event->rank));
-    if (writers == NULL)
-        return;
-    OTF2_EvtWriter *writer = writers[event->thread];
+    OTF2_EvtWriter *writer =
+        turn->writers[exported_run_rank(turn->run, event->rank)->first_location + event->thread];
     turn->run->first_time = MIN(turn->run->first_time, event->start);
     turn->run->last_time = MAX(turn->run->last_time, event->end);
 
@@ -177,36 +179,69 @@ static void note_if_inferred(void *context, const struct timeline_message *messa
     turn->run->has_inferred_messages |= message->inferred;
 }
 
-static int write_turn(struct exported_run *run, const struct trace_selection *selection,
-                      guint first, struct failure *failure)
+static void write_or_spool_call(void *context, const struct timeline_event *event,
+                                const struct timeline_part *parts, size_t part_count)
 {
-    const struct exported_rank *ranks = &g_array_index(run->ranks, struct exported_rank, first);
-    const guint count = MIN(RANKS_IN_A_TURN, run->ranks->len - first);
-    g_autoptr(GHashTable) writers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    for (const struct exported_rank *rank = ranks; rank < ranks + count; rank++) {
-        OTF2_EvtWriter **own = g_new(OTF2_EvtWriter *, rank->rank->threads);
-        for (uint32_t thread = 0; thread < rank->rank->threads; thread++)
-            own[thread] = OTF2_Archive_GetEvtWriter(run->archive, rank->first_location + thread);
-        g_hash_table_insert(writers, GINT_TO_POINTER(rank->rank->rank), own);
+    struct turn *turn = context;
+    const struct exported_rank *first = (const void *)turn->run->ranks->data;
+    guint number = (exported_run_rank(turn->run, event->rank) - first) / RANKS_IN_A_TURN;
+    if (number == turn->number)
+        write_call(turn, event, parts, part_count);
+    else if (call_spool_add(turn->spool, number, event, parts, part_count, turn->failure->error) <
+             0)
+        turn->failure->happened = true;
+}
+
+static OTF2_LocationRef first_location_of_turn(const struct exported_run *run, guint number)
+{
+    guint rank = number * RANKS_IN_A_TURN;
+    return rank < run->ranks->len
+               ? g_array_index(run->ranks, struct exported_rank, rank).first_location
+               : run->locations;
+}
+
+static int write_turn(struct turn *turn)
+{
+    struct exported_run *run = turn->run;
+    const OTF2_LocationRef first = first_location_of_turn(run, turn->number);
+    const OTF2_LocationRef end = first_location_of_turn(run, turn->number + 1);
+    for (OTF2_LocationRef location = first; location < end; location++)
+        turn->writers[location] = OTF2_Archive_GetEvtWriter(run->archive, location);
+    const struct trace_visitor visitor = {turn, .message = note_if_inferred,
+                                          .call = write_or_spool_call,
+                                          .stop = &turn->failure->happened};
+    int result = turn->number == 0
+                     ? trace_read(run->trace, turn->selection, &visitor, turn->failure->error)
+                     : call_spool_play(turn->spool, turn->number, &visitor, turn->failure->error);
+    for (OTF2_LocationRef location = first; location < end; location++) {
+        OTF2_EvtWriter_GetNumberOfEvents(turn->writers[location], &run->event_counts[location]);
+        OTF2_Archive_CloseEvtWriter(run->archive, turn->writers[location]);
     }
-    struct turn turn = {run, selection, writers, OTF2_AttributeList_New()};
-    const struct trace_visitor visitor = {&turn, .message = note_if_inferred, .call = write_call,
-                                          .stop = &failure->happened};
-    int result = trace_read(run->trace, selection, &visitor, failure->error);
+    return turn->failure->happened ? -1 : result;
+}
+
+static int write_events(struct exported_run *run, const struct trace_selection *selection,
+                        const char *folder, struct failure *failure)
+{
+    const guint turns = (run->ranks->len + RANKS_IN_A_TURN - 1) / RANKS_IN_A_TURN;
+    g_autofree OTF2_EvtWriter **writers = g_new(OTF2_EvtWriter *, run->locations);
+    struct turn turn = {run,
+                        selection,
+                        failure,
+                        call_spool_create(folder, turns),
+                        0,
+                        writers,
+                        OTF2_AttributeList_New()};
+    int result = 0;
+    for (; result == 0 && turn.number < turns; turn.number++)
+        result = write_turn(&turn);
     OTF2_AttributeList_Delete(turn.attributes);
-    for (const struct exported_rank *rank = ranks; rank < ranks + count; rank++) {
-        OTF2_EvtWriter **own = g_hash_table_lookup(writers, GINT_TO_POINTER(rank->rank->rank));
-        for (uint32_t thread = 0; thread < rank->rank->threads; thread++) {
-            OTF2_EvtWriter_GetNumberOfEvents(own[thread],
-                                             &run->event_counts[rank->first_location + thread]);
-            OTF2_Archive_CloseEvtWriter(run->archive, own[thread]);
-        }
-    }
+    call_spool_destroy(turn.spool);
     return result;
 }
 
 static int write_archive(struct exported_run *run, const struct trace_selection *selection,
-                         struct failure *failure)
+                         const char *folder, struct failure *failure)
 {
     static const OTF2_FlushCallbacks flushing = {always_flush, NULL};
     static const OTF2_MemoryCallbacks memory = {allocate_one_chunk, free_chunk};
@@ -217,10 +252,8 @@ static int write_archive(struct exported_run *run, const struct trace_selection 
     if (failure->happened)
         return -1;
     OTF2_Archive_OpenEvtFiles(run->archive);
-    for (guint first = 0; first < run->ranks->len; first += RANKS_IN_A_TURN) {
-        if (write_turn(run, selection, first, failure) != 0 || failure->happened)
-            return -1;
-    }
+    if (write_events(run, selection, folder, failure) != 0)
+        return -1;
     OTF2_Archive_CloseEvtFiles(run->archive);
     exported_run_write_definitions(run);
     if (run->has_inferred_messages)
@@ -278,7 +311,7 @@ int trace_write_otf2(struct trace *trace, const struct trace_selection *selectio
     run.archive =
         OTF2_Archive_Open(folder, name, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
                           OTF2_CHUNK_SIZE_MIN, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
-    int result = write_archive(&run, selection, &failure);
+    int result = write_archive(&run, selection, folder, &failure);
     OTF2_Archive_Close(run.archive);
     exported_run_clear(&run);
     OTF2_Error_RegisterCallback(NULL, NULL);

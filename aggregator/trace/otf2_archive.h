@@ -25,6 +25,7 @@ struct exported_run {
     struct trace *trace;
     OTF2_Archive *archive;
     GArray *ranks;
+    guint *places; /* in `ranks`, of each of the trace's processes that is exported */
     struct exported_comm *comms;
     uint64_t locations, *event_counts;
     int64_t first_time, last_time;
@@ -35,6 +36,9 @@ struct exported_run {
 void exported_run_init(struct exported_run *run, struct trace *trace,
                        const struct trace_selection *selection);
 void exported_run_clear(struct exported_run *run);
+
+/* The rank must be one that is exported. */
+const struct exported_rank *exported_run_rank(const struct exported_run *run, int32_t rank);
 
 /* OTF2_UNDEFINED_UINT32 if that rank is not in the archive's communicator. */
 uint32_t exported_run_position(const struct exported_run *run, const struct trace_comm *comm,

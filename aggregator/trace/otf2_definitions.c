@@ -60,12 +60,14 @@ void exported_run_init(struct exported_run *run, struct trace *trace,
     *run = (struct exported_run){
         .trace = trace,
         .ranks = g_array_new(FALSE, FALSE, sizeof(struct exported_rank)),
+        .places = g_new0(guint, trace->summary.rank_count),
         .first_time = INT64_MAX,
     };
     for (size_t i = 0; i < trace->summary.rank_count; i++) {
         const struct exported_rank rank = {&trace->summary.ranks[i], &trace->processes[i],
                                            run->locations};
         if (trace_selects_rank(selection, rank.rank->rank)) {
+            run->places[i] = run->ranks->len;
             g_array_append_val(run->ranks, rank);
             run->locations += rank.rank->threads;
         }
@@ -82,7 +84,13 @@ void exported_run_clear(struct exported_run *run)
     }
     g_free(run->comms);
     g_free(run->event_counts);
+    g_free(run->places);
     g_array_unref(run->ranks);
+}
+
+const struct exported_rank *exported_run_rank(const struct exported_run *run, int32_t rank)
+{
+    return rank_at(run, run->places[trace_process(run->trace, rank) - run->trace->processes]);
 }
 
 uint32_t exported_run_position(const struct exported_run *run, const struct trace_comm *comm,

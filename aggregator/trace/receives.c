@@ -35,19 +35,25 @@ static void receive_move(struct receive *receive, GQueue *queue)
         g_queue_push_tail_link(queue, &receive->in_queue);
 }
 
+/* It searches from the end, where a receive most often belongs. */
+static void insert_by_order(GQueue *receives, GList *link)
+{
+    const struct receive *receive = link->data;
+    guint position = receives->length;
+    for (GList *before = receives->tail;
+         before != NULL && ((struct receive *)before->data)->order > receive->order;
+         before = before->prev)
+        position--;
+    g_queue_push_nth_link(receives, (int)position, link);
+}
+
 static void receive_join_channel(struct replay *replay, struct receive *receive)
 {
     struct replay_rank *sender = replay_rank(replay, receive->envelope.source);
     if (sender == NULL || receive->envelope.comm == NULL)
         return;
     receive->channel = channel_open(sender, receive->rank, &receive->envelope);
-    GQueue *receives = &receive->channel->receives;
-    guint position = receives->length;
-    for (GList *before = receives->tail;
-         before != NULL && ((struct receive *)before->data)->order > receive->order;
-         before = before->prev)
-        position--;
-    g_queue_push_nth_link(receives, (int)position, &receive->in_channel);
+    insert_by_order(&receive->channel->receives, &receive->in_channel);
 }
 
 static void receive_leave_channel(struct receive *receive)
@@ -98,18 +104,13 @@ struct receive *receive_post(struct replay_thread *thread, const struct timeline
     return receive;
 }
 
-static int compare_orders(const void *a, const void *b, void *unused G_GNUC_UNUSED)
-{
-    return ((const struct receive *)a)->order < ((const struct receive *)b)->order ? -1 : 1;
-}
-
 void receive_doubt(struct receive *receive)
 {
     if (receive == NULL || receive->channel == NULL)
         return;
     receive_leave_channel(receive);
     receive_move(receive, &receive->rank->uncertain);
-    g_queue_sort(receive->queue, compare_orders, NULL);
+    insert_by_order(receive->queue, g_queue_pop_tail_link(receive->queue));
 }
 
 void receive_abandon(struct replay *replay, struct receive *receive, bool takes_one)

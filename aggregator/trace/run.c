@@ -122,6 +122,7 @@ struct trace *trace_open_indexed(struct trace_index *index, struct symbols *symb
     trace->symbols = symbols;
     trace->summary.run = run->number;
     trace->summary.runs = index->runs->len;
+    trace->summary.untraced_ranks = run->untraced;
     trace->process_of_rank = g_hash_table_new(NULL, NULL);
     trace->clocks = g_ptr_array_new_with_free_func((GDestroyNotify)node_clock_destroy);
     add_processes(trace, run->processes);
@@ -163,7 +164,7 @@ static struct trace_index *load_index(const char *results_folder)
     return index;
 }
 
-static void warn_of_cut_ranks(const struct trace_summary *summary)
+static void warn_if_partial(const struct trace_summary *summary)
 {
     size_t cut = 0;
     const struct trace_rank *example = NULL;
@@ -176,6 +177,9 @@ static void warn_of_cut_ranks(const struct trace_summary *summary)
     if (example != NULL)
         log_warning("the trace is partial: it stops early on %zu of %zu ranks, first on rank %d",
                     cut, summary->rank_count, example->rank);
+    if (summary->untraced_ranks > 0)
+        log_warning("the trace is partial: it has nothing of %zu of the sampled ranks",
+                    summary->untraced_ranks);
 }
 
 struct trace *trace_open(const char *results_folder, size_t number, struct error *error)
@@ -196,7 +200,7 @@ struct trace *trace_open(const char *results_folder, size_t number, struct error
         return NULL;
     }
     trace->owns_index = true;
-    warn_of_cut_ranks(&trace->summary);
+    warn_if_partial(&trace->summary);
     return trace;
 }
 

@@ -27,20 +27,25 @@ static bool was_to_be_traced(const struct run *run)
     return run->has_mpi && plan_parse(run->plan, &plan, NULL) == 0 && plan.trace;
 }
 
-static void name_what_is_missing(const struct trace_index *index, size_t holes, json_t *json)
+static void name_what_is_missing(const struct trace_index *index,
+                                 const struct trace_summary *summary, json_t *json)
 {
     const json_t *trace = json_object_get(json, "trace");
     if (index->problems->len > 0)
         run_not_measured(json, "Wait states in part of the trace", "%s",
                          (const char *)index->problems->pdata[0]);
-    else if (holes > 0)
+    else if (summary->holes > 0)
         run_not_measured(json, "Wait states in part of the trace",
                          "an unknown number of calls is missing from its files, as when the "
                          "results folder ran out of space");
     else if (json_get_number(trace, "cut_ranks") > 0)
         run_not_measured(json, "Wait states at the end of the run",
-                         "the trace of %.0f ranks stops early",
+                         "the trace of %.0f of the ranks stops early",
                          json_get_number(trace, "cut_ranks"));
+    if (summary->untraced_ranks > 0)
+        run_not_measured(json, "Wait states of some ranks, and the waits for them",
+                         "the trace has nothing of %s of the sampled ranks",
+                         format_count((double)summary->untraced_ranks).text);
     if (json_get_number(trace, "lost_calls") > 0)
         run_not_measured(json, "Wait states in the trace's gaps",
                          "%s calls passed max_trace_per_rank, or found the collector behind or the "
@@ -69,7 +74,7 @@ static void describe(void *state, struct run *run, json_t *json, json_t *job_jso
     if (trace == NULL || waits_describe(trace, json, &error) != 0)
         run_not_measured(json, "Wait states", "%s", error.text);
     else
-        name_what_is_missing(index, trace->summary.holes, json);
+        name_what_is_missing(index, &trace->summary, json);
     trace_close(trace);
 }
 

@@ -147,6 +147,7 @@ struct trace_summary {
     int64_t from, to;
     size_t rank_count;
     const struct trace_rank *ranks; /* the traced ones, ascending */
+    size_t untraced_ranks;          /* sampled ones of which the files hold nothing */
     size_t nodes;
     size_t unaligned_nodes; /* placed by their wall clocks alone */
     int64_t uncertainty;    /* of the other nodes' clocks against the first */

@@ -233,3 +233,28 @@ FORWARDS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == 
     run -2 mpi_adaptive_tool sclread -i mpich --colour
     [[ $output == *"'--colour' is not an option"* ]]
 }
+
+@test "the OTF2 export of many ranks has each rank's calls and messages, and leaves no other file" {
+    grep -q 'define HAVE_OTF2' "$BUILD_DIR/config.h" || skip "built without libotf2"
+    "$BUILD_DIR/generate-job" --ranks 300 --plan full:trace=1 --tree-nodes 1 --traced-rounds 4 wide
+    mpiprof export wide --format otf2 -o wide-otf2 --rank 0-9,20-299
+    [[ $(ls -A wide-otf2) == $'traces\ntraces.def\ntraces.otf2' ]]
+    otf2-print -Werror wide-otf2/traces.otf2 >printed
+    diff <(awk '$1 == "ENTER" { print $2 + ($2 > 9) * 10, $3, $5 }' printed | tr -d '"' | sort) \
+        <(mpiprof events wide --rank 0-9,20-299 |
+            awk 'NR > 1 { printf "%d %.0f %s\n", $4, $2 * 1e9, $5 }' | sort)
+    # Two neighbours are left out.
+    [[ $(grep -c '^MPI_ISEND ' printed) == $((4 * (290 * 2 - 2))) ]]
+    [[ $(grep -c '^MPI_IRECV ' printed) == $((4 * (290 * 2 - 2))) ]]
+}
+
+@test "a node's trace that is lost whole is named by the report and by the commands" {
+    "$BUILD_DIR/generate-job" --ranks 12 --ranks-per-node 4 --plan full:trace=1 --traced-rounds 2 lost
+    run -0 --separate-stderr mpiprof events lost
+    [[ -z $stderr ]]
+    rm lost/nodes/node1.trace
+    run -0 --separate-stderr mpiprof events lost
+    [[ $stderr == *"partial: it has nothing of 4 of the sampled ranks"* ]]
+    mpiprof report lost --format json | jq -e '.runs[0] | .trace.ranks == 8 and
+        any(.not_measured[]; tostring | contains("nothing of 4 of the sampled ranks"))'
+}
