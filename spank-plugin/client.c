@@ -97,7 +97,9 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     step->obstacle = NULL;
     policy_destroy(policy);
     char text[VERDICT_TEXT_SIZE];
-    memo_leave(&(struct memo){verdict->key, verdict_format(verdict, text)});
+    /* A user who asked will mend the cause, and ask again. */
+    if (!verdict->failed || step->request == NULL)
+        memo_leave(&(struct memo){verdict->key, verdict_format(verdict, text)});
 }
 
 static void hand_to_components(const char *policy_path, struct verdict *verdict)

@@ -161,6 +161,7 @@ void verdict_decide(const struct policy *policy, const struct step *step, struct
     plan_init(&verdict->plan);
     memo_key(step->facts.id, step->request, true, verdict->key);
     struct error error;
-    if (decide(policy, step, verdict, &error) < 0)
+    verdict->failed = decide(policy, step, verdict, &error) < 0;
+    if (verdict->failed)
         error_set(&verdict->notice, "not profiling: %s", error.text);
 }

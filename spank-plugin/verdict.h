@@ -11,6 +11,7 @@ struct verdict {
     struct plan plan; /* PLAN_OFF unless the step is profiled */
     char results[PATH_MAX];
     char key[MEMO_KEY_SIZE];
+    bool failed;         /* it is not profiled because something went wrong */
     struct error notice; /* one line for the user, or "" */
 };
 
