@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define OPEN_FOLDERS 16
@@ -86,6 +87,18 @@ bool files_stays_locked(const char *results)
     bool locked = !files_try_lock(fd, LOCK_PATIENCE_SECONDS);
     close(fd);
     return locked;
+}
+
+static bool is_read_only(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (status.st_mode & S_IWUSR) == 0;
+}
+
+bool files_are_protected(const char *results)
+{
+    g_autofree char *lock = g_build_filename(results, RESULTS_LOCK, NULL);
+    return is_read_only(results) || is_read_only(lock);
 }
 
 int files_write(const char *folder, const char *name, const char *text, struct error *error)

@@ -25,6 +25,9 @@ int files_lock(const char *results, struct error *error);
  * its user has suspended, so work on many jobs passes over such a one. */
 bool files_stays_locked(const char *results);
 
+/* Whether the job's user has write-protected it, as with `chmod -R a-w`. */
+bool files_are_protected(const char *results);
+
 /* Replaces FOLDER/NAME in one atomic step. */
 int files_write(const char *folder, const char *name, const char *text, struct error *error);
 

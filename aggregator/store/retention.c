@@ -37,7 +37,8 @@ int store_keep(const char *results, bool keep, struct error *error)
 
 static bool is_spared(const char *results)
 {
-    return path_exists(results, RESULTS_KEEP) || path_exists(results, RESULTS_MAIL_DUE);
+    return path_exists(results, RESULTS_KEEP) || path_exists(results, RESULTS_MAIL_DUE) ||
+           files_are_protected(results);
 }
 
 static int expire_raw_data(const char *results, struct error *error)

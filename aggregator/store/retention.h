@@ -1,5 +1,6 @@
-/* What the store forgets. A job that is kept, unfinished or still owes a mail is never touched, and
- * of one that dir=PATH put elsewhere only the link goes. Call all this as the jobs' user. */
+/* What the store forgets. A job that is kept, write-protected, unfinished or still owes a mail is
+ * never touched, and of one that dir=PATH put elsewhere only the link goes. Call all this as the
+ * jobs' user. */
 #ifndef MPIPROF_RETENTION_H
 #define MPIPROF_RETENTION_H
 

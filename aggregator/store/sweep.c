@@ -12,12 +12,14 @@
 #include "common/log.h"
 
 #define SECONDS_FOR_ONE_USER 1800
-#define TURN_LOCK ".sweep"
+#define TEND_LOCK ".sweep"
+#define TRIM_LOCK ".trim"
 
 struct sweep {
     const struct policy *policy;
     unsigned wait_seconds;
-    uint64_t share; /* the most bytes that a user may keep */
+    GPtrArray *owners;
+    uint64_t *held; /* the bytes of each of them, or 0 if they have not told */
 };
 
 static uint64_t bytes_held(const struct owner *owner)
@@ -28,17 +30,25 @@ static uint64_t bytes_held(const struct owner *owner)
     return held;
 }
 
+/* Slow work outlives its sweep, and must not pile up. The lock is held until the child ends. A full
+ * store takes no new lock file, and needs the sweep most. */
+static bool take_turn(const struct owner *owner, const struct sweep *sweep, const char *name)
+{
+    const char *first = owner->folders->pdata[0];
+    int lock = files_open_lock(first, name, NULL);
+    if (lock < 0 || files_try_lock(lock, sweep->wait_seconds + 1))
+        return true;
+    log_warning("an earlier sweep is still at work on %s", first);
+    return false;
+}
+
 /* Answers with the bytes that the user holds afterwards, where the store has a cap. */
 static int tend_user(const struct owner *owner, const void *data, GString *answer,
                      struct error *error)
 {
     const struct sweep *sweep = data;
-    const char *first = owner->folders->pdata[0];
-    /* Slow work outlives its sweep, and must not pile up. A full store takes no new lock file, and
-     * needs the sweep most. */
-    int lock = files_open_lock(first, TURN_LOCK, NULL);
-    if (lock >= 0 && !files_try_lock(lock, sweep->wait_seconds + 1))
-        return error_set(error, "an earlier sweep is still at work on %s", first);
+    if (!take_turn(owner, sweep, TEND_LOCK))
+        return 0;
     umask(022);
     int result = 0;
     for (guint i = 0; i < owner->folders->len; i++)
@@ -48,17 +58,30 @@ static int tend_user(const struct owner *owner, const void *data, GString *answe
     return result;
 }
 
+/* The most that `owner` may keep, if they hold `bytes` and the others what they have told. */
+static uint64_t share_of(const struct sweep *sweep, const struct owner *owner, uint64_t bytes)
+{
+    const guint count = sweep->owners->len;
+    g_autofree uint64_t *held = g_new(uint64_t, count + 1);
+    for (guint i = 0; i < count; i++)
+        held[i] = sweep->owners->pdata[i] == owner ? bytes : sweep->held[i];
+    return retention_fair_share(held, count, sweep->policy->retention.max_store_bytes);
+}
+
+/* Two at once would each remove the whole excess. */
 static int trim_user(const struct owner *owner, const void *data, GString *answer G_GNUC_UNUSED,
                      struct error *error)
 {
     const struct sweep *sweep = data;
+    if (!take_turn(owner, sweep, TRIM_LOCK))
+        return 0;
     uint64_t held = bytes_held(owner);
-    for (guint i = 0; i < owner->folders->len && held > sweep->share; i++) {
+    const uint64_t share = share_of(sweep, owner, held);
+    for (guint i = 0; i < owner->folders->len && held > share; i++) {
         const char *folder = owner->folders->pdata[i];
         g_auto(GStrv) jobs = store_jobs(folder);
         uint64_t before = files_size(folder);
-        if (retention_free(jobs, held - sweep->share, error) < 0 ||
-            index_refresh(folder, error) < 0)
+        if (retention_free(jobs, held - share, error) < 0 || index_refresh(folder, error) < 0)
             return -1;
         held = held - MIN(held, before) + files_size(folder);
     }
@@ -81,25 +104,28 @@ static int work_for(GPtrArray *owners, const struct sweep *sweep, owner_task *ta
     return result;
 }
 
-/* What tend_user() has answered, or 0. */
-static uint64_t bytes_told(const struct owner *owner)
+/* What tend_user() has answered. */
+static bool has_told(const struct owner *owner, uint64_t *held)
 {
-    uint64_t held = 0;
-    if (owner->answer != NULL && g_bytes_get_size(owner->answer) == sizeof held)
-        memcpy(&held, g_bytes_get_data(owner->answer, NULL), sizeof held);
-    return held;
+    if (owner->answer == NULL || g_bytes_get_size(owner->answer) != sizeof *held)
+        return false;
+    memcpy(held, g_bytes_get_data(owner->answer, NULL), sizeof *held);
+    return true;
 }
 
-static int hold_to_cap(GPtrArray *owners, struct sweep *sweep)
+/* The users who hold most are the likeliest to be too slow to tell, so those look for themselves.
+ */
+static int hold_to_cap(struct sweep *sweep)
 {
-    g_autofree uint64_t *held = g_new(uint64_t, owners->len + 1);
+    GPtrArray *owners = sweep->owners;
+    g_autofree uint64_t *held = sweep->held = g_new0(uint64_t, owners->len + 1);
     for (guint i = 0; i < owners->len; i++)
-        held[i] = bytes_told(owners->pdata[i]);
-    sweep->share =
-        retention_fair_share(held, owners->len, sweep->policy->retention.max_store_bytes);
+        has_told(owners->pdata[i], &held[i]);
+    const uint64_t share = share_of(sweep, NULL, 0);
     g_autoptr(GPtrArray) over = g_ptr_array_new();
     for (guint i = 0; i < owners->len; i++) {
-        if (bytes_told(owners->pdata[i]) > sweep->share)
+        uint64_t bytes;
+        if (!has_told(owners->pdata[i], &bytes) || bytes > share)
             g_ptr_array_add(over, owners->pdata[i]);
     }
     return work_for(over, sweep, trim_user);
@@ -113,7 +139,7 @@ int sweep_store(const struct policy *policy, unsigned wait_seconds)
     }
     g_auto(GStrv) folders = store_user_folders(policy, geteuid() == 0 ? STORE_ANY_USER : geteuid());
     g_autoptr(GPtrArray) owners = owners_of(folders);
-    struct sweep sweep = {.policy = policy, .wait_seconds = wait_seconds};
+    struct sweep sweep = {.policy = policy, .wait_seconds = wait_seconds, .owners = owners};
     int result = work_for(owners, &sweep, tend_user);
-    return hold_to_cap(owners, &sweep) | result;
+    return policy->retention.max_store_bytes != 0 ? hold_to_cap(&sweep) | result : result;
 }

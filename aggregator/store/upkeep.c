@@ -105,7 +105,8 @@ static void finish_jobs(struct pass *pass, char **jobs)
     g_autoptr(GPtrArray) doubtful = g_ptr_array_new();
     for (; *jobs != NULL; jobs++) {
         struct job_record record;
-        if (!needs_a_look(*jobs) || !path_exists(*jobs, JOB_RECORD_NAME) || !store_is_own(*jobs))
+        if (!needs_a_look(*jobs) || !path_exists(*jobs, JOB_RECORD_NAME) || !store_is_own(*jobs) ||
+            files_are_protected(*jobs))
             continue;
         if (job_record_read(*jobs, &record, &error) < 0)
             log_warning("%s", error.text);

@@ -278,21 +278,24 @@ runs_unprofiled() {
 }
 
 @test "retention takes raw data first, then reports, and spares what is kept" {
-    for name in young middle old kept; do
+    for name in young middle old protected kept; do
         job_srun --mpiprof "$ROUNDS"
         wait_for_report
         declare "$name=$RESULTS"
     done
     as_user mpiprof keep "$JOB"
     touch -d '10 days ago' "$middle/finished"
-    touch -d '40 days ago' "$old/finished" "$kept/finished"
+    touch -d '40 days ago' "$old/finished" "$protected/finished" "$kept/finished"
+    wait_until 300 cluster_is_quiet
+    chmod -R a-w "$protected"
     set_policy 'retention: {reports: 30d, raw: 7d}'
     as_admin mpiprof sweep
-    [[ -e $young/nodes && -e $kept/nodes && ! -e $middle/nodes && ! -e $old ]]
+    [[ -e $young/nodes && -e $kept/nodes && -e $protected/nodes && ! -e $middle/nodes && ! -e $old ]]
+    chmod -R u+w "$protected"
     as_user mpiprof report "$middle" --format json | jq -e '.runs[0].complete'
     as_user mpiprof keep --release "$JOB"
     as_admin mpiprof sweep
-    [[ ! -e $kept ]]
+    [[ ! -e $kept && ! -e $protected ]]
 }
 
 @test "over the store's cap, the user who holds most gives way" {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include "aggregator/json.h"
 #include "aggregator/report.h"
@@ -12,6 +13,7 @@
 #include "aggregator/store/retention.h"
 #include "aggregator/store/store.h"
 #include "aggregator/store/sweep.h"
+#include "common/log.h"
 #include "tests/generator/synthetic_job.h"
 #include "tests/unit/store_support.h"
 
@@ -360,6 +362,50 @@ START_TEST(a_job_that_stays_locked_holds_up_no_other)
 }
 END_TEST
 
+#define MEBIBYTE (1 << 20)
+#define LARGE_JOBS 200
+
+/* Twice what the store may hold. */
+static void overfill_store(void)
+{
+    ended.policy = store_policy("retention: {max_store_size: 100MiB}");
+    for (uint64_t id = 1; id <= LARGE_JOBS; id++) {
+        g_autofree char *results = add_job((struct job_record){.id = id, .state = "FAILED"});
+        g_autofree char *mark = g_build_filename(results, RESULTS_FINISHED, NULL);
+        ck_assert_int_eq(path_touch(results, RESULTS_FINISHED, NULL), 0);
+        ck_assert_int_eq(truncate(mark, MEBIBYTE), 0);
+        ck_assert_int_eq(utime(mark, &(struct utimbuf){1, 1}), 0);
+    }
+    log_set_level(LOG_LEVEL_ERROR); /* these jobs have no reports */
+}
+
+static int sweep(int i G_GNUC_UNUSED)
+{
+    return sweep_store(ended.policy, 1000) < 0;
+}
+
+START_TEST(sweeps_at_once_remove_no_more_than_one_would)
+{
+    overfill_store();
+    ck_assert_int_eq(store_race(4, sweep), 0);
+    ck_assert_uint_eq(files_size(ended.policy->store) / MEBIBYTE, 99);
+}
+END_TEST
+
+START_TEST(a_user_whose_sweep_is_slow_is_held_to_the_cap_too)
+{
+    overfill_store();
+    g_auto(GStrv) folders = store_user_folders(ended.policy, geteuid());
+    int lock = files_open_lock(folders[0], ".sweep", &error);
+    ck_assert(files_try_lock(lock, 0));
+    ck_assert_int_eq(sweep_store(ended.policy, 0), 0);
+    while (wait(NULL) > 0)
+        continue;
+    ck_assert_uint_eq(files_size(ended.policy->store) / MEBIBYTE, 99);
+    close(lock);
+}
+END_TEST
+
 Suite *store_suite(void)
 {
     Suite *suite = suite_create("store");
@@ -377,6 +423,8 @@ Suite *store_suite(void)
     tcase_add_test(tests, no_turn_waits_for_the_end_of_another);
     tcase_add_test(tests, only_a_folder_has_an_owner_to_work_as);
     tcase_add_test(tests, a_job_that_stays_locked_holds_up_no_other);
+    tcase_add_test(tests, sweeps_at_once_remove_no_more_than_one_would);
+    tcase_add_test(tests, a_user_whose_sweep_is_slow_is_held_to_the_cap_too);
     suite_add_tcase(suite, tests);
     return suite;
 }
