@@ -29,6 +29,7 @@
 struct site {
     const char *policy_path; /* "" for the default */
     struct policy *policy;   /* NULL if it cannot be read */
+    const char *scratch;
     bool job_has_ended;
     bool ask_slurm; /* about jobs in scratch that root has not marked as ended */
 };
@@ -227,13 +228,13 @@ static void start_on_user(const struct scratch_job *job, void *data)
         return;
     leftovers->users[leftovers->count++] = job->uid;
     if (fork() == 0) {
-        scratch_each_job(scratch_root(leftovers->site->policy), serve_if_of_last_user, leftovers);
+        scratch_each_job(leftovers->site->scratch, serve_if_of_last_user, leftovers);
         _exit(EXIT_SUCCESS);
     }
 }
 
-/* `ids` is JOBID UID GID, or empty. */
-static int serve_node(const char *action, const char *policy_path, char **ids)
+/* `words` is SCRATCH JOBID UID GID, or empty. */
+static int serve_node(const char *action, const char *policy_path, char **words)
 {
     struct site site = {
         .policy_path = policy_path,
@@ -241,18 +242,19 @@ static int serve_node(const char *action, const char *policy_path, char **ids)
         .job_has_ended = strcmp(action, HELPER_SHIP) != 0,
         .ask_slurm = strcmp(action, HELPER_RESCUE) == 0,
     };
-    const char *root = scratch_root(site.policy);
+    site.scratch = words[0] != NULL ? words[0] : scratch_root(site.policy);
     umask(022);
-    if (ids[0] != NULL) {
+    if (words[0] != NULL) {
         struct scratch_job job;
-        scratch_job_init(&job, root, (uint32_t)strtoul(ids[0], NULL, 10),
-                         (uid_t)strtoul(ids[1], NULL, 10));
-        job.gid = (gid_t)strtoul(ids[2], NULL, 10);
-        serve(&site, &job, false);
+        scratch_job_init(&job, site.scratch, (uint32_t)strtoul(words[1], NULL, 10),
+                         (uid_t)strtoul(words[2], NULL, 10));
+        job.gid = (gid_t)strtoul(words[3], NULL, 10);
+        if (scratch_job_exists(&job))
+            serve(&site, &job, false);
     }
     /* Every job's end is also a new try for what the store could not take earlier. */
     if (site.job_has_ended)
-        scratch_each_job(root, start_on_user, &(struct leftovers){.site = &site});
+        scratch_each_job(site.scratch, start_on_user, &(struct leftovers){.site = &site});
     while (wait(NULL) > 0)
         continue;
     policy_destroy(site.policy);
@@ -269,7 +271,7 @@ int main(int argc, char **argv)
         return answer != 0 && putchar(answer) != EOF ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     if ((argc == 3 && strcmp(action, HELPER_RESCUE) == 0) ||
-        (argc == 6 && (strcmp(action, HELPER_SHIP) == 0 || strcmp(action, HELPER_LEAVE) == 0)))
+        (argc == 7 && (strcmp(action, HELPER_SHIP) == 0 || strcmp(action, HELPER_LEAVE) == 0)))
         return serve_node(action, argv[2], argv + 3);
     log_error("%s is run by the Slurm plugin and by `mpiprof sweep`, not by hand", argv[0]);
     return EXIT_FAILURE;

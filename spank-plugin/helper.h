@@ -7,8 +7,8 @@
 #define HELPER_LIMIT_SECONDS 1800
 
 /* As root. Each drops to the job's user before it touches that user's data. */
-#define HELPER_SHIP "ship"     /* POLICY JOBID UID GID: a step has ended on this node */
-#define HELPER_LEAVE "leave"   /* POLICY JOBID UID GID: the job has ended on this node */
+#define HELPER_SHIP "ship"     /* POLICY SCRATCH JOBID UID GID: a step has ended here */
+#define HELPER_LEAVE "leave"   /* POLICY SCRATCH JOBID UID GID: the job has ended here */
 #define HELPER_RESCUE "rescue" /* POLICY: leave every job in scratch that Slurm calls ended */
 
 /* As the job's user. Each prints one of the letters below for each operand, or nothing if Slurm

@@ -25,11 +25,12 @@ void node_identify_job(spank_t spank, const struct policy *policy, struct scratc
 static void call_helper(const char *action, const char *policy_path, const struct scratch_job *job,
                         int wait_ms)
 {
-    char helper[PATH_MAX], numbers[3][16];
-    const char *argv[7] = {helper, action, policy_path != NULL ? policy_path : ""};
+    char helper[PATH_MAX], root[PATH_MAX], numbers[3][16];
+    const char *argv[8] = {helper, action, policy_path != NULL ? policy_path : "",
+                           job != NULL ? scratch_job_root(job, root) : NULL};
     for (size_t i = 0; job != NULL && i < 3; i++) {
         snprintf(numbers[i], sizeof numbers[i], "%u", (unsigned[]){job->id, job->uid, job->gid}[i]);
-        argv[3 + i] = numbers[i];
+        argv[4 + i] = numbers[i];
     }
     if (install_find(INSTALL_SLURM_HELPER, helper) == 0)
         process_detach_program(argv, wait_ms, NULL, 0);
@@ -48,10 +49,12 @@ struct ended_job {
 static void leave(void *data)
 {
     const struct ended_job *job = data;
+    char root[PATH_MAX];
     alarm(HELPER_LIMIT_SECONDS);
-    if (!scratch_job_exists(&job->scratch))
+    if (scratch_job_exists(&job->scratch))
+        scratch_job_mark_ended(&job->scratch);
+    else if (!scratch_has_leftovers(scratch_job_root(&job->scratch, root)))
         return;
-    scratch_job_mark_ended(&job->scratch);
     call_helper(HELPER_LEAVE, job->policy_path, &job->scratch, 0);
 }
 
@@ -61,6 +64,8 @@ static void job_ended(spank_t spank, const char *policy_path)
     struct ended_job job = {.policy_path = policy_path};
     struct policy *policy = policy_load(policy_path, NULL);
     node_identify_job(spank, policy, &job.scratch);
+    if (policy == NULL)
+        scratch_job_locate(&job.scratch);
     policy_destroy(policy);
     process_detach(leave, &job, EPILOG_WAIT_MS, NULL, 0);
 }

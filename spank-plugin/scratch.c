@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/path_writer.h"
@@ -19,6 +20,9 @@
 #define TAKEN_SUFFIX ".taken.XXXXXX"
 #define NOTE_SUFFIX ".ended"
 #define NOTE_PATH_SIZE (PATH_MAX + sizeof NOTE_SUFFIX)
+/* Before that, a job's data may just be on its way. */
+#define STUCK_SECONDS 600
+#define MAX_STUCK_JOBS 256
 
 void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, uid_t uid)
 {
@@ -28,10 +32,58 @@ void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, ui
     snprintf(job->folder, sizeof job->folder, "%s/%u.%u", root, id, (unsigned)uid);
 }
 
+char *scratch_job_root(const struct scratch_job *job, char root[PATH_MAX])
+{
+    snprintf(root, PATH_MAX, "%s", job->folder);
+    return dirname(root);
+}
+
+void scratch_job_locate(struct scratch_job *job)
+{
+    scratch_cap_find(strrchr(job->folder, '/') + 1, job->folder);
+}
+
 static const char *note_path(const struct scratch_job *job, char path[NOTE_PATH_SIZE])
 {
     snprintf(path, NOTE_PATH_SIZE, "%s" NOTE_SUFFIX, job->folder);
     return path;
+}
+
+/* When the job left this node, or 0. */
+static time_t end_of(const struct scratch_job *job)
+{
+    char path[NOTE_PATH_SIZE];
+    struct stat status;
+    bool noted = lstat(note_path(job, path), &status) == 0 && status.st_uid == geteuid();
+    return noted ? status.st_mtime : 0;
+}
+
+struct backlog {
+    uid_t uid;
+    unsigned jobs;
+    uint64_t bytes;
+};
+
+static void add_if_stuck(const struct scratch_job *job, void *data)
+{
+    struct backlog *backlog = data;
+    const time_t ended = job->uid == backlog->uid ? end_of(job) : 0;
+    if (ended != 0 && ended + STUCK_SECONDS < time(NULL)) {
+        backlog->jobs++;
+        backlog->bytes += scratch_cap_used(job->folder);
+    }
+}
+
+static int check_backlog(const char *root, uid_t uid, uint64_t limit, struct error *error)
+{
+    struct backlog backlog = {.uid = uid};
+    scratch_each_job(root, add_if_stuck, &backlog);
+    if (backlog.jobs < MAX_STUCK_JOBS && (limit == 0 || backlog.bytes < limit))
+        return 0;
+    return error_set(error,
+                     "your earlier jobs hold too much in %s/*.%u that their results folders do "
+                     "not take: mend those, or empty these",
+                     root, (unsigned)uid);
 }
 
 static int make_with_parents(char *path)
@@ -115,8 +167,9 @@ static void hand_over(const struct scratch_job *job, uint64_t limit)
 int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error *error)
 {
     char path[NOTE_PATH_SIZE];
-    snprintf(path, sizeof path, "%s", job->folder);
-    if (prepare_root(dirname(path), error) < 0)
+    char *root = scratch_job_root(job, path);
+    if (prepare_root(root, error) < 0 ||
+        (!scratch_job_exists(job) && check_backlog(root, job->uid, limit, error) < 0))
         return -1;
     unlink(note_path(job, path)); /* a requeued job is back */
     if (make_folder(job) < 0)
@@ -140,9 +193,19 @@ void scratch_job_mark_ended(const struct scratch_job *job)
 
 bool scratch_job_has_ended(const struct scratch_job *job)
 {
-    char path[NOTE_PATH_SIZE];
-    struct stat status;
-    return lstat(note_path(job, path), &status) == 0 && status.st_uid == geteuid();
+    return end_of(job) != 0;
+}
+
+static void note_if_ended(const struct scratch_job *job, void *any)
+{
+    *(bool *)any |= scratch_job_has_ended(job);
+}
+
+bool scratch_has_leftovers(const char *root)
+{
+    bool any = false;
+    scratch_each_job(root, note_if_ended, &any);
+    return any;
 }
 
 void scratch_job_remove(const struct scratch_job *job)

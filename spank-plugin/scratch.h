@@ -24,8 +24,15 @@ static inline const char *scratch_root(const struct policy *policy)
 
 void scratch_job_init(struct scratch_job *job, const char *root, uint32_t id, uid_t uid);
 
+/* The `root` that the job's folder is in. */
+char *scratch_job_root(const struct scratch_job *job, char root[PATH_MAX]);
+
+/* For when no policy tells `root`: takes the folder on which the job has a mount, if any. */
+void scratch_job_locate(struct scratch_job *job);
+
 /* Makes the job's folder, and the one above it, where they are absent. Where it can, it caps the
- * folder by `limit`: see scratch_cap.h. */
+ * folder by `limit`: see scratch_cap.h. Data that the store never takes must not eat up the node's
+ * memory, so it refuses a user whose long-ended jobs hold `limit` bytes, or many folders. */
 int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error *error);
 
 /* Whether the folder is there, and the user's. */
@@ -37,6 +44,9 @@ bool scratch_job_has_ended(const struct scratch_job *job);
 
 /* Removes the folder, and the note with it, if the user's side has emptied it. */
 void scratch_job_remove(const struct scratch_job *job);
+
+/* Whether any job that has left this node still has a folder in `root`. */
+bool scratch_has_leftovers(const char *root);
 
 /* Calls `visit` for each job's folder in `root`. */
 void scratch_each_job(const char *root, void (*visit)(const struct scratch_job *job, void *data),

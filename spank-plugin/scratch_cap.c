@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <mntent.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -26,6 +28,7 @@
 #define STEPS_AT_THE_LIMIT 2
 #define SPARE_BYTES (8 << 20)
 #define BYTES_PER_FILE 4096
+#define SOURCE "mpiprof"
 #define FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 #define CAP_FORMAT "size=%" PRIu64 ",nr_inodes=%" PRIu64
 
@@ -63,7 +66,7 @@ int scratch_cap_mount(const char *folder, uint64_t limit, uid_t uid, gid_t gid)
     if (limit != 0 && size > limit)
         snprintf(options + length, sizeof options - (size_t)length, "," CAP_FORMAT, size,
                  size / BYTES_PER_FILE);
-    return mount("mpiprof", folder, "tmpfs", FLAGS, options);
+    return mount(SOURCE, folder, "tmpfs", FLAGS, options);
 }
 
 void scratch_cap_widen(const char *folder)
@@ -82,6 +85,29 @@ void scratch_cap_widen(const char *folder)
         mount(NULL, path, NULL, MS_REMOUNT | FLAGS, options);
     }
     close(fd);
+}
+
+uint64_t scratch_cap_used(const char *folder)
+{
+    struct statfs system;
+    if (!is_mount_point(folder) || statfs(folder, &system) < 0)
+        return 0;
+    return (uint64_t)(system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize;
+}
+
+void scratch_cap_find(const char *name, char folder[PATH_MAX])
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    if (mounts == NULL)
+        return;
+    for (const struct mntent *entry; (entry = getmntent(mounts)) != NULL;) {
+        if (strcmp(entry->mnt_fsname, SOURCE) == 0 && strcmp(entry->mnt_type, "tmpfs") == 0 &&
+            strcmp(basename(entry->mnt_dir), name) == 0) {
+            snprintf(folder, PATH_MAX, "%s", entry->mnt_dir);
+            break;
+        }
+    }
+    endmntent(mounts);
 }
 
 int scratch_cap_unmount(const char *folder)

@@ -3,6 +3,7 @@
 #ifndef MPIPROF_SCRATCH_CAP_H
 #define MPIPROF_SCRATCH_CAP_H
 
+#include <limits.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,6 +14,12 @@ int scratch_cap_mount(const char *folder, uint64_t limit, uid_t uid, gid_t gid);
 
 /* Packing needs a little room, which the job may not have left. */
 void scratch_cap_widen(const char *folder);
+
+/* The bytes that it holds, or 0 if `folder` is no mount. */
+uint64_t scratch_cap_used(const char *folder);
+
+/* Finds the mount whose folder has this name. Else it leaves `folder` as it is. */
+void scratch_cap_find(const char *name, char folder[PATH_MAX]);
 
 /* Unmounts it, if it is empty. */
 int scratch_cap_unmount(const char *folder);

@@ -147,8 +147,13 @@ mail_to_files() {
 }
 
 # Whether no job is queued, and no process of mpiprof is at work for this cluster.
+# One look can miss a process that is just handing over to the next.
 cluster_is_quiet() {
-    [[ -z $(squeue -h) ]] && ! pgrep -f "^$PREFIX/.*$CLUSTER" >/dev/null
+    [[ -z $(squeue -h) ]] && ! cluster_has_workers && sleep 0.02 && ! cluster_has_workers
+}
+
+cluster_has_workers() {
+    pgrep -f "^$PREFIX/.*$CLUSTER" >/dev/null
 }
 
 # Lists what is in the scratch of any node.

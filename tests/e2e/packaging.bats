@@ -182,3 +182,12 @@ completions() {
         grep -F "../$library/mpiprof" common/install.o
     done
 }
+
+@test "after a Slurm upgrade, the plugin is rebuilt and installed alone" {
+    cd "$BATS_TEST_TMPDIR"
+    touch start
+    make -s -j2 -C "$BUILD_DIR" install-plugin DESTDIR="$PWD/root"
+    [[ $(find root -type f -printf '%f\n' | sort | xargs) == 'mpiprof-plugin.so mpiprof-slurm spank_mpiprof.so' ]]
+    # A package's new headers may be older than the objects, so all of these are made anew.
+    [[ $(find "$BUILD_DIR" -name '*.o' -newer start | sort) == "$(find "$BUILD_DIR/spank-plugin" -name '*.o' | sort)" ]]
+}

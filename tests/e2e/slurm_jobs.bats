@@ -65,6 +65,35 @@ runs_are() {
     report_holds "$RESULTS" '.job.complete'
 }
 
+@test "under salloc, a step that asks again after a failure is profiled" {
+    salloc -Q sh -c 'srun --mpiprof=dir=later/here true; mkdir later
+        srun --mpiprof=dir=later/here "$ROUNDS" 4' 3>&-
+    wait_for_report later/here
+    [[ $(RESULTS=later/here call_count MPI_Allreduce) == 4 ]]
+}
+
+@test "a job that ends while the policy is broken leaves its data, and no scratch" {
+    need_separate_nodes
+    job_sbatch --mpiprof --wrap 'srun "$ROUNDS" 4; touch computed; until [ -e broken ]; do sleep 0.1; done'
+    wait_until 300 test -e computed
+    set_policy 'rules: [{'
+    touch broken
+    wait_until 300 cluster_is_quiet
+    wait_until 60 scratch_is_empty
+    set_policy
+    as_user mpiprof sweep "$JOB"
+    report_holds "$RESULTS" '.job.complete and .job.missing_nodes == []'
+}
+
+@test "neither report nor raw data holds the job's environment or mail address" {
+    job_srun --export=ALL,TOKEN=secret-token --mail-user=secret@site.example \
+        --mpiprof=full,trace,backtrace "$ROUNDS"
+    wait_for_report
+    zstdcat -f "$RESULTS"/{report.*,nodes/*} >"$BATS_TEST_TMPDIR/all"
+    grep -qa MPI_Allreduce "$BATS_TEST_TMPDIR/all"
+    run -1 grep -a 'secret[-@]' "$BATS_TEST_TMPDIR/all"
+}
+
 @test "steps, one after another and at once, with options of their own, are one report" {
     job_sbatch -N2 -n8 --mpiprof=full --wrap 'srun -N1 -n1 "$ROUNDS"
         srun --overlap -N2 -n2 "$ROUNDS" 300 & srun --overlap -N2 -n3 --mpiprof=ranks=1 "$ROUNDS" &

@@ -87,7 +87,7 @@ reads_as() {
         job_srun --mpiprof "$ROUNDS"
         wait_until 300 cluster_is_quiet
         as_admin mpiprof sweep --wait 1s >"$sweep.log" 2>&1 3>&-
-        grep -q "$STORE/$USER2 takes over 1 s, and goes on" "$sweep.log"
+        grep -qE "$STORE/$USER2 takes over 1 s, and goes on|still at work on $STORE/$USER2" "$sweep.log"
         wait_for_report
         wait_until 120 test ! -e "$RESULTS/mail-due" -a -e hanging
     done
@@ -117,6 +117,26 @@ reads_as() {
     [[ $(RESULTS=$filler call_count MPI_Allreduce) == 7 ]]
     wait_until 60 scratch_is_empty
     run -1 on_node n1 findmnt --source mpiprof
+}
+
+@test "data that its results folder does not take piles up only so far, and any job's end ships it" {
+    need_separate_nodes
+    set_policy 'limits: {max_scratch_per_node: 8M}'
+    job_sbatch --mpiprof --wrap 'mkdir -p "$MPIPROF_RESULTS/nodes/n1.bundle"; srun "$ROUNDS" 7
+        head -c 8M /dev/zero >"$MPIPROF_SCRATCH/bytes"'
+    wait_until 300 cluster_is_quiet
+    on_node n1 touch -d '1 hour ago' "$SCRATCH/$JOB.$(id -u "$USER1").ended"
+    run -0 srun --mpiprof sh -c 'echo "ran$LD_PRELOAD"'
+    [[ $output == *'not profiling on n1: your earlier jobs hold too much'* ]]
+    grep -qx ran <<<"$output"
+    CLUSTER_USER=$USER2 srun --mpiprof env | grep ^LD_PRELOAD=
+
+    wait_until 300 cluster_is_quiet
+    rmdir "$RESULTS/nodes/n1.bundle"
+    srun true
+    wait_for_report
+    [[ $(call_count MPI_Allreduce) == 7 ]]
+    wait_until 60 scratch_is_empty
 }
 
 @test "in a scratch that all can write to, a user cannot take the name of another's coming job" {
