@@ -1,5 +1,6 @@
 #include "aggregator/store/sweep.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,15 +31,13 @@ static uint64_t bytes_held(const struct owner *owner)
     return held;
 }
 
-/* Slow work outlives its sweep, and must not pile up. The lock is held until the child ends. A full
- * store takes no new lock file, and needs the sweep most. */
-static bool take_turn(const struct owner *owner, const struct sweep *sweep, const char *name)
+/* Slow work outlives its sweep, and must not pile up. The lock is held until the child ends. `lock`
+ * may be -1: a full store takes no new lock file, and needs the sweep most. */
+static bool take_turn(const struct sweep *sweep, const char *folder, int lock)
 {
-    const char *first = owner->folders->pdata[0];
-    int lock = files_open_lock(first, name, NULL);
     if (lock < 0 || files_try_lock(lock, sweep->wait_seconds + 1))
         return true;
-    log_warning("an earlier sweep is still at work on %s", first);
+    log_warning("an earlier sweep is still at work on %s", folder);
     return false;
 }
 
@@ -47,7 +46,8 @@ static int tend_user(const struct owner *owner, const void *data, GString *answe
                      struct error *error)
 {
     const struct sweep *sweep = data;
-    if (!take_turn(owner, sweep, TEND_LOCK))
+    const char *first = owner->folders->pdata[0];
+    if (!take_turn(sweep, first, files_open_lock(first, TEND_LOCK, NULL)))
         return 0;
     umask(022);
     int result = 0;
@@ -68,12 +68,15 @@ static uint64_t share_of(const struct sweep *sweep, const struct owner *owner, u
     return retention_fair_share(held, count, sweep->policy->retention.max_store_bytes);
 }
 
-/* Two at once would each remove the whole excess. */
 static int trim_user(const struct owner *owner, const void *data, GString *answer G_GNUC_UNUSED,
                      struct error *error)
 {
     const struct sweep *sweep = data;
-    if (!take_turn(owner, sweep, TRIM_LOCK))
+    const char *first = owner->folders->pdata[0];
+    /* Two at once would each remove the whole excess. The folder's own lock works in a full store,
+     * but on NFS only within one host. */
+    if (!take_turn(sweep, first, open(first, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) ||
+        !take_turn(sweep, first, files_open_lock(first, TRIM_LOCK, NULL)))
         return 0;
     uint64_t held = bytes_held(owner);
     const uint64_t share = share_of(sweep, owner, held);

@@ -387,6 +387,10 @@ static int sweep(int i G_GNUC_UNUSED)
 START_TEST(sweeps_at_once_remove_no_more_than_one_would)
 {
     overfill_store();
+    /* As in a full store, no lock file can be made. */
+    g_auto(GStrv) folders = store_user_folders(ended.policy, geteuid());
+    g_autofree char *lock = g_build_filename(folders[0], ".trim", NULL);
+    ck_assert_int_eq(mkdir(lock, 0700), 0);
     ck_assert_int_eq(store_race(4, sweep), 0);
     ck_assert_uint_eq(files_size(ended.policy->store) / MEBIBYTE, 99);
 }
