@@ -272,3 +272,16 @@ teardown() {
     run -0 mpiprof report results
     [[ $output == *'Not measured: MPI, because'* && $output != *'Time in MPI'* ]]
 }
+
+@test "the frozen index answers for a job whose report is not there" {
+    local folder
+    folder=store/$(id -un)
+    mkdir -p "$folder/41"
+    cp "$SOURCE_DIR/tests/samples/index-1" "$folder/.index"
+    printf 'version: 1\nstore: %s\n' "$PWD/store" >policy.yaml
+    MPIPROF_POLICY=$PWD/policy.yaml mpiprof list --format json | jq -e 'length == 1 and (.[0] |
+        .name == "heat" and .ranks == 2 and .mpi_share == 0.3513 and .finding == "collective_wait")'
+    MPIPROF_POLICY=$PWD/policy.yaml mpiprof site --format json | jq -e '
+        .libraries[0].name == "Open MPI v4.1.4" and
+        .calls[0] == {name: "MPI_Allreduce", jobs: 1, count: 400, seconds: 0.94119}'
+}
