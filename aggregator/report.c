@@ -151,7 +151,10 @@ static json_t *parse(struct loader *loader, struct error *error)
     g_autoptr(json_t) report = json_loadb(loader->kept->str, loader->kept->len, 0, &fault);
     json_int_t schema = json_integer_value(json_object_get(report, "schema"));
     json_t *runs = json_object_get(report, "runs");
-    if (report == NULL) {
+    /* Jansson gives a reason for every failure but that of malloc(). */
+    if (report == NULL && fault.text[0] == '\0') {
+        error_set(error, "there is not enough memory for it");
+    } else if (report == NULL) {
         error_set(error, "it is cut short or no JSON (%s)", fault.text);
     } else if (schema > REPORT_SCHEMA) {
         error_set(error, "it is from a newer mpiprof (schema %lld; this one reads %d)",

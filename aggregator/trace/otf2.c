@@ -224,18 +224,19 @@ static int write_events(struct exported_run *run, const struct trace_selection *
                         const char *folder, struct failure *failure)
 {
     const guint turns = (run->ranks->len + RANKS_IN_A_TURN - 1) / RANKS_IN_A_TURN;
-    g_autofree OTF2_EvtWriter **writers = g_new(OTF2_EvtWriter *, run->locations);
-    struct turn turn = {run,
-                        selection,
-                        failure,
-                        call_spool_create(folder, turns),
-                        0,
-                        writers,
-                        OTF2_AttributeList_New()};
+    struct turn turn = {
+        .run = run,
+        .selection = selection,
+        .failure = failure,
+        .spool = call_spool_create(folder, turns),
+        .writers = g_new(OTF2_EvtWriter *, run->locations),
+        .attributes = OTF2_AttributeList_New(),
+    };
     int result = 0;
     for (; result == 0 && turn.number < turns; turn.number++)
         result = write_turn(&turn);
     OTF2_AttributeList_Delete(turn.attributes);
+    g_free(turn.writers);
     call_spool_destroy(turn.spool);
     return result;
 }
