@@ -45,6 +45,51 @@ teardown_file() {
     ((ran > 30))
 }
 
+@test "each example of a policy is valid" {
+    cd "$BATS_TEST_TMPDIR"
+    for page in "$SOURCE_DIR"/docs/*.md; do blocks yaml "$page"; done |
+        awk '/^version:/ { number++ } { print >("policy." number) }'
+    [[ -s policy.3 ]]
+    for policy in policy.*; do MPIPROF_POLICY=$PWD/$policy mpiprof policy check; done
+}
+
+@test "the examples of an event file and of a query do what the text says" {
+    cd "$BATS_TEST_TMPDIR"
+    blocks ini "$SOURCE_DIR/docs/counters.md" >zen6.events
+    lstopo-no-graphics -i 'package:1 core:2 pu:1' node.xml
+    for attribute in CPUVendor=AuthenticAMD CPUFamilyNumber=26 CPUModelNumber=80; do
+        hwloc-annotate node.xml node.xml package:all info "${attribute%=*}" "${attribute#*=}"
+    done
+    [[ $(MPIPROF_EVENTS=$PWD mpiprof counters --topology node.xml) == *'Zen 6'*tlb_miss_rate* ]]
+
+    as_user mpiprof timeline "$JOB" -o "$WORK/example.db"
+    [[ $(blocks sql "$SOURCE_DIR/docs/tracing.md" | sqlite3 "$WORK/example.db") == *'MPI_Allreduce|main|'* ]]
+}
+
+@test "the examples of regions name one, in C and in Fortran" {
+    cd "$BATS_TEST_TMPDIR"
+    local page=$SOURCE_DIR/docs/mpi-coverage.md
+    {
+        echo '#include <mpi.h>'
+        blocks c "$page" | grep '^#'
+        echo 'void solve(void) { MPI_Barrier(MPI_COMM_WORLD); }'
+        echo "int main(void) { MPI_Init(0, 0); $(blocks c "$page" | grep -v '^#') return MPI_Finalize(); }"
+    } >example.c
+    {
+        printf '%s\n' 'program example' 'use mpi_f08' 'call MPI_Init()'
+        blocks fortran "$page" | sed 's/^contains/call MPI_Finalize()\n&/'
+        printf '%s\n' 'subroutine solve()' 'call MPI_Barrier(MPI_COMM_WORLD)' 'end subroutine' 'end program'
+    } >example.f90
+    mpicc.openmpi -I"$PREFIX/include" -o "$WORK/regions-c" example.c
+    mpif90.openmpi -I"$PREFIX/include" -o "$WORK/regions-fortran" example.f90
+    cd "$WORK"
+    for language in c fortran; do
+        job_srun --mpiprof=full "./regions-$language"
+        wait_for_report
+        report_holds "$RESULTS" 'any(.runs[0].regions[]; .path == "solve")'
+    done
+}
+
 @test "every link within the manual leads to a file, and to a heading in it" {
     for page in "$SOURCE_DIR"/README.md "$SOURCE_DIR"/docs/*.md; do
         while IFS='#' read -r file anchor; do
