@@ -23,8 +23,7 @@ static const struct {
     {RANK_SCRATCH_FULL, "Some call sites and peers", "the node's scratch space was full"},
     {RANK_BYTES_MISSING, "Some bytes",
      "MPI gave no status or size for them (a freed, failed or abandoned request, MPI_Isendrecv), "
-     "or a table "
-     "was full"},
+     "or a table was full"},
 };
 
 static void explain_no_mpi(const struct run *run, json_t *json)

@@ -191,6 +191,7 @@ START_TEST(collectors_killed_at_random_instants_lose_no_rank)
 END_TEST
 
 #define WAVE 8
+#define SPARE_MAPPINGS 16 /* for libraries that samples fell into */
 
 struct footprint {
     unsigned descriptors, mappings;
@@ -253,7 +254,12 @@ START_TEST(ended_ranks_leave_scratch_and_the_collector_stays_flat)
     struct footprint late = footprint_of(collector);
     ck_assert_uint_le(late.descriptors, early.descriptors + 2); /* it may be reading /proc */
 #ifndef __SANITIZE_ADDRESS__
-    ck_assert_uint_le(late.mappings, early.mappings + 16); /* libraries that samples fell into */
+    /* The trace's thread unmaps ended ranks in its own time. */
+    for (int tries = 0; tries < 3000 && late.mappings > early.mappings + SPARE_MAPPINGS; tries++) {
+        g_usleep(10000);
+        late = footprint_of(collector);
+    }
+    ck_assert_uint_le(late.mappings, early.mappings + SPARE_MAPPINGS);
     ck_assert_uint_le(late.data_kib, early.data_kib + 1024);
 #endif
     fake_rank_end(&lasting);
