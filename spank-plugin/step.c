@@ -196,6 +196,14 @@ static int join(spank_t spank, const struct environment *environment, const char
     return 0;
 }
 
+/* Spares each of its steps the core and the policy. */
+static void leave_job_alone(spank_t spank)
+{
+    char key[MEMO_KEY_SIZE];
+    memo_key(state.scratch.id, NULL, true, key);
+    set_variable(spank, ENV_DECIDED, key);
+}
+
 static void inject(spank_t spank)
 {
     const struct environment environment = {step_variable, set_variable, spank};
@@ -206,8 +214,13 @@ static void inject(spank_t spank)
         set_variable(spank, ENV_VERDICT, NULL);
         set_variable(spank, ENV_DECIDED, NULL);
     }
-    if (unwanted || !state.candidate)
+    if (unwanted)
         return;
+    if (!state.candidate) {
+        if (state.batch)
+            leave_job_alone(spank);
+        return;
+    }
     char node[256] = "";
     spank_getenv(spank, "SLURMD_NODENAME", node, sizeof node);
     static struct verdict verdict;

@@ -37,14 +37,16 @@ runs_are() {
 }
 
 @test "a step of a job that is left alone loads nothing but the plugin's front" {
-    set_policy 'rules: [{match: {partition: other, executable: app}, use: full}]'
     printf '%s\n' '#!/bin/sh' 'srun true' 'LD_DEBUG=files srun --export=NONE /bin/true 2>loaded' >job.sh
     chmod 755 job.sh
-    for command in 'sbatch -Q -o /dev/null' 'salloc -Q'; do
-        rm -f loaded
-        $command ./job.sh 3>&-
-        wait_until 300 cluster_is_quiet
-        [[ $(<loaded) == *spank_mpiprof.so* && $(<loaded) != *mpiprof-plugin.so* ]]
+    for policy in 'default: "off"' 'rules: [{match: {partition: other, executable: app}, use: full}]'; do
+        set_policy "$policy"
+        for command in 'sbatch -Q -o /dev/null' 'salloc -Q'; do
+            rm -f loaded
+            $command ./job.sh 3>&-
+            wait_until 300 cluster_is_quiet
+            [[ $(<loaded) == *spank_mpiprof.so* && $(<loaded) != *mpiprof-plugin.so* ]]
+        done
     done
 }
 
