@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "aggregator/json.h"
 #include "aggregator/report_file.h"
@@ -10,12 +11,16 @@
 
 /* Of what is held in memory: all but the rows that are left out. */
 #define MAX_LOADED_MIB 256
+/* Past this size, it may also be only so many times the file's. */
+#define ANY_RATIO_MIB 4
+#define MAX_RATIO 1000
 
 const char *const report_long_arrays[REPORT_LONG_ARRAYS] = {"pairs", "per_rank", "rank_details"};
 
 /* Splits the text at the lines that the writer gives to long arrays and their rows. */
 struct loader {
     struct report_parts parts;
+    size_t file_size; /* 0 if it is not known */
     GString *kept;
     GString *line; /* the start of one that is not whole yet */
     size_t runs;
@@ -101,7 +106,11 @@ static int load_text(void *data, const char *text, size_t size, struct error *er
     GString *line = loader->line;
     if (loader->kept->len + line->len == 0 && size > 0 && *text != '{')
         return error_set(error, "it is no mpiprof report");
-    if (loader->kept->len + line->len + size >= (size_t)MAX_LOADED_MIB << 20)
+    size_t held = loader->kept->len + line->len + size;
+    if (held > ANY_RATIO_MIB << 20 && loader->file_size != 0 &&
+        held / loader->file_size > MAX_RATIO)
+        return error_set(error, "it unpacks to over the limit of %d times its size", MAX_RATIO);
+    if (held >= (size_t)MAX_LOADED_MIB << 20)
         return error_set(error, "this much of it is over the limit of %d MiB", MAX_LOADED_MIB);
     const char *end = text + size;
     for (const char *newline; (newline = memchr(text, '\n', (size_t)(end - text))) != NULL;
@@ -175,6 +184,8 @@ json_t *report_load_parts(const char *path, struct report_parts parts, struct er
     g_autoptr(GString) kept = g_string_new(NULL);
     g_autoptr(GString) line = g_string_new(NULL);
     struct loader loader = {.parts = parts, .kept = kept, .line = line};
+    struct stat status;
+    loader.file_size = stat(path, &status) == 0 ? (size_t)status.st_size : 0;
     const struct report_sink sink = {&loader, load_text, &loader.skips_rows};
     struct error cause;
     json_t *report = report_file_read(path, sink, &cause) == 0 ? parse(&loader, &cause) : NULL;

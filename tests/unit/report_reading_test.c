@@ -151,17 +151,18 @@ END_TEST
 START_TEST(a_zstd_bomb_is_refused)
 {
     enum {
-        PIECE = 1 << 20,
-        PIECES = 100000
+        PIECE = 1 << 20
     };
+    /* Far more than may be held, and less than that from a tiny file. */
+    const int pieces = _i == 0 ? 100000 : 200;
     g_autofree char *text = g_strnfill(PIECE, '{');
     char frame[256];
     size_t size = ZSTD_compress(frame, sizeof frame, text, PIECE, 1);
     g_autoptr(GString) bomb = g_string_new(NULL);
-    for (int i = 0; i < PIECES; i++)
+    for (int i = 0; i < pieces; i++)
         g_string_append_len(bomb, frame, (gssize)size);
     g_file_set_contents(fixture_report_path, bomb->str, (gssize)bomb->len, NULL);
-    assert_refused("limit");
+    assert_refused(_i == 0 ? "limit of 256 MiB" : "limit of 1000 times");
 }
 END_TEST
 
@@ -311,7 +312,7 @@ Suite *report_reading_suite(void)
     tcase_add_test(tests, rows_that_nobody_wants_are_passed_over);
     tcase_add_test(tests, decimals_are_written_as_printf_writes_them);
     tcase_add_loop_test(tests, other_files_are_refused, 0, 4);
-    tcase_add_test(tests, a_zstd_bomb_is_refused);
+    tcase_add_loop_test(tests, a_zstd_bomb_is_refused, 0, 2);
     tcase_add_test(tests, the_frozen_sample_still_reads);
     tcase_add_test(tests, the_frozen_sample_of_a_traced_run_still_reads);
     tcase_add_test(tests, figures_read_well);
