@@ -29,8 +29,8 @@ for ((round = 0; round < ${ROUNDS:-5}; round++)); do
         if [[ $tool == trace ]]; then export BENCH_PAUSE=1; else unset BENCH_PAUSE; fi
         record "$tool" "" ./calls
         record "$tool" /threads ./calls --threads null_send testany_1 irecv_send_wait waitall_window
-        # A peer need not be safe for threads.
-        [[ " ${PEERS[*]} " == *" $tool "* ]] || BIND=none record "$tool" /two-threads ./calls --rival null_send irecv_send_wait
+        # A peer need not be safe for threads, and the second thread never rests for a trace.
+        [[ " ${PEERS[*]} trace " == *" $tool "* ]] || BIND=none record "$tool" /two-threads ./calls --rival null_send irecv_send_wait
         record "$tool" "" ./fortran
         record "$tool" "" ./f08
     done
