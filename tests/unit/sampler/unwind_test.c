@@ -102,8 +102,9 @@ KEEP static void descend(int depth)
 START_TEST(random_stacks_match_glibc)
 {
     ck_assert(index_init(&rules));
+    /* Each depth twice in a row, so that the stack of depth 0 surely repeats. */
     for (int i = 0; i < 300; i++)
-        descend(i % 9);
+        descend(i / 2 % 9);
     ck_assert_uint_ge(comparisons, 300);
     ck_assert_uint_eq(mismatches, 0);
     ck_assert_uint_gt(repeats, 10);
