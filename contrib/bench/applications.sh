@@ -17,8 +17,9 @@ offer LAMMPS openmpi lmp -in in.melt -log none
 offer hpcc openmpi hpcc
 
 # Rank 0's own lifetime: the launcher's start and the making of the report do not hold the job up.
+# Quantum ESPRESSO fails if its output is /dev/null.
 # shellcheck disable=SC2016 # for the inner shell
-timed=(bash -c 'start=$EPOCHREALTIME; "$@" >/dev/null; ((${OMPI_COMM_WORLD_RANK:-$PMI_RANK})) || echo "lived $start $EPOCHREALTIME"' -)
+timed=(bash -c 'start=$EPOCHREALTIME; "$@" >>output; ((${OMPI_COMM_WORLD_RANK:-$PMI_RANK})) || echo "lived $start $EPOCHREALTIME"' -)
 
 read -ra tools <<<"${TOOLS:-watched sampled trace EZTrace} ${PEERS[*]}"
 for ((round = 0; round < ${ROUNDS:-7}; round++)); do
