@@ -60,3 +60,11 @@ wait_until() {
         sleep 0.1
     done
 }
+
+# with_checksum: copies a job record from stdin, and gives it the right last line. gzip knows CRC-32.
+with_checksum() {
+    local text crc
+    text=$(grep -v '^checksum=')
+    read -r crc < <(gzip <<<"$text" | tail -c 8 | od -An -N4 -tx4 --endian=little)
+    printf '%s\nchecksum=%s\n' "$text" "$crc"
+}
