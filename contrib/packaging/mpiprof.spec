@@ -15,7 +15,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  binutils-devel gawk gcc libpfm-devel make slurm-devel
 BuildRequires:  pkgconfig(check) pkgconfig(glib-2.0) pkgconfig(gmime-3.0) pkgconfig(hwloc) >= 2.1
 BuildRequires:  pkgconfig(jansson) pkgconfig(libdw) pkgconfig(libzstd) pkgconfig(papi)
-BuildRequires:  pkgconfig(sqlite3) pkgconfig(yaml-0.1)
+BuildRequires:  pkgconfig(sqlite3) pkgconfig(yaml-0.1) pkgconfig(zlib)
 %{?with_otf2:BuildRequires: otf2-devel}
 %{?with_man:BuildRequires: lowdown}
 Requires:       %{name}-node%{?_isa} = %{version}-%{release}

@@ -5,6 +5,7 @@
 
 load common
 load cluster
+load faults
 
 setup_file() {
     # Some tests break the installation, so they get a copy of their own.
@@ -225,8 +226,8 @@ runs_unprofiled() {
     job_srun -N2 --mpiprof "$ROUNDS" 6
     wait_until 300 cluster_is_quiet
     [[ ! -e $RESULTS/report.json.zst ]]
-    # Idle nodes deliver empty files.
-    as_user touch "$RESULTS"/nodes/idle{1,2,3,4}.bundle
+    # A rank counts once, however many files hold it.
+    for copy in 1 2 3 4; do as_user cp "$RESULTS/nodes/n1.bundle" "$RESULTS/nodes/copy$copy.bundle"; done
     as_admin mpiprof sweep
     [[ -e $RESULTS/finished && $(ls "$RESULTS/nodes") == all.bundle ]]
     rm "$RESULTS/report.json.zst"
@@ -258,7 +259,7 @@ runs_unprofiled() {
     set_policy 'default: adaptive' "$(mail_to_files)"
     job_sbatch -w n1 --wrap 'mkdir -p "$MPIPROF_RESULTS/nodes/n1.bundle"; srun "$ROUNDS"'
     wait_until 300 cluster_is_quiet
-    as_user sed -i 's/^ended=.*/ended=1/' "$RESULTS/job" # so that no node is waited for
+    edit_record 's/^ended=.*/ended=1/' # so that no node is waited for
     rmdir "$RESULTS/nodes/n1.bundle"
     as_admin mpiprof sweep
     [[ -e $RESULTS/finished && -z $(ls mail) ]]
