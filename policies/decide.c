@@ -274,20 +274,32 @@ bool policy_profiles_unasked(const struct policy *policy)
     return policy->default_profiles;
 }
 
-bool policy_spares(const struct policy *policy, const struct job_facts *job)
+static bool spares(const struct policy *policy, const struct job_facts *job, bool any_id_and_owner)
 {
     for (size_t i = 0; i < policy->rules.count; i++) {
         struct rule rule = policy->rules.items[i];
         bool may_miss = rule_drop_unknown(&rule, job);
+        if (any_id_and_owner)
+            may_miss |= rule_drop_owner(&rule);
         if (rule_unmet_condition(&rule, job) != NULL ||
             !rule_matches_executable(&rule, job->executable))
             continue;
-        if (wish_of(&rule, job).profiles)
+        if (any_id_and_owner ? rule.profiles : wish_of(&rule, job).profiles)
             return false;
         if (!may_miss)
             return true;
     }
     return !policy->default_profiles;
+}
+
+bool policy_spares(const struct policy *policy, const struct job_facts *job)
+{
+    return spares(policy, job, false);
+}
+
+bool policy_spares_all_like(const struct policy *policy, const struct job_facts *job)
+{
+    return spares(policy, job, true);
 }
 
 void policy_expand(const char *pattern, const struct job_facts *job, char *text, size_t size)

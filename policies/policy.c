@@ -19,6 +19,7 @@ static struct policy *create_default(struct error *error)
         return NULL;
     }
     *policy = (struct policy){
+        .digest = POLICY_DIGEST_OF_NO_FILE,
         .mail = {.when = MAIL_REQUESTED,
                  .command = {sendmail, 1},
                  .to = "%u",
@@ -49,6 +50,7 @@ static struct policy *parse(const char *name, const char *path, const char *text
         {.name = name, .error = &cause}, create_default(&cause), &policy_schema};
     int status = reader.policy != NULL ? document_open(&reader.document, text, size) : -1;
     if (status == 0) {
+        reader.policy->digest = policy_digest(POLICY_DIGEST_START, text, size);
         status = read_document(&reader, path);
         document_close(&reader.document);
     }

@@ -7,6 +7,7 @@
 
 #include "common/plan.h"
 #include "policies/spec.h"
+#include "sampler/preload/hash.h"
 
 #define POLICY_DEFAULT_PATH SYSCONFDIR "/mpiprof/policy.yaml"
 
@@ -53,6 +54,7 @@ struct rule_list {
 /* Read-only. All that it points to lives until policy_destroy(). */
 struct policy {
     const char *path;        /* absolute; NULL if there was no file */
+    uint64_t digest;         /* of its text: see policy_digest() */
     const char *store;       /* absolute, or NULL if the site names none */
     const char *scratch;     /* the same */
     const char *admin_group; /* a group's name or number, or NULL */
@@ -79,6 +81,16 @@ struct policy *policy_load(const char *path, struct error *error);
 
 /* Reads a policy from memory. `name` stands for the file in errors. */
 struct policy *policy_parse(const char *name, const char *text, size_t size, struct error *error);
+
+/* Adds the next part of a policy's text to its digest. */
+#define POLICY_DIGEST_OF_NO_FILE 0
+#define POLICY_DIGEST_START 1
+static inline uint64_t policy_digest(uint64_t digest, const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        digest = hash_number(digest, (unsigned char)text[i]);
+    return digest;
+}
 
 /* Accepts NULL and keeps errno. */
 void policy_destroy(struct policy *policy);
@@ -113,6 +125,9 @@ bool policy_profiles_unasked(const struct policy *policy);
 
 /* Whether a job that does not ask is left alone, whatever the facts are that `job` lacks. */
 bool policy_spares(const struct policy *policy, const struct job_facts *job);
+
+/* The same, but also whatever its id, user and groups are. */
+bool policy_spares_all_like(const struct policy *policy, const struct job_facts *job);
 
 /* Checks a user's SPEC at submission, with the site's profiles. "" means "adaptive". */
 int policy_check_spec(const struct policy *policy, const char *user_spec, struct error *error);

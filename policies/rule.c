@@ -151,6 +151,11 @@ bool rule_drop_unknown(struct rule *rule, const struct job_facts *job)
     return dropped > 0;
 }
 
+bool rule_drop_owner(struct rule *rule)
+{
+    return drop_list(&rule->match.users, NULL) + drop_list(&rule->match.groups, NULL) > 0;
+}
+
 bool rule_matches_owner(const struct rule *rule, const struct job_facts *job)
 {
     return meets_users(&rule->match.users, job) && meets_groups(&rule->match.groups, job);

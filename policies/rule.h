@@ -33,6 +33,9 @@ const char *rule_unmet_condition(const struct rule *rule, const struct job_facts
 /* Takes out the conditions on what `job` does not tell. Returns whether there were any. */
 bool rule_drop_unknown(struct rule *rule, const struct job_facts *job);
 
+/* The same for those on user and group. */
+bool rule_drop_owner(struct rule *rule);
+
 bool rule_matches_owner(const struct rule *rule, const struct job_facts *job);
 
 /* True if the rule names no executable. `executable` may be NULL. */

@@ -15,13 +15,6 @@
 
 static struct policy *policy_of_deposit;
 
-/* An srun that makes its own job puts slurmctld's answer into these variables. If it started with
- * none of them, they are Slurm's record and not the user's words. */
-static const char *const job_variables[] = {"SLURM_JOB_ID",        "SLURM_JOBID",
-                                            "SLURM_JOB_PARTITION", "SLURM_JOB_ACCOUNT",
-                                            "SLURM_JOB_QOS",       "SLURM_JOB_NUM_NODES"};
-static bool trusts_job_variables;
-
 static int check_spec(const char *policy_path, const char *spec)
 {
     struct error error;
@@ -33,12 +26,9 @@ static int check_spec(const char *policy_path, const char *spec)
     return result;
 }
 
-static void prepare(struct srun_line line)
+static void prepare_components(void)
 {
-    trusts_job_variables = !line.has_components && !line.names_job;
-    for (size_t i = 0; i < sizeof job_variables / sizeof *job_variables; i++)
-        trusts_job_variables &= getenv(job_variables[i]) == NULL;
-    if (!line.has_components || injection_is_unwanted(&own_environment))
+    if (injection_is_unwanted(&own_environment))
         return;
     char ticket[64];
     snprintf(ticket, sizeof ticket, "%d.%" PRIu64, (int)getpid(), clock_monotonic_ns());
@@ -62,30 +52,20 @@ static const char *find_executable(spank_t spank)
     return argv[0];
 }
 
-static void add_job_variables(struct job_facts *facts)
-{
-    const char *nodes = getenv("SLURM_JOB_NUM_NODES");
-    facts->partition = getenv("SLURM_JOB_PARTITION");
-    facts->account = getenv("SLURM_JOB_ACCOUNT");
-    facts->qos = getenv("SLURM_JOB_QOS");
-    facts->nodes = nodes != NULL ? (uint32_t)strtoul(nodes, NULL, 10) : 0;
-}
-
-static void describe_step(spank_t spank, struct step *step)
+static void describe_step(spank_t spank, const struct job_kind *kind, struct step *step)
 {
     uint32_t id = 0;
     const char *request = getenv(ENV_REQUEST);
     *step = (struct step){
         /* Later releases of srun have no real ids for S_JOB_UID and S_JOB_GID. */
         .facts = {.uid = getuid(), .gid = getgid(), .executable = find_executable(spank)},
+        .kind = kind,
         .request = request != NULL && request[0] != '\0' ? request : NULL,
         .load_job = slurm_job_load,
         .find_sampler = injection_find_sampler,
     };
     spank_get_item(spank, S_JOB_ID, &id);
     step->facts.id = id;
-    if (trusts_job_variables)
-        add_job_variables(&step->facts);
 }
 
 static void decide_anew(const char *policy_path, struct step *step, struct verdict *verdict)
@@ -95,6 +75,8 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     step->obstacle = policy == NULL ? obstacle.text : NULL;
     verdict_decide(policy, step, verdict);
     step->obstacle = NULL;
+    if (policy != NULL && step->kind != NULL && step->request == NULL)
+        verdict_set_precedent(PRECEDENT_FOLDER, policy, step->kind);
     policy_destroy(policy);
     char text[VERDICT_TEXT_SIZE];
     /* A user who asked will mend the cause, and ask again. */
@@ -115,12 +97,13 @@ static void hand_to_components(const char *policy_path, struct verdict *verdict)
     error_set(&verdict->notice, "not profiling: %s", error.text);
 }
 
-static void decide(spank_t spank, const char *policy_path, const struct memo *memo)
+static void decide(spank_t spank, const char *policy_path, const struct memo *memo,
+                   const struct job_kind *kind)
 {
     if (injection_is_unwanted(&own_environment))
         return;
     struct step step;
-    describe_step(spank, &step);
+    describe_step(spank, kind, &step);
 
     static struct verdict earlier, verdict;
     const enum memo_fit fit = memo_fit(memo, step.facts.id, step.request);
@@ -136,7 +119,9 @@ static void decide(spank_t spank, const char *policy_path, const struct memo *me
 
     if (verdict.plan.mode != PLAN_OFF && is_heterogeneous())
         hand_to_components(policy_path, &verdict);
-    injection_publish(&own_environment, &verdict);
+    char text[VERDICT_TEXT_SIZE];
+    injection_publish(&own_environment,
+                      &(struct memo){verdict.key, verdict_format(&verdict, text)});
     if (verdict.notice.text[0] != '\0')
         slurm_info("mpiprof: %s", verdict.notice.text);
 }
@@ -149,4 +134,4 @@ static void end(void)
     policy_of_deposit = NULL;
 }
 
-const struct client_hooks mpiprof_client = {check_spec, prepare, decide, end};
+const struct client_hooks mpiprof_client = {check_spec, prepare_components, decide, end};

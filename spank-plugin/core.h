@@ -11,21 +11,17 @@
 #include <string.h>
 
 #include "spank-plugin/memo.h"
-
-/* What srun's command line shows. */
-struct srun_line {
-    bool has_components;
-    bool names_job; /* --jobid */
-};
+#include "spank-plugin/precedent.h"
 
 /* srun, sbatch and salloc, as the user. */
 struct client_hooks {
     /* Only a bad SPEC returns -1, which refuses the submission. */
     int (*check_spec)(const char *policy_path, const char *spec);
-    /* srun: before it gets a job or copies its environment for the components of a heterogeneous
-     * step (else this may be left out), when it knows its job, and at its end. */
-    void (*prepare)(struct srun_line line);
-    void (*decide)(spank_t spank, const char *policy_path, const struct memo *earlier);
+    /* srun: before it copies its environment for the components of a heterogeneous step, when it
+     * knows its job, and at its end. `kind` is NULL unless slurmctld has told it. */
+    void (*prepare_components)(void);
+    void (*decide)(spank_t spank, const char *policy_path, const struct memo *earlier,
+                   const struct job_kind *kind);
     void (*end)(void);
 };
 

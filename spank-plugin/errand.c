@@ -29,6 +29,7 @@ static void carry_out(void *data)
     alarm(ERRAND_WAIT_SECONDS);
     reply->result = order->work(order->data, reply->answer, &reply->error);
     (void)!write(STDOUT_FILENO, reply, order->reply_size);
+    close(STDOUT_FILENO); /* else the job would also wait for this process's memory to be freed */
 }
 
 int errand_run(const char *place, errand work, const void *data, void *answer, size_t size,

@@ -41,11 +41,17 @@ bool injection_is_unwanted(const struct environment *environment)
            (environment->get(environment->data, ENV_PLAN) != NULL && !is_injected(environment));
 }
 
-void injection_publish(const struct environment *environment, const struct verdict *verdict)
+void injection_publish(const struct environment *environment, const struct memo *memo)
 {
-    char text[VERDICT_TEXT_SIZE];
-    environment->set(environment->data, ENV_DECIDED, verdict->key);
-    environment->set(environment->data, ENV_VERDICT, verdict_format(verdict, text));
+    environment->set(environment->data, ENV_DECIDED, memo->key);
+    environment->set(environment->data, ENV_VERDICT, memo->verdict);
+}
+
+void injection_leave_alone(const struct environment *environment, uint64_t job_id)
+{
+    char key[MEMO_KEY_SIZE];
+    memo_key(job_id, NULL, true, key);
+    injection_publish(environment, &(struct memo){key, NULL});
 }
 
 int injection_find_sampler(char sampler[PATH_MAX], struct error *error)

@@ -7,12 +7,14 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "sampler/preload/hash.h"
 #include "spank-plugin/variables.h"
 
 #define NAME "mpiprof-memo"
+#define FILE_BYTES (MEMO_KEY_SIZE + VERDICT_TEXT_SIZE)
 
 void memo_key(uint64_t job_id, const char *request, bool any_executable, char key[MEMO_KEY_SIZE])
 {
@@ -64,12 +66,17 @@ static const char *unless_empty(const char *text)
 /* The file holds the key and the verdict, each ended by a zero byte. */
 static void read_file(struct memo *memo)
 {
-    static char text[MEMO_KEY_SIZE + VERDICT_TEXT_SIZE + 2];
+    static char *text; /* an array would cost every step a mapping */
     int fd = open_locked(LOCK_SH);
     if (fd < 0)
         return;
-    if (read(fd, text, sizeof text - 2) > 0)
+    if (text == NULL)
+        text = malloc(FILE_BYTES + 2);
+    ssize_t length = text != NULL ? read(fd, text, FILE_BYTES) : -1;
+    if (length > 0) {
+        text[length] = text[length + 1] = '\0';
         *memo = (struct memo){unless_empty(text), unless_empty(text + strlen(text) + 1)};
+    }
     close(fd);
 }
 
@@ -88,9 +95,15 @@ void memo_take(struct memo *memo)
 
 void memo_leave(const struct memo *memo)
 {
-    int fd = open_locked(LOCK_EX);
+    int fd = memo_may_write(FILE_BYTES) ? open_locked(LOCK_EX) : -1;
     if (fd < 0)
         return;
     dprintf(fd, "%s%c%s%c", memo->key, 0, memo->verdict != NULL ? memo->verdict : "", 0);
     close(fd);
+}
+
+bool memo_may_write(size_t bytes)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= bytes;
 }

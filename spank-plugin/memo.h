@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "common/plan.h"
@@ -37,5 +38,9 @@ void memo_take(struct memo *memo);
 
 /* In srun: leaves a verdict for the later steps under salloc. */
 void memo_leave(const struct memo *memo);
+
+/* Whether a file may grow to `bytes`. Past the user's limit, a write would end srun with SIGXFSZ.
+ */
+bool memo_may_write(size_t bytes);
 
 #endif

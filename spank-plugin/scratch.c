@@ -178,6 +178,14 @@ int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error
     return scratch_job_exists(job) ? 0 : error_set(error, "%s is someone else's", job->folder);
 }
 
+bool scratch_job_is_ready(const struct scratch_job *job)
+{
+    char mounted[PATH_MAX] = "";
+    scratch_cap_find(strrchr(job->folder, '/') + 1, mounted);
+    return strcmp(mounted, job->folder) == 0 && scratch_job_exists(job) &&
+           !scratch_job_has_ended(job);
+}
+
 bool scratch_job_exists(const struct scratch_job *job)
 {
     struct stat status;

@@ -35,6 +35,10 @@ void scratch_job_locate(struct scratch_job *job);
  * memory, so it refuses a user whose long-ended jobs hold `limit` bytes, or many folders. */
 int scratch_job_make(const struct scratch_job *job, uint64_t limit, struct error *error);
 
+/* Whether an earlier step has made it, with a mount of its own. Touches no other scratch, which
+ * might stall. */
+bool scratch_job_is_ready(const struct scratch_job *job);
+
 /* Whether the folder is there, and the user's. */
 bool scratch_job_exists(const struct scratch_job *job);
 

@@ -100,7 +100,9 @@ void scratch_cap_find(const char *name, char folder[PATH_MAX])
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (mounts == NULL)
         return;
-    for (const struct mntent *entry; (entry = getmntent(mounts)) != NULL;) {
+    char line[2 * PATH_MAX];
+    for (struct mntent found, *entry;
+         (entry = getmntent_r(mounts, &found, line, sizeof line)) != NULL;) {
         if (strcmp(entry->mnt_fsname, SOURCE) == 0 && strcmp(entry->mnt_type, "tmpfs") == 0 &&
             strcmp(basename(entry->mnt_dir), name) == 0) {
             snprintf(folder, PATH_MAX, "%s", entry->mnt_dir);
@@ -127,4 +129,12 @@ void scratch_cap_attach(int copy, const char *folder)
 {
     if (copy >= 0 && !is_mount_point(folder))
         syscall(SYS_move_mount, copy, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH);
+}
+
+bool scratch_cap_is_unused(int copy)
+{
+    struct statfs system;
+    /* A tmpfs without a size counts no blocks. */
+    return copy >= 0 && fstatfs(copy, &system) == 0 && system.f_blocks > 0 &&
+           system.f_bfree == system.f_blocks;
 }

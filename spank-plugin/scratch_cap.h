@@ -4,6 +4,7 @@
 #define MPIPROF_SCRATCH_CAP_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -29,5 +30,8 @@ int scratch_cap_unmount(const char *folder);
  */
 int scratch_cap_copy(const char *folder);
 void scratch_cap_attach(int copy, const char *folder);
+
+/* Whether that copy is known to hold no data, as after a step without MPI. */
+bool scratch_cap_is_unused(int copy);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "common/install.h"
 #include "spank-plugin/core.h"
+#include "spank-plugin/injection.h"
 #include "spank-plugin/variables.h"
 
 /* NULL until the core is needed. */
@@ -15,7 +16,19 @@ static const struct step_hooks *step;
 static const char *policy_path;
 static const char *inherited_request; /* of the job around this command */
 static struct memo earlier;
-static struct srun_line line;
+
+/* What srun's command line shows. */
+static struct {
+    bool has_components;
+    bool names_job; /* --jobid */
+} line;
+
+/* An srun that makes its own job puts slurmctld's answer into these variables. If it started with
+ * none of them, they are Slurm's record and not the user's words. */
+static const char job_variables[][24] = {"SLURM_JOB_ID",        "SLURM_JOBID",
+                                         "SLURM_JOB_PARTITION", "SLURM_JOB_ACCOUNT",
+                                         "SLURM_JOB_QOS",       "SLURM_JOB_NUM_NODES"};
+static bool trusts_job_variables;
 
 static const void *load(const char *name)
 {
@@ -81,11 +94,47 @@ static struct spank_option option = {
     .cb = take_option,
 };
 
-static bool job_is_left_alone(spank_t spank)
+static void prepare_srun(void)
+{
+    memo_take(&earlier);
+    line.has_components |= getenv("SLURM_HET_SIZE") != NULL;
+    trusts_job_variables = !line.has_components && !line.names_job;
+    for (size_t i = 0; trusts_job_variables && i < sizeof job_variables / sizeof *job_variables;
+         i++)
+        trusts_job_variables = getenv(job_variables[i]) == NULL;
+    if (line.has_components && load_client())
+        client->prepare_components();
+}
+
+/* Returns `kind`, or NULL if slurmctld has not told it. */
+static const struct job_kind *find_kind(struct job_kind *kind)
+{
+    if (!trusts_job_variables || (kind->partition = getenv("SLURM_JOB_PARTITION")) == NULL)
+        return NULL;
+    const char *nodes = getenv("SLURM_JOB_NUM_NODES");
+    kind->account = getenv("SLURM_JOB_ACCOUNT");
+    kind->qos = getenv("SLURM_JOB_QOS");
+    kind->nodes = nodes != NULL ? (uint32_t)strtoul(nodes, NULL, 10) : 0;
+    return kind;
+}
+
+/* Passes on the verdict of an earlier step or job, if one holds and the core would add nothing. */
+static bool repeat_verdict(spank_t spank, const struct job_kind *kind)
 {
     uint32_t id = 0;
     spank_get_item(spank, S_JOB_ID, &id);
-    return earlier.verdict == NULL && memo_fit(&earlier, id, getenv(ENV_REQUEST)) == MEMO_HOLDS;
+    const char *request = getenv(ENV_REQUEST);
+    if (memo_fit(&earlier, id, request) == MEMO_HOLDS) {
+        if (earlier.verdict != NULL &&
+            (line.has_components || injection_is_unwanted(&own_environment)))
+            return false;
+        injection_publish(&own_environment, &earlier);
+        return true;
+    }
+    if (request != NULL || kind == NULL || !precedent_spares(PRECEDENT_FOLDER, policy_path, kind))
+        return false;
+    injection_leave_alone(&own_environment, id);
+    return true;
 }
 
 /* Whether the step may be profiled, or has inherited a preload that must be taken out. */
@@ -124,12 +173,8 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
     const spank_context_t context = spank_context();
-    if (context == S_CTX_LOCAL) {
-        memo_take(&earlier);
-        line.has_components |= getenv("SLURM_HET_SIZE") != NULL;
-        if ((line.has_components || getenv("SLURM_JOB_ID") == NULL) && load_client())
-            client->prepare(line);
-    }
+    if (context == S_CTX_LOCAL)
+        prepare_srun();
     /* A task is forked from a process with threads, and so cannot safely load anything. */
     if (context == S_CTX_REMOTE && step_needs_core(spank) && (step = load("mpiprof_step")) != NULL)
         step->prepare(spank, policy_path);
@@ -138,10 +183,9 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 
 int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
 {
-    if (job_is_left_alone(spank))
-        setenv(ENV_DECIDED, earlier.key, 1);
-    else if (load_client())
-        client->decide(spank, policy_path, &earlier);
+    const struct job_kind *kind = find_kind(&(struct job_kind){0});
+    if (!repeat_verdict(spank, kind) && load_client())
+        client->decide(spank, policy_path, &earlier, kind);
     return ESPANK_SUCCESS;
 }
 

@@ -71,7 +71,8 @@ static void open_scratch(spank_t spank)
 {
     char place[PATH_MAX + 32];
     snprintf(place, sizeof place, "the scratch folder %s", scratch_root(state.policy));
-    if (errand_run(place, make_scratch, NULL, NULL, 0, &state.obstacle) < 0)
+    if (!scratch_job_is_ready(&state.scratch) &&
+        errand_run(place, make_scratch, NULL, NULL, 0, &state.obstacle) < 0)
         return;
     state.must_ship = true;
     state.scratch_mount = scratch_cap_copy(state.scratch.folder);
@@ -133,7 +134,8 @@ static void decide_batch_job(const struct environment *environment, struct verdi
     verdict_decide(state.policy, &step, verdict);
     if (verdict->notice.text[0] != '\0')
         log_info("%s", verdict->notice.text);
-    injection_publish(environment, verdict);
+    char text[VERDICT_TEXT_SIZE];
+    injection_publish(environment, &(struct memo){verdict->key, verdict_format(verdict, text)});
 }
 
 /* What came from the user's side is held to the site's limits again. */
@@ -196,14 +198,6 @@ static int join(spank_t spank, const struct environment *environment, const char
     return 0;
 }
 
-/* Spares each of its steps the core and the policy. */
-static void leave_job_alone(spank_t spank)
-{
-    char key[MEMO_KEY_SIZE];
-    memo_key(state.scratch.id, NULL, true, key);
-    set_variable(spank, ENV_DECIDED, key);
-}
-
 static void inject(spank_t spank)
 {
     const struct environment environment = {step_variable, set_variable, spank};
@@ -217,8 +211,9 @@ static void inject(spank_t spank)
     if (unwanted)
         return;
     if (!state.candidate) {
+        /* This spares each of its steps the core and the policy. */
         if (state.batch)
-            leave_job_alone(spank);
+            injection_leave_alone(&environment, state.scratch.id);
         return;
     }
     char node[256] = "";
@@ -236,7 +231,7 @@ static void inject(spank_t spank)
 
 static void ship(void)
 {
-    if (state.must_ship)
+    if (state.must_ship && !scratch_cap_is_unused(state.scratch_mount))
         node_ship(state.policy_path, &state.scratch);
     state.must_ship = false;
 }

@@ -122,6 +122,33 @@ static void announce(const struct step *step, const struct decision *decision,
                   verdict->results);
 }
 
+static struct job_facts with_kind(struct job_facts facts, const struct job_kind *kind)
+{
+    facts.partition = kind->partition;
+    facts.account = kind->account;
+    facts.qos = kind->qos;
+    facts.nodes = kind->nodes;
+    return facts;
+}
+
+void verdict_set_precedent(const char *folder, const struct policy *policy,
+                           const struct job_kind *kind)
+{
+    const struct job_facts any_job = with_kind((struct job_facts){0}, kind);
+    if (!policy_profiles_unasked(policy))
+        precedent_set(folder, policy->digest, NULL);
+    else if (policy_spares_all_like(policy, &any_job))
+        precedent_set(folder, policy->digest, kind);
+}
+
+static bool kind_rules_out_profiling(const struct policy *policy, const struct step *step)
+{
+    if (step->request != NULL || step->kind == NULL)
+        return false;
+    const struct job_facts facts = with_kind(step->facts, step->kind);
+    return policy_spares(policy, &facts);
+}
+
 static int decide(const struct policy *policy, const struct step *step, struct verdict *verdict,
                   struct error *error)
 {
@@ -129,8 +156,7 @@ static int decide(const struct policy *policy, const struct step *step, struct v
         return error_set(error, "%s", step->obstacle);
     if (step->request == NULL && !policy_profiles_unasked(policy))
         return 0;
-    if (step->request == NULL && step->facts.partition != NULL &&
-        policy_spares(policy, &step->facts)) {
+    if (kind_rules_out_profiling(policy, step)) {
         memo_key(step->facts.id, NULL, false, verdict->key);
         return 0;
     }

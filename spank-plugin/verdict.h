@@ -6,6 +6,7 @@
 #include "common/job_record.h"
 #include "policies/policy.h"
 #include "spank-plugin/memo.h"
+#include "spank-plugin/precedent.h"
 
 struct verdict {
     struct plan plan; /* PLAN_OFF unless the step is profiled */
@@ -22,12 +23,12 @@ struct slurm_job {
 };
 
 struct step {
-    /* Id, uid and gid. The executable is NULL unless the step runs one program, and no launcher.
-     * The partition and more are there only if Slurm has told them unasked. */
+    /* Id, uid and gid. The executable is NULL unless the step runs one program, and no launcher. */
     struct job_facts facts;
-    const char *request;  /* or NULL */
-    const char *results;  /* the folder of an earlier verdict on the same request, or NULL */
-    const char *obstacle; /* why the step cannot be profiled, or NULL */
+    const struct job_kind *kind; /* NULL unless Slurm has told it unasked */
+    const char *request;         /* or NULL */
+    const char *results;         /* the folder of an earlier verdict on the same request, or NULL */
+    const char *obstacle;        /* why the step cannot be profiled, or NULL */
     /* Called at most once, and only if the answer matters. */
     int (*load_job)(uint64_t id, struct slurm_job *job, struct error *error);
     /* Likewise. NULL if `obstacle` covers it. */
@@ -37,6 +38,11 @@ struct step {
 /* Never fails: whatever goes wrong leaves the step unprofiled, with a notice. `policy` is NULL if
  * it could not be read; step->obstacle then says why. Makes the results folder. */
 void verdict_decide(const struct policy *policy, const struct step *step, struct verdict *verdict);
+
+/* Sets a precedent in `folder`, if the policy leaves alone all jobs of this kind that do not ask.
+ */
+void verdict_set_precedent(const char *folder, const struct policy *policy,
+                           const struct job_kind *kind);
 
 /* Returns `text`, or NULL if the step is not profiled. */
 const char *verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE]);

@@ -36,6 +36,10 @@ runs_are() {
     [[ ! -e $RESULTS ]]
 }
 
+loaded_only_the_front() {
+    [[ $(<loaded) == *spank_mpiprof.so* && $(<loaded) != *mpiprof-plugin.so* ]]
+}
+
 @test "a step of a job that is left alone loads nothing but the plugin's front" {
     printf '%s\n' '#!/bin/sh' 'srun true' 'LD_DEBUG=files srun --export=NONE /bin/true 2>loaded' >job.sh
     chmod 755 job.sh
@@ -45,9 +49,22 @@ runs_are() {
             rm -f loaded
             $command ./job.sh 3>&-
             wait_until 300 cluster_is_quiet
-            [[ $(<loaded) == *spank_mpiprof.so* && $(<loaded) != *mpiprof-plugin.so* ]]
+            loaded_only_the_front
         done
     done
+}
+
+@test "so does a job's own srun after the first of its kind, and yet an option or an edit applies" {
+    preload_of() { srun "$@" sh -c 'echo "$LD_PRELOAD"'; }
+    for policy in 'default: "off"' 'rules: [{match: {min_nodes: 2}, use: full}]'; do
+        set_policy "$policy"
+        srun true
+        as_user env LD_DEBUG=files srun --export=NONE /bin/true 2>loaded
+        loaded_only_the_front
+    done
+    [[ $(preload_of --mpiprof) == "$SAMPLER" && $(preload_of -N2) == "$SAMPLER"$'\n'"$SAMPLER" ]]
+    sed -i 's/min_nodes: 2/min_nodes: 1/' "$POLICY"
+    [[ $(preload_of) == "$SAMPLER" ]]
 }
 
 @test "the exit code is passed on and reported, and the user's preload stays" {
@@ -180,7 +197,8 @@ job_is_pending() {
 @test "a job id that comes again overwrites nothing" {
     job_sbatch --hold --mpiprof --wrap 'srun "$ROUNDS"'
     as_user mkdir -p "$RESULTS"
-    printf 'mpiprof-job=1\nid=%s\nsubmitted=5\ncluster=test\n' "$JOB" | as_user tee "$RESULTS/job" >old
+    printf 'mpiprof-job=1\nid=%s\nsubmitted=5\ncluster=test\n' "$JOB" | with_checksum |
+        as_user tee "$RESULTS/job" >old
     scontrol release "$JOB"
     wait_for_report "$RESULTS.2"
     [[ $(ls "$RESULTS") == job ]]
