@@ -35,6 +35,9 @@
 /* In STORE/USER, while a heterogeneous step runs. */
 #define RESULTS_DEPOSIT_PREFIX ".step."
 
+/* In STORE/USER, while the sweep cannot bring the user down to their share of the store's cap. */
+#define RESULTS_OVER_SHARE ".over-share"
+
 /* A site that names no store gets STORE/USER in this folder of each user's home. */
 #define RESULTS_IN_HOME "mpiprof"
 

@@ -61,6 +61,12 @@ static int claim_results(const void *data, void *results, struct error *error)
     char folder[PATH_MAX];
     bool has_folder =
         results_user_folder(claim->policy->store, claim->policy->admin_group, folder, error) == 0;
+    if (has_folder && claim->dir == NULL && claim->policy->retention.max_store_bytes != 0 &&
+        path_exists(folder, RESULTS_OVER_SHARE))
+        return error_set(error,
+                         "%s holds more than your share of the store: remove jobs there, or "
+                         "release kept ones, and wait for the next sweep; or give dir=PATH",
+                         folder);
     if ((!has_folder && claim->dir == NULL) ||
         results_claim(has_folder ? folder : NULL, claim->dir, claim->record, results, error) < 0)
         return -1;

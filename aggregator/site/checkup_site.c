@@ -13,6 +13,7 @@
 #include "aggregator/site/checkup.h"
 #include "aggregator/store/store.h"
 #include "common/path_writer.h"
+#include "policies/quantity.h"
 #include "policies/rule.h"
 #include "spank-plugin/scratch.h"
 
@@ -87,6 +88,30 @@ static void check_store(struct checkup *checkup, const char *store)
     }
 }
 
+/* Quotas cannot be asked for on most shared file systems, so this only says what needs them. */
+static void check_cap(struct checkup *checkup, const struct policy *policy)
+{
+    const uint64_t cap = policy->retention.max_store_bytes;
+    char size[QUANTITY_TEXT_SIZE];
+    struct statfs space;
+    if (policy->store == NULL || statfs(policy->store, &space) != 0)
+        return;
+    checkup->topic = "room";
+    quantity_format_bytes(cap, size);
+    if (cap == 0) {
+        checkup_warn(checkup, "the store has no cap, so one user's jobs can fill it");
+        checkup_mend(checkup, "set 'retention.max_store_size', or give each user a quota there");
+    } else if (space.f_blocks > 0 && cap / (uint64_t)space.f_bsize >= space.f_blocks) {
+        checkup_warn(checkup, "the store's file system is full before its cap of %s is met", size);
+        checkup_mend(checkup, "lower 'retention.max_store_size'");
+    } else {
+        checkup_ok(checkup,
+                   "the sweep holds each user to a share of %s; only the file system's quotas "
+                   "bound running jobs, and what users write there themselves",
+                   size);
+    }
+}
+
 /* Whether the store hands the group on to new folders, and the earlier ones have it. */
 static bool all_belong_to(const struct policy *policy, gid_t gid)
 {
@@ -158,7 +183,8 @@ static void check_scratch(struct checkup *checkup, const char *scratch)
     checkup_warn(checkup,
                  "%s is no tmpfs on this host, so ranks are slowed, and one job can fill it",
                  scratch);
-    checkup_mend(checkup, "if the nodes are alike, set 'scratch: " SCRATCH_DEFAULT "'");
+    checkup_mend(checkup, "if the nodes are alike, set 'scratch: " SCRATCH_DEFAULT
+                          "', or give each user a quota there");
 }
 
 static void check_log(struct checkup *checkup, const char *pattern)
@@ -229,6 +255,7 @@ void checkup_site(struct checkup *checkup, const struct policy *policy, bool slu
 {
     check_rules(checkup, policy, slurm_answers);
     check_store(checkup, policy->store);
+    check_cap(checkup, policy);
     check_admin_group(checkup, policy);
     check_scratch(checkup, scratch_root(policy));
     check_log(checkup, policy->log_path);

@@ -32,17 +32,19 @@ char **files_list(const char *folder)
 
 /* nftw() passes no data to its callback. */
 static _Thread_local uint64_t bytes_seen;
+static _Thread_local uid_t counted_user;
 
 static int add_size(const char *path G_GNUC_UNUSED, const struct stat *status, int type,
                     struct FTW *place G_GNUC_UNUSED)
 {
-    bytes_seen += type == FTW_F ? (uint64_t)status->st_size : 0;
+    bytes_seen += type == FTW_F && status->st_uid == counted_user ? (uint64_t)status->st_size : 0;
     return 0;
 }
 
 uint64_t files_size(const char *path)
 {
     bytes_seen = 0;
+    counted_user = geteuid();
     nftw(path, add_size, OPEN_FOLDERS, FTW_PHYS);
     return bytes_seen;
 }
@@ -77,6 +79,17 @@ int files_lock(const char *results, struct error *error)
     if (fd >= 0)
         TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
     return fd;
+}
+
+int files_while_locked(const char *results, int (*work)(const char *results, struct error *error),
+                       struct error *error)
+{
+    int lock = files_lock(results, error);
+    if (lock < 0)
+        return -1;
+    int result = work(results, error);
+    close(lock);
+    return result;
 }
 
 bool files_stays_locked(const char *results)

@@ -9,7 +9,8 @@
 /* The sorted names in `folder` that do not start with a dot; none if it cannot be read. */
 char **files_list(const char *folder);
 
-/* The bytes of all files under `path`. Follows no link. */
+/* The bytes of the calling user's files under `path`. Follows no link. What others have put there
+ * must not count against that user. */
 uint64_t files_size(const char *path);
 
 /* Opens FOLDER/NAME for flock(), and makes it if it is absent. */
@@ -20,6 +21,10 @@ bool files_try_lock(int lock, unsigned seconds);
 
 /* Waits for the job's lock, and returns a descriptor that holds it until it is closed. */
 int files_lock(const char *results, struct error *error);
+
+/* Does `work` on the job while it holds that lock. */
+int files_while_locked(const char *results, int (*work)(const char *results, struct error *error),
+                       struct error *error);
 
 /* Whether another process holds that lock, and still does after a moment. It may be a command that
  * its user has suspended, so work on many jobs passes over such a one. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "aggregator/store/files.h"
 #include "aggregator/store/raw_data.h"
@@ -46,12 +45,7 @@ static int expire_raw_data(const char *results, struct error *error)
     if (g_file_test(results, G_FILE_TEST_IS_SYMLINK) || !path_exists(results, RESULTS_NODES) ||
         !path_exists(results, RESULTS_FINISHED) || files_stays_locked(results))
         return 0;
-    int lock = files_lock(results, error);
-    if (lock < 0)
-        return -1;
-    int result = raw_data_expire(results, error);
-    close(lock);
-    return result;
+    return files_while_locked(results, raw_data_expire, error);
 }
 
 static bool exceeds(double age, uint64_t limit_ns)

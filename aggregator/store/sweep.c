@@ -20,7 +20,13 @@ struct sweep {
     const struct policy *policy;
     unsigned wait_seconds;
     GPtrArray *owners;
-    uint64_t *held; /* the bytes of each of them, or 0 if they have not told */
+    uint64_t *held; /* the bytes with which each of them counts; 0 if they have not told */
+};
+
+/* What the work on a user answers. */
+struct holding {
+    uint64_t bytes;
+    uint64_t over_share; /* 0 or 1: see RESULTS_OVER_SHARE */
 };
 
 static uint64_t bytes_held(const struct owner *owner)
@@ -29,6 +35,22 @@ static uint64_t bytes_held(const struct owner *owner)
     for (guint i = 0; i < owner->folders->len; i++)
         held += files_size(owner->folders->pdata[i]);
     return held;
+}
+
+static void tell(const struct owner *owner, uint64_t bytes, GString *answer)
+{
+    struct holding holding = {.bytes = bytes};
+    for (guint i = 0; i < owner->folders->len; i++)
+        holding.over_share |= path_exists(owner->folders->pdata[i], RESULTS_OVER_SHARE);
+    g_string_append_len(answer, (const char *)&holding, sizeof holding);
+}
+
+static bool has_told(const struct owner *owner, struct holding *holding)
+{
+    if (owner->answer == NULL || g_bytes_get_size(owner->answer) != sizeof *holding)
+        return false;
+    memcpy(holding, g_bytes_get_data(owner->answer, NULL), sizeof *holding);
+    return true;
 }
 
 /* Slow work outlives its sweep, and must not pile up. The lock is held until the child ends. `lock`
@@ -41,7 +63,6 @@ static bool take_turn(const struct sweep *sweep, const char *folder, int lock)
     return false;
 }
 
-/* Answers with the bytes that the user holds afterwards, where the store has a cap. */
 static int tend_user(const struct owner *owner, const void *data, GString *answer,
                      struct error *error)
 {
@@ -53,8 +74,8 @@ static int tend_user(const struct owner *owner, const void *data, GString *answe
     int result = 0;
     for (guint i = 0; i < owner->folders->len; i++)
         result |= upkeep_folder(owner->folders->pdata[i], sweep->policy, error);
-    uint64_t held = sweep->policy->retention.max_store_bytes != 0 ? bytes_held(owner) : 0;
-    g_string_append_len(answer, (const char *)&held, sizeof held);
+    if (sweep->policy->retention.max_store_bytes != 0)
+        tell(owner, bytes_held(owner), answer);
     return result;
 }
 
@@ -68,7 +89,22 @@ static uint64_t share_of(const struct sweep *sweep, const struct owner *owner, u
     return retention_fair_share(held, count, sweep->policy->retention.max_store_bytes);
 }
 
-static int trim_user(const struct owner *owner, const void *data, GString *answer G_GNUC_UNUSED,
+static void mark_over_share(const struct owner *owner, bool over)
+{
+    if (over)
+        log_warning("%s stays above its share of the store, so it takes no new jobs",
+                    (const char *)owner->folders->pdata[0]);
+    for (guint i = 0; i < owner->folders->len; i++) {
+        const char *folder = owner->folders->pdata[i];
+        g_autofree char *mark = g_build_filename(folder, RESULTS_OVER_SHARE, NULL);
+        if (over)
+            path_touch(folder, RESULTS_OVER_SHARE, NULL);
+        else
+            unlink(mark);
+    }
+}
+
+static int trim_user(const struct owner *owner, const void *data, GString *answer,
                      struct error *error)
 {
     const struct sweep *sweep = data;
@@ -80,15 +116,19 @@ static int trim_user(const struct owner *owner, const void *data, GString *answe
         return 0;
     uint64_t held = bytes_held(owner);
     const uint64_t share = share_of(sweep, owner, held);
+    int result = 0;
     for (guint i = 0; i < owner->folders->len && held > share; i++) {
         const char *folder = owner->folders->pdata[i];
         g_auto(GStrv) jobs = store_jobs(folder);
         uint64_t before = files_size(folder);
-        if (retention_free(jobs, held - share, error) < 0 || index_refresh(folder, error) < 0)
-            return -1;
+        result |= retention_free(jobs, held - share, error);
+        /* Before the index, which may grow: that must not bar a user who has just made room. */
         held = held - MIN(held, before) + files_size(folder);
+        result |= index_refresh(folder, result == 0 ? error : NULL);
     }
-    return 0;
+    mark_over_share(owner, held > share);
+    tell(owner, held, answer);
+    return result;
 }
 
 static int work_for(GPtrArray *owners, const struct sweep *sweep, owner_task *task)
@@ -107,31 +147,50 @@ static int work_for(GPtrArray *owners, const struct sweep *sweep, owner_task *ta
     return result;
 }
 
-/* What tend_user() has answered. */
-static bool has_told(const struct owner *owner, uint64_t *held)
+static int largest_first(const void *a, const void *b)
 {
-    if (owner->answer == NULL || g_bytes_get_size(owner->answer) != sizeof *held)
-        return false;
-    memcpy(held, g_bytes_get_data(owner->answer, NULL), sizeof *held);
-    return true;
+    struct holding first = {0}, second = {0};
+    has_told(*(struct owner *const *)a, &first);
+    has_told(*(struct owner *const *)b, &second);
+    return (first.bytes < second.bytes) - (first.bytes > second.bytes);
 }
 
-/* The users who hold most are the likeliest to be too slow to tell, so those look for themselves.
- */
+/* The others are not to pay for a user who has not given way, or not yet. */
+static int trim_and_count_again(struct sweep *sweep, guint user)
+{
+    struct owner *owner = sweep->owners->pdata[user];
+    g_autoptr(GPtrArray) alone = g_ptr_array_new();
+    g_ptr_array_add(alone, owner);
+    int result = work_for(alone, sweep, trim_user);
+    struct holding holding;
+    sweep->held[user] = has_told(owner, &holding) && !holding.over_share ? holding.bytes : 0;
+    return result;
+}
+
+/* One user after the other, since whole jobs go, and so the first may leave room for all. Those
+ * who were too slow to tell what they hold come last, and look for themselves. */
 static int hold_to_cap(struct sweep *sweep)
 {
     GPtrArray *owners = sweep->owners;
+    g_ptr_array_sort(owners, largest_first);
     g_autofree uint64_t *held = sweep->held = g_new0(uint64_t, owners->len + 1);
-    for (guint i = 0; i < owners->len; i++)
-        has_told(owners->pdata[i], &held[i]);
-    const uint64_t share = share_of(sweep, NULL, 0);
-    g_autoptr(GPtrArray) over = g_ptr_array_new();
+    g_autoptr(GPtrArray) slow = g_ptr_array_new();
+    struct holding holding;
     for (guint i = 0; i < owners->len; i++) {
-        uint64_t bytes;
-        if (!has_told(owners->pdata[i], &bytes) || bytes > share)
-            g_ptr_array_add(over, owners->pdata[i]);
+        if (has_told(owners->pdata[i], &holding))
+            held[i] = holding.bytes;
+        else
+            g_ptr_array_add(slow, owners->pdata[i]);
     }
-    return work_for(over, sweep, trim_user);
+    int result = 0;
+    uint64_t share = share_of(sweep, NULL, 0);
+    for (guint i = 0; i < owners->len; i++) {
+        if (has_told(owners->pdata[i], &holding) && (holding.bytes > share || holding.over_share)) {
+            result |= trim_and_count_again(sweep, i);
+            share = share_of(sweep, NULL, 0);
+        }
+    }
+    return work_for(slow, sweep, trim_user) | result;
 }
 
 int sweep_store(const struct policy *policy, unsigned wait_seconds)

@@ -38,12 +38,7 @@ static int merge(const char *results, struct error *error)
 {
     if (path_exists(results, RESULTS_PENDING) && retention_age(results) < DAY)
         return 0;
-    int lock = files_lock(results, error);
-    if (lock < 0)
-        return -1;
-    int result = raw_data_merge(results, error);
-    close(lock);
-    return result;
+    return files_while_locked(results, raw_data_merge, error);
 }
 
 static int finish_and_merge(const char *results, const struct policy *policy, struct error *error)

@@ -127,6 +127,15 @@ mends() {
     [[ $output == *'is never sent'* ]]
 }
 
+@test "doctor: the store's cap, and what it leaves to quotas" {
+    finds warning 'the store has no cap' 'max_store_size.*quota'
+    policy 'retention: {max_store_size: 900000TiB}'
+    finds warning 'full before its cap' 'lower'
+    policy 'retention: {max_store_size: 1MiB}'
+    run -0 mpiprof doctor
+    grep '^ok .*share of 1MiB.*quotas bound running jobs' <<<"$output"
+}
+
 @test "doctor: a full store, one without access control lists, and the sweep's timer" {
     unshare --mount true || skip "needs root and namespaces"
     policy "admin_group: $(id -g daemon)"

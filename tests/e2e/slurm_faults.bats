@@ -299,7 +299,7 @@ runs_unprofiled() {
     [[ ! -e $kept && ! -e $protected ]]
 }
 
-@test "over the store's cap, the user who holds most gives way" {
+@test "over the store's cap, the user who holds most gives way, or is no longer profiled" {
     need_two_users
     CLUSTER_USER=$USER2 job_srun --mpiprof "$ROUNDS"
     wait_until 300 cluster_is_quiet
@@ -307,11 +307,20 @@ runs_unprofiled() {
     wait_for_report
     as_user truncate -s 1G "$RESULTS/large"
     touch -d '1 year ago' "$RESULTS/finished"
-    others=$(find "$STORE" -name finished ! -path "$RESULTS/*" | sort)
+    others=$(find "$STORE/$USER2"* -name finished | sort)
     find "$STORE/$USER2"* -name finished -exec touch -d '2 years ago' {} +
     set_policy 'retention: {max_store_size: 500MiB}'
+    as_user mpiprof keep "$JOB"
     as_admin mpiprof sweep
-    [[ ! -e $RESULTS && $(find "$STORE" -name finished | sort) == "$others" ]]
+    run -0 srun --mpiprof sh -c 'echo "ran$LD_PRELOAD"'
+    [[ ${lines[0]} == *'not profiling'*'your share of the store'* && ${lines[1]} == ran ]]
+    [[ -z $(find "$STORE/$USER2"* -name .over-share) ]]
+
+    as_user mpiprof keep --release "$JOB"
+    as_admin mpiprof sweep
+    [[ ! -e $RESULTS && $(find "$STORE/$USER2"* -name finished | sort) == "$others" ]]
+    job_srun --mpiprof "$ROUNDS"
+    wait_for_report
 }
 
 @test "a node that comes back with its scratch delivers what it had" {

@@ -76,6 +76,22 @@ START_TEST(only_users_who_asked_are_told_where_the_report_will_be)
 }
 END_TEST
 
+START_TEST(a_user_above_their_share_adds_no_job_to_a_capped_store)
+{
+    static const char cap[] = "retention: {max_store_size: 1GiB}";
+    char folder[PATH_MAX];
+    ck_assert_int_eq(results_user_folder(store_top, NULL, folder, &error), 0);
+    ck_assert_int_eq(path_touch(folder, RESULTS_OVER_SHARE, &error), 0);
+    struct verdict verdict = verdict_for(cap, "full");
+    ck_assert(verdict.plan.mode == PLAN_OFF && !path_exists(folder, "7"));
+    assert_contains(verdict.notice.text, "your share of the store");
+
+    g_autofree char *elsewhere = g_strdup_printf("full,dir=%s", store_path("elsewhere"));
+    ck_assert_int_eq(verdict_for(cap, elsewhere).plan.mode, PLAN_FULL);
+    ck_assert_int_eq(verdict_for("", "full").plan.mode, PLAN_FULL);
+}
+END_TEST
+
 START_TEST(a_job_is_spared_unasked_only_if_its_whole_record_would_spare_it)
 {
     static const char *const conditions[] = {
@@ -298,6 +314,7 @@ Suite *plugin_suite(void)
     tcase_add_test(tests, slurm_is_asked_only_when_the_answer_matters);
     tcase_add_test(tests, only_users_who_asked_are_told_where_the_report_will_be);
     tcase_add_test(tests, a_job_is_spared_unasked_only_if_its_whole_record_would_spare_it);
+    tcase_add_test(tests, a_user_above_their_share_adds_no_job_to_a_capped_store);
     tcase_add_test(tests, a_verdict_travels_as_text);
     tcase_add_test(tests, injection_can_be_repeated_and_undone);
     tcase_add_test(tests, the_first_rank_of_each_program_is_found);
