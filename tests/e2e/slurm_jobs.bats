@@ -63,7 +63,7 @@ loaded_only_the_front() {
         loaded_only_the_front
     done
     [[ $(preload_of --mpiprof) == "$SAMPLER" && $(preload_of -N2) == "$SAMPLER"$'\n'"$SAMPLER" ]]
-    sed -i 's/min_nodes: 2/min_nodes: 1/' "$POLICY"
+    set_policy 'rules: [{match: {min_nodes: 1}, use: full}]'
     [[ $(preload_of) == "$SAMPLER" ]]
 }
 
