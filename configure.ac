@@ -44,6 +44,24 @@ AC_CHECK_TOOL([OBJDUMP], [objdump])
 papi_soname=$($OBJDUMP -p "$($PKG_CONFIG --variable=libdir papi)/libpapi.so" | sed -n 's/^ *SONAME *//p')
 AC_DEFINE_UNQUOTED([PAPI_SONAME], ["${papi_soname:-libpapi.so}"], [The PAPI library to load.])
 
+dnl A rank starts the collector, in the job's environment or container. With its libraries linked
+dnl in, it starts in half the time and cannot meet other versions of them there.
+AC_ARG_ENABLE([static-collector], [AS_HELP_STRING([--disable-static-collector],
+    [link the collector to shared libraries, even where static ones are installed])])
+COLLECTOR_LIBS="$GLIB_LIBS $ZSTD_LIBS $YAML_LIBS $DW_LIBS"
+static_collector=no
+AS_IF([test "x$enable_static_collector" != xno], [
+    archives=$($PKG_CONFIG --static --libs glib-2.0 libzstd yaml-0.1 libdw libelf |
+        tr ' ' '\n' | grep -vxE -e '-l(m|dl|pthread|rt)' | tr '\n' ' ')
+    archives="-Wl,--gc-sections,-Bstatic $archives -Wl,-Bdynamic"
+    LIBS="$archives -ldl -lm -lpthread"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM(
+        [[int g_key_file_new(void), ZSTD_createCCtx(void), dwarf_begin_elf(void);]],
+        [[return g_key_file_new() + ZSTD_createCCtx() + dwarf_begin_elf();]])],
+        [COLLECTOR_LIBS=$archives; static_collector=yes])
+    LIBS=""])
+AC_SUBST([COLLECTOR_LIBS])
+
 otf2="no (needs libopen-trace-format2-dev, version 3)"
 AC_CHECK_HEADER([otf2/otf2.h],
     [for name in open-trace-format2 otf2; do
@@ -80,6 +98,7 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([mpiprof $PACKAGE_VERSION will be built with:
   sampler, collector, commands   yes (for every MPI; none is needed to build)
+  collector's libraries built in $static_collector
   Slurm plugin                   $plugin
   OTF2 export                    $otf2
   manual pages                   ${man_pages:-no (needs lowdown)}

@@ -59,10 +59,19 @@ static void reset_signals(void)
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, NULL, sizeof no_signals);
 }
 
+/* Before the exec, at which the kernel looks for an idle core. */
+static void leave_the_ranks_core(void)
+{
+    cpu_set_t all[8];
+    memset(all, 0xff, sizeof all);
+    syscall(SYS_sched_setaffinity, 0, sizeof all, all);
+}
+
 static int become_collector(void *argument)
 {
     const struct start *start = argument;
     syscall(SYS_setsid);
+    leave_the_ranks_core();
     keep_only_the_lock(start->lock_fd);
     reset_signals();
     syscall(SYS_execve, start->arguments[0], start->arguments, start->environment);

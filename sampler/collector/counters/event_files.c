@@ -7,7 +7,6 @@
 #include "common/install.h"
 #include "sampler/collector/cpu_set.h"
 #include "sampler/collector/node_folder.h"
-#include "sampler/collector/proc.h"
 
 #define SUFFIX ".events"
 #define FILE_SIZE_LIMIT (64 * 1024)
@@ -23,7 +22,7 @@ static const char *shipped_folder(void)
     return folder;
 }
 
-/* The one that is overridden comes first. */
+/* The shipped one first, since the others override it. */
 static GStrv find_folders(void)
 {
     const char *site = SYSCONFDIR "/mpiprof/events";
@@ -52,35 +51,32 @@ static bool in_list(const char *list, unsigned number)
     return cpu_set_has(&numbers, (int)number);
 }
 
-/* Returns 1 if the file's "VENDOR FAMILIES MODELS [STEPPINGS]" takes in the processor. */
+/* Returns 1 if "VENDOR FAMILIES MODELS [STEPPINGS]" takes in the processor, -1 if it is not that. */
+static int takes_in(const char *match, const struct processor *processor)
+{
+    int count;
+    g_auto(GStrv) words = NULL;
+    if (!g_shell_parse_argv(match, &count, &words, NULL) || count < 3 || count > 4)
+        return -1;
+    return g_str_equal(words[0], processor->vendor) && in_list(words[1], processor->family) &&
+           in_list(words[2], processor->model) &&
+           (count == 3 || in_list(words[3], processor->stepping));
+}
+
 static int file_matches(const char *path, const struct processor *processor, struct error *error)
 {
     g_autoptr(GKeyFile) file = read_file(path, error);
     if (file == NULL)
         return -1;
     g_autofree char *match = g_key_file_get_value(file, "processor", "match", NULL);
-    if (match == NULL)
-        return 0;
-    int count;
-    g_auto(GStrv) words = NULL;
-    if (!g_shell_parse_argv(match, &count, &words, NULL) || count < 3 || count > 4)
-        return error_set(error, "%s: match must be VENDOR FAMILIES MODELS [STEPPINGS]", path);
-    return g_str_equal(words[0], processor->vendor) && in_list(words[1], processor->family) &&
-           in_list(words[2], processor->model) &&
-           (count == 3 || in_list(words[3], processor->stepping));
+    int matches = match != NULL ? takes_in(match, processor) : 0;
+    if (matches < 0)
+        error_set(error, "%s: match must be VENDOR FAMILIES MODELS [STEPPINGS]", path);
+    return matches;
 }
 
-/* Parsing is most of the search's cost. A site's files are all parsed, so that their faults show.
- */
-static bool may_match(const char *folder, const char *path, const struct processor *processor)
-{
-    struct proc_text start;
-    return !g_str_equal(folder, shipped_folder()) || !proc_read(&start, "%s", path) ||
-           strlen(start.text) == sizeof start.text - 1 ||
-           strstr(start.text, processor->vendor) != NULL;
-}
-
-/* Of several files in one folder that match, the first by name wins, on every node. */
+/* Of several files in one folder that match, the first by name wins, on every node. All are parsed,
+ * so that their faults show. */
 static int match_in_folder(const char *folder, const struct processor *processor, char **best,
                            struct error *error)
 {
@@ -91,7 +87,7 @@ static int match_in_folder(const char *folder, const struct processor *processor
             continue;
         g_autofree char *path = g_build_filename(folder, entry, NULL);
         g_autofree char *name = g_strndup(entry, strlen(entry) - strlen(SUFFIX));
-        int matches = may_match(folder, path, processor) ? file_matches(path, processor, error) : 0;
+        int matches = file_matches(path, processor, error);
         if (matches < 0)
             return -1;
         if (matches && (*best == NULL || strcmp(name, *best) < 0)) {
@@ -102,17 +98,33 @@ static int match_in_folder(const char *folder, const struct processor *processor
     return 0;
 }
 
+/* The build lists these, so that a step's start need not open twenty files. */
+static const char *match_shipped(const struct processor *processor)
+{
+    static const struct {
+        const char *name, *match;
+    } shipped[] = {
+#include "generated/event_matches.h"
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++) {
+        if (g_str_has_prefix(shipped[i].match, processor->vendor) &&
+            takes_in(shipped[i].match, processor) > 0)
+            return shipped[i].name;
+    }
+    return EVENT_FILE_GENERIC;
+}
+
 char *event_files_match(const struct processor *processor, struct error *error)
 {
     g_auto(GStrv) folders = find_folders();
-    for (unsigned i = g_strv_length(folders); i > 0; i--) {
+    for (unsigned i = g_strv_length(folders) - 1; i > 0; i--) {
         g_autofree char *name = NULL;
-        if (match_in_folder(folders[i - 1], processor, &name, error) < 0)
+        if (match_in_folder(folders[i], processor, &name, error) < 0)
             return NULL;
         if (name != NULL)
             return g_steal_pointer(&name);
     }
-    return g_strdup(EVENT_FILE_GENERIC);
+    return g_strdup(match_shipped(processor));
 }
 
 static GPtrArray *find_paths(const char *name)
