@@ -25,7 +25,7 @@ uint64_t proc_field(const struct proc_text *text, const char *name);
 /* As proc(5) numbers them. */
 enum proc_stat_field {
     STAT_MINOR_FAULTS = 10,
-    STAT_MAJOR_FAULTS = 12,
+    STAT_CHILDRENS_MAJOR_FAULTS = 13,
     STAT_PROCESSOR = 39,
 };
 

@@ -32,7 +32,7 @@ struct backend {
 
 extern const struct backend papi_backend, perf_backend;
 
-/* For the software events that perf_event only gives to root, or where it is forbidden. */
+/* For page faults, switches and migrations; for CPU time too, where perf_event is forbidden. */
 extern const struct backend proc_backend;
 bool proc_backend_has(const struct counter_event *event);
 

@@ -29,7 +29,10 @@ static uint64_t page_faults(pid_t pid)
     struct proc_text stat;
     if (!proc_read(&stat, "/proc/%d/stat", pid))
         return 0;
-    return proc_stat_field(&stat, STAT_MINOR_FAULTS) + proc_stat_field(&stat, STAT_MAJOR_FAULTS);
+    uint64_t sum = 0;
+    for (int field = STAT_MINOR_FAULTS; field <= STAT_CHILDRENS_MAJOR_FAULTS; field++)
+        sum += proc_stat_field(&stat, field);
+    return sum;
 }
 
 static bool take_counts(struct proc_counting *counting)

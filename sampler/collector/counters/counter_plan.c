@@ -99,19 +99,20 @@ static bool means_unsupported(int number)
     return number == ENOENT || number == EOPNOTSUPP || number == ENODEV || number == EINVAL;
 }
 
-/* To open or close the first counter of faults or switches, the kernel patches its own code and
- * interrupts every core. The task clock needs the same permission, and no patch. */
-static int open_for_trial(const struct counter_event *event)
+/* To open or close the first counter of faults, switches or migrations, the kernel patches its own
+ * code and interrupts every core, and from then on each such event costs the rank more. */
+static bool is_cheaper_from_proc(const struct counter_event *event)
 {
-    struct counter_event like = *event;
-    if (proc_backend_has(event))
-        like.codes[0] = PERF_COUNT_SW_TASK_CLOCK;
-    return perf_open_for_thread(&like, 0, -1);
+    return event->kind == EVENT_SOFTWARE && proc_backend_has(event) &&
+           event->codes[0] != PERF_COUNT_SW_TASK_CLOCK;
 }
 
 static void try_event(struct event_set *set, struct counter_event *event)
 {
-    int fd = open_for_trial(event);
+    event->from_proc = is_cheaper_from_proc(event);
+    if (event->from_proc)
+        return;
+    int fd = perf_open_for_thread(event, 0, -1);
     struct error why;
     if (fd >= 0) {
         close(fd);

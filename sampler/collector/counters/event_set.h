@@ -36,7 +36,7 @@ struct counter_event {
 
     /* See counter_plan.h. */
     int group;           /* -1 unless it is a core event that can be counted */
-    bool from_proc;      /* a software event that perf_event does not give this user */
+    bool from_proc;      /* a software event that perf_event is not asked for */
     const char *problem; /* why it cannot be counted, or NULL */
 };
 
