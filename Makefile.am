@@ -5,7 +5,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56 \
 	-include folders.h \
 	$(patsubst -I%,-isystem %,$(sort $(GLIB_CFLAGS) $(GMIME_CFLAGS) $(JANSSON_CFLAGS) $(DW_CFLAGS) \
-	$(SQLITE_CFLAGS) $(HWLOC_CFLAGS) $(PAPI_CFLAGS) $(YAML_CFLAGS) $(ZSTD_CFLAGS) $(SLURM_CFLAGS)))
+	$(SQLITE_CFLAGS) $(HWLOC_CFLAGS) $(PAPI_CFLAGS) $(YAML_CFLAGS) $(ZSTD_CFLAGS) $(ZLIB_CFLAGS) \
+	$(SLURM_CFLAGS)))
 AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden $(WARNING_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
@@ -30,7 +31,7 @@ libaggregator_a_SOURCES =
 collector_libs = libcollector.a libpolicy.a libcommon.a \
 	$(GLIB_LIBS) $(ZSTD_LIBS) $(YAML_LIBS) $(DW_LIBS) $(HWLOC_LIBS) -ldl -lm
 all_libs = libaggregator.a $(collector_libs) \
-	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -lpthread
+	$(GMIME_LIBS) $(JANSSON_LIBS) $(SQLITE_LIBS) $(ZLIB_LIBS) $(OTF2_LIBS) $(DEMANGLE_LIBS) -lpthread
 all_archives = libcommon.a libpolicy.a libcollector.a libaggregator.a
 
 # Lists of components. `commands += report` puts COMPONENT(report) into lists/commands.h.

@@ -27,6 +27,7 @@ missing=""
 AC_DEFUN([MPIPROF_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [missing="$missing $3"])])
 MPIPROF_NEED([YAML], [yaml-0.1], [libyaml-dev])
 MPIPROF_NEED([ZSTD], [libzstd], [libzstd-dev])
+MPIPROF_NEED([ZLIB], [zlib], [zlib1g-dev])
 MPIPROF_NEED([GLIB], [glib-2.0 >= 2.56], [libglib2.0-dev])
 MPIPROF_NEED([GMIME], [gmime-3.0], [libgmime-3.0-dev])
 MPIPROF_NEED([JANSSON], [jansson], [libjansson-dev])
