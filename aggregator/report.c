@@ -8,12 +8,12 @@
 #include "aggregator/json.h"
 #include "aggregator/report_file.h"
 #include "common/log.h"
+#include "common/unpacking.h"
 
 /* Of what is held in memory: all but the rows that are left out. */
 #define MAX_LOADED_MIB 256
 /* Past this size, it may also be only so many times the file's. */
 #define ANY_RATIO_MIB 4
-#define MAX_RATIO 1000
 
 const char *const report_long_arrays[REPORT_LONG_ARRAYS] = {"pairs", "per_rank", "rank_details"};
 
@@ -107,9 +107,9 @@ static int load_text(void *data, const char *text, size_t size, struct error *er
     if (loader->kept->len + line->len == 0 && size > 0 && *text != '{')
         return error_set(error, "it is no mpiprof report");
     size_t held = loader->kept->len + line->len + size;
-    if (held > ANY_RATIO_MIB << 20 && loader->file_size != 0 &&
-        held / loader->file_size > MAX_RATIO)
-        return error_set(error, "it unpacks to over the limit of %d times its size", MAX_RATIO);
+    if (loader->file_size != 0 &&
+        unpacking_check(loader->file_size, held, ANY_RATIO_MIB << 20, error) != 0)
+        return -1;
     if (held >= (size_t)MAX_LOADED_MIB << 20)
         return error_set(error, "this much of it is over the limit of %d MiB", MAX_LOADED_MIB);
     const char *end = text + size;

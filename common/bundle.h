@@ -7,6 +7,7 @@
 #define MPIPROF_BUNDLE_H
 
 #include "common/bundle_codec.h"
+#include "common/bundle_file.h"
 #include "common/bundle_records.h"
 #include "common/error.h"
 
@@ -27,8 +28,8 @@ void bundle_write(struct bundle_writer *writer, const struct bundle_type *type, 
 /* The uncompressed size of the pending frame. */
 size_t bundle_writer_pending(const struct bundle_writer *writer);
 
-/* Writes the pending records, if any, to `fd` as one frame. They are dropped even on failure, when
- * part of the frame may have been written. */
+/* Writes the pending records, if any, as one frame to `fd`, from bundle_file_open(). They are
+ * dropped even on failure, when part of the frame may have been written. */
 int bundle_writer_flush(struct bundle_writer *writer, int fd, struct error *error);
 
 /* One reader serves any number of files in turn, with one set of strings, calls and modules. */
@@ -40,7 +41,7 @@ int bundle_reader_open(struct bundle_reader *reader, const char *path, struct er
 
 /* Steps to the next record and returns its id, or 0 at the end of the file. A frame's checksum is
  * verified before its first record is given. Returns -1 for a cut, altered, oversized or newer
- * frame: report the error and call again, to go on with the next whole frame. */
+ * frame, and at the end of a cut file: report the error and call again, to go on. */
 int bundle_next(struct bundle_reader *reader, struct error *error);
 
 /* Reads the current record, which has that type, into `record`; array entries past their length

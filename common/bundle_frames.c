@@ -8,21 +8,22 @@
 #include <zstd.h>
 
 #include "common/bundle.h"
+#include "common/unpacking.h"
 
 #define READ_AHEAD (256U << 10)
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 #define ZSTD_MAGIC_SIZE 4
 #define ZSTD_CHECKSUM_BIT 0x04 /* in the byte after the magic number */
 
-/* These bound the work that a hostile file can cause. */
+/* Bounds the work that a hostile file can cause. */
 #define FAILURE_LIMIT 16
-#define RATIO_LIMIT 1000
 
 struct frame_source {
     int fd;
     uint64_t file_size;
     uint64_t offset; /* of the next frame */
     unsigned failures;
+    bool end_is_unchecked;
     uint64_t packed_bytes, unpacked_bytes; /* of the frames read so far */
 
     GByteArray *window; /* the file's bytes from window_offset on */
@@ -59,6 +60,7 @@ int frame_source_open(struct frame_source *source, const char *path, struct erro
         close(source->fd);
     source->file_size = source->offset = source->window_offset = source->failures = 0;
     source->packed_bytes = source->unpacked_bytes = 0;
+    source->end_is_unchecked = false;
     g_byte_array_set_size(source->window, 0);
 
     struct stat status;
@@ -68,6 +70,7 @@ int frame_source_open(struct frame_source *source, const char *path, struct erro
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file", path);
     source->file_size = (uint64_t)status.st_size;
+    source->end_is_unchecked = true;
     return 0;
 }
 
@@ -126,9 +129,9 @@ static int read_frame(struct frame_source *source, struct error *error)
         return error_set(error, "it is cut or altered");
     /* Over the whole file, or a bomb could come as many small frames. */
     uint64_t unpacked_bytes = source->unpacked_bytes + size;
-    if (unpacked_bytes > 2 * BUNDLE_FRAME_TARGET &&
-        unpacked_bytes / (source->packed_bytes + packed) > RATIO_LIMIT)
-        return error_set(error, "it unpacks to over the limit of %d times its size", RATIO_LIMIT);
+    if (unpacking_check(source->packed_bytes + packed, unpacked_bytes, 2 * BUNDLE_FRAME_TARGET,
+                        error) != 0)
+        return -1;
     source->packed_bytes += packed;
     source->unpacked_bytes = unpacked_bytes;
     g_byte_array_set_size(source->content, size);
@@ -163,9 +166,29 @@ void frame_source_count_failure(struct frame_source *source)
     source->failures++;
 }
 
+static void skip_marks(struct frame_source *source)
+{
+    while (source->offset < source->file_size) {
+        const uint8_t *bytes;
+        size_t available = peek(source, BUNDLE_MARK_SIZE, &bytes);
+        if (!bundle_file_is_mark(bytes, available))
+            break;
+        source->offset += BUNDLE_MARK_SIZE;
+    }
+}
+
+int frame_source_check_end(struct frame_source *source, struct error *error)
+{
+    if (!source->end_is_unchecked)
+        return 0;
+    source->end_is_unchecked = false;
+    return bundle_file_check(source->fd, error);
+}
+
 int frame_source_next(struct frame_source *source, struct frame_content *content,
                       struct error *error)
 {
+    skip_marks(source);
     content->offset = source->offset;
     if (source->offset >= source->file_size)
         return 0;

@@ -24,6 +24,9 @@ void frame_source_seek(struct frame_source *source, uint64_t offset);
 int frame_source_next(struct frame_source *source, struct frame_content *content,
                       struct error *error);
 
+/* Call it at the end. Fails, once for each opening, if the file is not all there. */
+int frame_source_check_end(struct frame_source *source, struct error *error);
+
 /* Counts a frame whose content was bad. After too many, the rest of the file is given up. */
 void frame_source_count_failure(struct frame_source *source);
 

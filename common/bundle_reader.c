@@ -225,6 +225,14 @@ static int blame_frame(struct bundle_reader *reader, struct error *error)
                      reader->frame.offset, error->text);
 }
 
+static int check_end(struct bundle_reader *reader, struct error *error)
+{
+    struct error cause;
+    if (frame_source_check_end(reader->source, &cause) == 0)
+        return 0;
+    return error_set(error, "%s is not whole: %s", reader->path, cause.text);
+}
+
 int bundle_next(struct bundle_reader *reader, struct error *error)
 {
     do {
@@ -235,7 +243,7 @@ int bundle_next(struct bundle_reader *reader, struct error *error)
             leave_frame(reader);
             int found = frame_source_next(reader->source, &reader->frame, error);
             if (found <= 0)
-                return found == 0 ? 0 : blame_frame(reader, error);
+                return found == 0 ? check_end(reader, error) : blame_frame(reader, error);
             result = enter_frame(reader, error);
         }
         if (result != 0) {

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include "common/bundle_internal.h"
@@ -183,13 +182,7 @@ static int write_frame(struct bundle_writer *writer, int fd, struct error *error
         ZSTD_compress2(writer->compressor, packed, bound, writer->frame->str, writer->frame->len);
     if (ZSTD_isError(size))
         return error_set(error, "cannot compress: %s", ZSTD_getErrorName(size));
-    for (size_t done = 0; done < size;) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(fd, packed + done, size - done));
-        if (written < 0)
-            return error_set(error, "%m");
-        done += (size_t)written;
-    }
-    return 0;
+    return bundle_file_write(fd, packed, size) == 0 ? 0 : error_set(error, "%m");
 }
 
 int bundle_writer_flush(struct bundle_writer *writer, int fd, struct error *error)

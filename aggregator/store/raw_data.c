@@ -1,7 +1,6 @@
 #include "aggregator/store/raw_data.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,38 +58,28 @@ bool raw_data_is_unreported(const char *results)
     return g_strcmp0(reported, stamp) != 0;
 }
 
-static int append_file(const char *path, FILE *out)
-{
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    char block[65536];
-    ssize_t got;
-    while ((got = read(fd, block, sizeof block)) > 0 && fwrite(block, (size_t)got, 1, out) == 1)
-        continue;
-    close(fd);
-    return got == 0 ? 0 : -1;
-}
-
 static int join_files(const char *nodes, char **names, const char *suffix, const char *merged,
                       struct error *error)
 {
     g_autofree char *target = g_strconcat(merged, "/all", suffix, NULL);
-    FILE *out = NULL;
-    int result = 0;
+    int fd = -1, result = 0;
     for (char **name = names; *name != NULL && result == 0; name++) {
         if (!g_str_has_suffix(*name, suffix))
             continue;
+        if (fd < 0 && (fd = bundle_file_open(target, error)) < 0)
+            return -1;
         g_autofree char *path = g_build_filename(nodes, *name, NULL);
-        if ((out == NULL && (out = fopen(target, "we")) == NULL) || append_file(path, out) < 0)
+        if (bundle_file_append_file(fd, path) < 0)
             result = error_set(error, "cannot copy %s to %s: %m", path, target);
     }
-    if (out == NULL)
-        return result;
-    if (result == 0 && (fflush(out) != 0 || fsync(fileno(out)) < 0))
+    if (fd < 0)
+        return 0;
+    /* Nobody reads the file before it is synced. */
+    bundle_file_seal(fd);
+    if (result == 0 && fsync(fd) < 0)
         result = error_set(error, "cannot write %s: %m", target);
-    fchmod(fileno(out), 0644);
-    fclose(out);
+    fchmod(fd, 0644);
+    close(fd);
     return result;
 }
 

@@ -59,16 +59,9 @@ static int rename_all(const char *folder, const char *from, const char *to, stru
 
 static int open_bundle(struct shipment *shipment, struct error *error)
 {
-    g_autofree char *nodes = g_path_get_dirname(shipment->path);
-    if (mkdir(nodes, 0755) != 0 && errno != EEXIST)
-        return error_set(error, "cannot make %s: %m", nodes);
-    shipment->fd = open(shipment->path,
-                        O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0644);
-    struct stat status;
-    if (shipment->fd < 0 || fstat(shipment->fd, &status) != 0)
-        return error_set(error, "cannot write %s: %m", shipment->path);
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, "%s is not a regular file", shipment->path);
+    shipment->fd = bundle_file_open(shipment->path, error);
+    if (shipment->fd < 0)
+        return -1;
     /* Only nodes that share a host name need this, and not every file system has it. */
     flock(shipment->fd, LOCK_EX);
     return 0;
@@ -165,6 +158,7 @@ static int append_batch(struct shipment *shipment, struct error *error)
     }
     if (unlink(marker) != 0)
         return error_set(error, "cannot remove %s: %m", marker);
+    bundle_file_seal(shipment->fd);
     remove_batch(shipment->node->folder);
     return 0;
 }

@@ -3,7 +3,7 @@
  *   1. The marker shipping.INODE.SIZE notes the bundle's length. It is empty: scratch may be full.
  *   2. The batch is renamed from ended.* to packed.*, written to the bundle, and synced.
  *   3. The marker is removed. This is the commit.
- *   4. The files of the batch are removed.
+ *   4. The bundle is sealed at its new length, and the files of the batch are removed.
  *
  * Whoever finds a marker cuts the bundle back and starts again. */
 #ifndef MPIPROF_SHIPMENT_H

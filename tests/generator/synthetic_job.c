@@ -1,6 +1,5 @@
 #include "tests/generator/synthetic_job.h"
 
-#include <fcntl.h>
 #include <glib.h>
 #include <math.h>
 #include <unistd.h>
@@ -339,9 +338,10 @@ static int write_node(struct generator *generator, const char *folder, uint32_t 
     const struct synthetic_job *job = generator->job;
     g_autofree char *name = g_strdup_printf("node%u", node);
     g_autofree char *path = g_strconcat(folder, "/", name, BUNDLE_SUFFIX, NULL);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644), status = 0;
+    unlink(path);
+    int fd = bundle_file_open(path, error), status = 0;
     if (fd < 0)
-        return error_set(error, "cannot write %s: %m", path);
+        return -1;
     generator->writer = bundle_writer_create(name);
     uint32_t first = node * job->ranks_per_node, end = MIN(first + job->ranks_per_node, job->ranks);
     for (uint32_t run = 0; status == 0 && run < job->runs; run++) {
@@ -354,6 +354,7 @@ static int write_node(struct generator *generator, const char *folder, uint32_t 
             status = bundle_writer_flush(generator->writer, fd, error);
     }
     bundle_writer_destroy(generator->writer);
+    bundle_file_seal(fd);
     close(fd);
     return status;
 }

@@ -1,6 +1,5 @@
 #include "tests/generator/synthetic_trace.h"
 
-#include <fcntl.h>
 #include <glib.h>
 #include <unistd.h>
 
@@ -129,15 +128,16 @@ int synthetic_trace_write(const char *folder, const char *node, const struct bun
         play_round(&script, round);
 
     g_autofree char *path = g_strconcat(folder, "/", node, TRACE_SUFFIX, NULL);
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644), status = 0;
+    int fd = bundle_file_open(path, error), status = 0;
     if (fd < 0)
-        return error_set(error, "cannot write %s: %m", path);
+        return -1;
     struct bundle_writer *writer = bundle_writer_create(node);
     for (guint first = 0; status == 0 && first < events->len; first += TRACE_CHUNK_EVENTS) {
         write_chunk(&script, writer, first);
         status = bundle_writer_flush(writer, fd, error);
     }
     bundle_writer_destroy(writer);
+    bundle_file_seal(fd);
     close(fd);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "tests/unit/counted_job.h"
 
 #include <check.h>
-#include <fcntl.h>
 #include <ftw.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "aggregator/json.h"
 #include "aggregator/report.h"
 #include "common/bundle.h"
+#include "tests/unit/frame_support.h"
 
 #define SECOND UINT64_C(1000000000)
 
@@ -88,9 +88,8 @@ static void write_node(const struct counted_node *node, const char *host, int32_
             bundle_write(writer, &placement_record_type, &placement);
     }
     g_autofree char *path = g_strconcat(folder, "/", host, BUNDLE_SUFFIX, NULL);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
-    ck_assert_int_eq(bundle_writer_flush(writer, fd, NULL), 0);
-    close(fd);
+    unlink(path);
+    ck_assert_int_eq(flush_to_path(writer, path), 0);
     bundle_writer_destroy(writer);
     event_set_destroy(set);
 }

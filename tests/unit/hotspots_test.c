@@ -1,7 +1,6 @@
 /* The hotspots section, on bundles with made-up samples. Each "function" is a library that does not
  * exist, which the report names by its file. */
 #include <check.h>
-#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <math.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include "aggregator/timings.h"
 #include "sampler/collector/hotspots/records.h"
 #include "sampler/collector/hotspots/sample_ring.h"
+#include "tests/unit/frame_support.h"
 
 Suite *hotspots_suite(void);
 extern const struct section hotspots_section;
@@ -146,9 +146,8 @@ static void describe_results(const char *folder)
 
 static void describe_written(void)
 {
-    int descriptor = open(bundle, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    ck_assert_int_eq(bundle_writer_flush(writer, descriptor, NULL), 0);
-    close(descriptor);
+    unlink(bundle);
+    ck_assert_int_eq(flush_to_path(writer, bundle), 0);
     describe_results(results);
 }
 

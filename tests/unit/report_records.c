@@ -1,6 +1,7 @@
 #include "tests/unit/report_records.h"
 
-#include <fcntl.h>
+#include "tests/unit/frame_support.h"
+
 #include <unistd.h>
 
 static struct bundle_writer *writer;
@@ -98,9 +99,7 @@ json_t *report_of_records(void)
 {
     g_autofree char *path = fixture_bundle_path("n1"), *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0700);
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
-    ck_assert_int_eq(bundle_writer_flush(writer, fd, NULL), 0);
-    close(fd);
+    ck_assert_int_eq(flush_to_path(writer, path), 0);
     g_clear_pointer(&writer, bundle_writer_destroy);
     return fixture_aggregate();
 }

@@ -1,11 +1,11 @@
 #include "tests/unit/trace_fixture.h"
 
 #include <check.h>
-#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <math.h>
 
 #include "common/log.h"
+#include "tests/unit/frame_support.h"
 
 #define TICKS_IN_A_NS 2.5
 #define BOOT_NS 1e12
@@ -141,9 +141,7 @@ void trace_fixture_write_frame(struct trace_fixture *fixture, int rank, guint fi
                  &(struct trace_chunk_record){0, first, last, *trace_encoder_finish(encoder)});
 
     g_autofree char *path = trace_fixture_path(fixture, node);
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
-    ck_assert_int_eq(bundle_writer_flush(writer, fd, NULL), 0);
-    close(fd);
+    ck_assert_int_eq(flush_to_path(writer, path), 0);
     trace_encoder_destroy(encoder);
     bundle_writer_destroy(writer);
 }

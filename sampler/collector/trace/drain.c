@@ -1,10 +1,8 @@
 #include "sampler/collector/trace/drain.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -89,17 +87,6 @@ void drained_rank_close(struct drained_rank *rank)
     g_free(rank);
 }
 
-static int open_file(struct drain *drain, struct error *error)
-{
-    if (drain->fd >= 0)
-        return 0;
-    g_autofree char *folder = g_path_get_dirname(drain->path);
-    if (mkdir(folder, 0755) != 0 && errno != EEXIST)
-        return error_set(error, "cannot make %s: %m", folder);
-    drain->fd = open(drain->path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
-    return drain->fd < 0 ? error_set(error, "cannot write %s: %m", drain->path) : 0;
-}
-
 static void find_rings(struct drained_rank *rank)
 {
     rank_view_refresh(rank->view);
@@ -143,19 +130,24 @@ static uint64_t room_left(const struct ring *ring)
     return limit > used ? limit - used : 0;
 }
 
-static int fail_to_write(struct drain *drain, const char *why, struct error *error)
+/* Call it while errno is the failure's. */
+static int make_room_if_full(struct drain *drain)
 {
-    bool full = errno == ENOSPC || errno == EDQUOT;
-    error_set(error, "cannot write %s: %s", drain->path, why);
-    if (full)
+    if (errno == ENOSPC || errno == EDQUOT)
         full_store_make_room(drain->node, drain->path);
     return -1;
 }
 
+static int fail_to_write(struct drain *drain, const char *why, struct error *error)
+{
+    error_set(error, "cannot write %s: %s", drain->path, why);
+    return make_room_if_full(drain);
+}
+
 static int write_frame(struct drain *drain, struct ring *ring, struct error *error)
 {
-    if (open_file(drain, error) != 0)
-        return -1;
+    if (drain->fd < 0 && (drain->fd = bundle_file_open(drain->path, error)) < 0)
+        return make_room_if_full(drain);
     size_t size = trace_framer_size(drain->framer);
     if (trace_framer_write(drain->framer, drain->fd, error) != 0)
         return fail_to_write(drain, error->text, error);
@@ -291,8 +283,11 @@ static int close_rings(struct drain *drain, struct drained_rank *rank, struct er
             (drain_ring(drain, &ring, true, error) != 0 || close_ring(drain, &ring, error) != 0))
             return -1;
     }
-    if (drain->fd >= 0 && fdatasync(drain->fd) != 0)
+    if (drain->fd < 0)
+        return 0;
+    if (fdatasync(drain->fd) != 0)
         return fail_to_write(drain, g_strerror(errno), error);
+    bundle_file_seal(drain->fd);
     return 0;
 }
 

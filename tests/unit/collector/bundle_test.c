@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "aggregator/store/store.h"
 #include "sampler/collector/pack.h"
 #include "tests/unit/collector/fake_node.h"
+#include "tests/unit/frame_support.h"
 
 Suite *bundle_suite(void);
 
@@ -43,10 +43,7 @@ static char *scratch_path(void)
 static int flush_to_file(struct bundle_writer *writer)
 {
     g_autofree char *path = scratch_path();
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
-    int result = bundle_writer_flush(writer, fd, NULL);
-    close(fd);
-    return result;
+    return flush_to_path(writer, path);
 }
 
 static struct shipped read_bytes(const void *bytes, size_t size)
@@ -54,6 +51,21 @@ static struct shipped read_bytes(const void *bytes, size_t size)
     g_autofree char *path = scratch_path();
     unlink(path);
     ck_assert(g_file_set_contents(path, bytes, (gssize)size, NULL));
+    return shipped_read(path);
+}
+
+static void write_frames(const char *path, const GByteArray *frames)
+{
+    unlink(path);
+    int fd = bundle_file_open(path, NULL);
+    ck_assert_int_eq(bundle_file_write(fd, frames->data, frames->len), 0);
+    close(fd);
+}
+
+static struct shipped read_frames(const GByteArray *frames)
+{
+    g_autofree char *path = scratch_path();
+    write_frames(path, frames);
     return shipped_read(path);
 }
 
@@ -144,12 +156,25 @@ END_TEST
 START_TEST(a_cut_costs_the_last_frame_and_is_reported)
 {
     g_autoptr(GByteArray) file = packed_ranks(2);
-    size_t first = ZSTD_findFrameCompressedSize(file->data, file->len);
-    for (size_t size = 1; size < file->len; size++) {
+    size_t first = BUNDLE_MARK_SIZE + ZSTD_findFrameCompressedSize(file->data + BUNDLE_MARK_SIZE,
+                                                                   file->len - BUNDLE_MARK_SIZE);
+    for (size_t size = 0; size < file->len; size++) {
         SHIPPED shipped = read_bytes(file->data, size);
         ck_assert_uint_eq(shipped.ranks->len, size >= first);
-        ck_assert_uint_eq(shipped.failures > 0, size != first);
+        ck_assert_uint_gt(shipped.failures, 0);
     }
+}
+END_TEST
+
+START_TEST(a_later_step_does_not_hide_a_cut)
+{
+    g_autoptr(GByteArray) first_step = packed_ranks(1);
+    g_byte_array_unref(packed_ranks(1));
+    ck_assert_int_eq(truncate(fake_node.bundle, first_step->len), 0);
+    g_byte_array_unref(packed_ranks(3));
+    SHIPPED shipped = shipped_read(fake_node.bundle);
+    ck_assert_uint_eq(shipped.ranks->len, 4);
+    ck_assert_uint_eq(shipped.failures, 1);
 }
 END_TEST
 
@@ -162,7 +187,8 @@ START_TEST(an_altered_byte_costs_its_frame_and_no_other)
         file->data[at] ^= bit;
         SHIPPED shipped = read_bytes(file->data, file->len);
         file->data[at] ^= bit;
-        ck_assert_uint_eq(shipped.ranks->len, shipped.failures > 0 ? 2 : 3);
+        ck_assert_uint_eq(shipped.ranks->len, shipped.failures > 0 && at >= BUNDLE_MARK_SIZE ? 2 : 3);
+        ck_assert(shipped.failures > 0 || at >= BUNDLE_MARK_SIZE);
         for (unsigned i = 0; i < shipped.ranks->len; i++) {
             const struct shipped_rank *rank = shipped.ranks->pdata[i];
             ck_assert_uint_eq(rank->barriers, rank->rank.rank + 1);
@@ -191,7 +217,7 @@ START_TEST(mutated_records_are_refused_or_in_bounds)
         mutate(content, size, random);
         g_byte_array_set_size(file, 0);
         append_frame(file, content, size, true);
-        SHIPPED shipped = read_bytes(file->data, file->len);
+        SHIPPED shipped = read_frames(file);
         refused += shipped.failures > 0;
         for (unsigned i = 0; i < shipped.ranks->len; i++) {
             const struct shipped_rank *rank = shipped.ranks->pdata[i];
@@ -216,8 +242,9 @@ START_TEST(mutated_bundles_still_give_a_report)
     size_t packed_size;
     ck_assert(g_file_get_contents(path, &packed, &packed_size, NULL));
     static uint8_t original[1 << 16], content[sizeof original];
-    size_t size = ZSTD_decompress(original, sizeof original, packed,
-                                  ZSTD_findFrameCompressedSize(packed, packed_size));
+    const char *frame = packed + BUNDLE_MARK_SIZE;
+    size_t size = ZSTD_decompress(original, sizeof original, frame,
+                                  ZSTD_findFrameCompressedSize(frame, packed_size - BUNDLE_MARK_SIZE));
     ck_assert(!ZSTD_isError(size));
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int round = 0; round < 60; round++) {
@@ -226,7 +253,7 @@ START_TEST(mutated_bundles_still_give_a_report)
         g_autoptr(GByteArray) file = g_byte_array_new();
         append_frame(file, content, size, true);
         g_mkdir_with_parents(nodes, 0700);
-        ck_assert(g_file_set_contents(fake_node.bundle, (char *)file->data, file->len, NULL));
+        write_frames(fake_node.bundle, file);
         struct error error;
         g_autofree char *report = store_report(fake_node.results, &error);
         ck_assert_msg(report != NULL ? report_check(report, &error) == 0
@@ -241,7 +268,7 @@ static void assert_refused(const void *content, size_t size, bool checksum, cons
 {
     g_autoptr(GByteArray) file = g_byte_array_new();
     append_frame(file, content, size, checksum);
-    SHIPPED shipped = read_bytes(file->data, file->len);
+    SHIPPED shipped = read_frames(file);
     ck_assert_uint_eq(shipped.failures, 1);
     ck_assert_msg(strstr(shipped.failure.text, why) != NULL, "%s", shipped.failure.text);
 }
@@ -263,7 +290,7 @@ START_TEST(a_file_of_bad_frames_is_given_up_early)
     g_autoptr(GByteArray) file = g_byte_array_new();
     for (int i = 0; i < 1000; i++)
         append_frame(file, "junk", 4, true);
-    SHIPPED shipped = read_bytes(file->data, file->len);
+    SHIPPED shipped = read_frames(file);
     ck_assert_uint_lt(shipped.failures, 20);
     ck_assert_ptr_nonnull(strstr(shipped.failure.text, "the rest of the file was not read"));
 }
@@ -307,6 +334,7 @@ Suite *bundle_suite(void)
     tcase_add_test(tests, fields_come_back_at_every_width_and_names_are_shared_across_frames);
     tcase_add_test(tests, a_value_that_no_reader_takes_is_not_written);
     tcase_add_test(tests, a_cut_costs_the_last_frame_and_is_reported);
+    tcase_add_test(tests, a_later_step_does_not_hide_a_cut);
     tcase_add_test(tests, an_altered_byte_costs_its_frame_and_no_other);
     tcase_add_test(tests, mutated_records_are_refused_or_in_bounds);
     tcase_add_loop_test(tests, mutated_bundles_still_give_a_report, 0, G_N_ELEMENTS(samples));
