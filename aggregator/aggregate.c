@@ -44,6 +44,7 @@ static json_t *describe_job(const struct job *job, json_t *record, const char *c
     json_t *json = json_pack("{snsnsnsn}", "id", "name", "user", "state");
     json_object_update(json, record);
     json_t *missing = json_array(), *problems = json_array();
+    json_array_extend(problems, json_object_get(record, "problems"));
     for (; missing_nodes != NULL && *missing_nodes != NULL; missing_nodes++)
         json_array_append_new(missing, json_text(*missing_nodes));
     for (guint i = 0; job != NULL && i < job->problems->len; i++)

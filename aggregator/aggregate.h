@@ -10,8 +10,9 @@
  * mail are the caller's.
  *
  * `job` (borrowed; may be NULL) is copied into the document's `job`: id, name, user, state, and
- * whatever else readers should see. `missing_nodes` (NULL, or ended by NULL) are the hosts that
- * never said that they were done: they make the job incomplete, whatever they did deliver.
+ * whatever else readers should see; its `problems` are added to. `missing_nodes` (NULL, or ended
+ * by NULL) are the hosts that never said that they were done: they make the job incomplete,
+ * whatever they did deliver.
  *
  * Damaged bundles give a report that is marked as partial. With no bundle at all the report has no
  * runs; or, if `missing_nodes` is NULL, it fails. */

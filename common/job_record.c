@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,18 +13,14 @@
 
 #define FORMAT_KEY "mpiprof-job="
 #define FIRST_LINE FORMAT_KEY "1\n"
+#define LAST_LINE "checksum=%08" PRIx32 "\n"
+#define LAST_LINE_LENGTH 18
 #define MAX_BYTES 65536
 
-struct field {
-    const char *key;
-    size_t offset;
-    size_t text_size; /* 0 for a number */
-};
-
 /* clang-format off */
-#define NUMBER(name) {#name, offsetof(struct job_record, name), 0}
-#define TEXT(name) {#name, offsetof(struct job_record, name), sizeof((struct job_record){0}.name)}
-static const struct field fields[] = {
+#define NUMBER(name) JOB_NUMBER(#name, name)
+#define TEXT(name) JOB_TEXT(#name, name)
+static const struct job_field fields[] = {
     NUMBER(id), NUMBER(submitted), NUMBER(started), NUMBER(ended), NUMBER(restarts),
     NUMBER(array_id), NUMBER(array_task), NUMBER(nodes), NUMBER(cpus), NUMBER(memory_per_node),
     NUMBER(time_limit), NUMBER(exit_code), NUMBER(requested), NUMBER(mail),
@@ -69,7 +64,7 @@ static int parse_line(char *line, struct job_record *record)
     const char *key = strsep(&line, "=");
     if (line == NULL)
         return -1;
-    for (const struct field *field = fields; field->key != NULL; field++) {
+    for (const struct job_field *field = fields; field->key != NULL; field++) {
         if (strcmp(field->key, key) != 0)
             continue;
         void *place = (char *)record + field->offset;
@@ -80,13 +75,40 @@ static int parse_line(char *line, struct job_record *record)
     return 0;
 }
 
-static int parse(char *text, const char *path, struct job_record *record, struct error *error)
+/* As zlib's, which the plugin does not link. */
+static uint32_t crc32_of(const char *text, size_t length)
+{
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < length; i++) {
+        crc ^= (unsigned char)text[i];
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+    }
+    return ~crc;
+}
+
+static bool ends_in_its_checksum(const char *text, size_t length)
+{
+    if (length < LAST_LINE_LENGTH)
+        return false;
+    length -= LAST_LINE_LENGTH;
+    char expected[LAST_LINE_LENGTH + 1];
+    snprintf(expected, sizeof expected, LAST_LINE, crc32_of(text, length));
+    return strcmp(text + length, expected) == 0;
+}
+
+static int parse(char *text, size_t length, const char *path, struct job_record *record,
+                 struct error *error)
 {
     errno = EBADMSG;
     if (strncmp(text, FORMAT_KEY, strlen(FORMAT_KEY)) != 0)
         return error_set(error, "%s is not a job record", path);
-    if (strncmp(text, FIRST_LINE, strlen(FIRST_LINE)) != 0)
+    if (!ends_in_its_checksum(text, length))
+        return error_set(error, "%s is cut or altered", path);
+    if (strncmp(text, FIRST_LINE, strlen(FIRST_LINE)) != 0) {
+        errno = EPROTO;
         return error_set(error, "%s was written by a newer mpiprof", path);
+    }
     memset(record, 0, sizeof *record);
     for (int number = 1; *text != '\0'; number++) {
         char *line = strsep(&text, "\n");
@@ -112,8 +134,12 @@ int job_record_read(const char *results, struct job_record *record, struct error
     close(fd);
     if (length < 0)
         return error_set(error, "cannot read %s: %m", path);
-    text[length < MAX_BYTES ? length : 0] = '\0';
-    return parse(text, path, record, error);
+    if (!regular || length == MAX_BYTES) {
+        errno = EBADMSG;
+        return error_set(error, "%s is not a job record", path);
+    }
+    text[length] = '\0';
+    return parse(text, (size_t)length, path, record, error);
 }
 
 static void print_text(FILE *file, const char *key, const char *text)
@@ -130,13 +156,28 @@ static void print_text(FILE *file, const char *key, const char *text)
 static void print(FILE *file, const struct job_record *record)
 {
     fputs(FIRST_LINE, file);
-    for (const struct field *field = fields; field->key != NULL; field++) {
+    for (const struct job_field *field = fields; field->key != NULL; field++) {
         const void *place = (const char *)record + field->offset;
         if (field->text_size != 0)
             print_text(file, field->key, place);
         else
             fprintf(file, "%s=%" PRIu64 "\n", field->key, *(const uint64_t *)place);
     }
+}
+
+/* Returns 0, or -1 with errno. */
+static int write_with_checksum(int fd, const struct job_record *record)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *memory = open_memstream(&text, &length);
+    if (memory == NULL)
+        return -1;
+    print(memory, record);
+    bool written =
+        fclose(memory) == 0 && dprintf(fd, "%s" LAST_LINE, text, crc32_of(text, length)) > 0;
+    free(text);
+    return written ? 0 : -1;
 }
 
 /* Writes a temporary file, which `publish`, rename() or link(), gives its name. */
@@ -147,12 +188,11 @@ static int store(const char *results, const struct job_record *record,
     path_join(path, results, JOB_RECORD_NAME);
     path_join(draft, results, "." JOB_RECORD_NAME ".XXXXXX");
     int fd = mkostemp(draft, O_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (file == NULL)
+    if (fd < 0)
         return error_set(error, "cannot write to %s: %m", results);
     fchmod(fd, 0644);
-    print(file, record);
-    int result = fclose(file) == 0 ? publish(draft, path) : -1;
+    bool written = write_with_checksum(fd, record) == 0;
+    int result = close(fd) == 0 && written ? publish(draft, path) : -1;
     int saved_errno = errno;
     unlink(draft);
     errno = saved_errno;

@@ -2,12 +2,14 @@
  * JOB_RECORD_NAME in the results folder, and makes a folder one. Needs only libc.
  *
  * The file is lines of KEY=VALUE, the first being "mpiprof-job=1". A backslash and a newline in a
- * value are written as \\ and \n. Readers skip keys that they do not know. */
+ * value are written as \\ and \n. Readers skip keys that they do not know. The last line is
+ * "checksum=" and the CRC-32 of all before it, in every version. */
 #ifndef MPIPROF_JOB_RECORD_H
 #define MPIPROF_JOB_RECORD_H
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "common/error.h"
@@ -47,12 +49,23 @@ struct job_record {
     char policy[PATH_MAX];  /* the file that decided */
 };
 
+/* For tables that map keys to the fields. */
+struct job_field {
+    const char *key;
+    size_t offset;
+    size_t text_size; /* 0 for a number */
+};
+/* clang-format off */
+#define JOB_NUMBER(key, name) {key, offsetof(struct job_record, name), 0}
+#define JOB_TEXT(key, name) {key, offsetof(struct job_record, name), sizeof((struct job_record){0}.name)}
+/* clang-format on */
+
 /* Sets a text field, cutting what does not fit. NULL stands for "". */
 #define JOB_RECORD_SET(field, text) job_record_set_text(field, sizeof(field), text)
 void job_record_set_text(char *field, unsigned long size, const char *text);
 
-/* Reads the record of the results folder `results`. errno is ENOENT if there is none. Follows no
- * link to it, and refuses all but a small regular file. */
+/* Reads the record of the results folder `results`. errno is ENOENT if there is none, and EBADMSG
+ * if it is damaged. Follows no link to it, and refuses all but a small regular file. */
 int job_record_read(const char *results, struct job_record *record, struct error *error);
 
 /* Writes the record in one atomic step, replacing an older one. */

@@ -13,6 +13,7 @@
 #include "aggregator/mail/digest.h"
 #include "aggregator/report.h"
 #include "aggregator/store/files.h"
+#include "aggregator/store/record.h"
 #include "aggregator/store/store.h"
 #include "common/log.h"
 #include "policies/quantity.h"
@@ -145,12 +146,17 @@ static int mail_locked_job(const char *results, char *mark, const struct policy 
 {
     char *const marks[] = {mark, NULL};
     struct job_record record;
-    if (job_record_read(results, &record, error) != 0)
+    int outcome = record_read_or_recover(results, &record, error);
+    if (outcome < 0)
         return fail_or_give_up(marks, error);
-    if (!may_be_wanted(&record, &policy->mail))
+    if (policy->mail.when == MAIL_NEVER || (outcome == 0 && !may_be_wanted(&record, &policy->mail)))
         return drop_marks(marks);
     if (record.array_id != 0)
         return 0;
+    if (outcome == RECORD_STANDS_IN) {
+        drop_marks(marks);
+        return error_set(error, "no mail was sent, since %s", error->text);
+    }
     g_autoptr(json_t) report = load_report(results, error);
     if (report == NULL)
         return fail_or_give_up(marks, error);
@@ -188,7 +194,7 @@ static GPtrArray *due_tasks(const char *user_folder, uint64_t array_id)
         bool finished = path_exists(*job, RESULTS_FINISHED);
         struct job_record record;
         if ((finished && !path_exists(*job, RESULTS_MAIL_DUE)) ||
-            job_record_read(*job, &record, NULL) != 0 || record.array_id != array_id)
+            record_read_or_recover(*job, &record, NULL) < 0 || record.array_id != array_id)
             continue;
         if (!finished) {
             g_ptr_array_set_size(tasks, 0);
@@ -209,12 +215,16 @@ static int mail_locked_array(const GPtrArray *tasks, const struct policy *policy
     for (guint i = 0; i < tasks->len; i++) {
         const char *results = tasks->pdata[i];
         g_ptr_array_add(marks, g_build_filename(results, RESULTS_MAIL_DUE, NULL));
-        if (job_record_read(results, &record, NULL) != 0 || !may_be_wanted(&record, &policy->mail))
+        int outcome = record_read_or_recover(results, &record, NULL);
+        if (outcome < 0 || (outcome == 0 && !may_be_wanted(&record, &policy->mail)))
             continue;
         /* A task without a readable report is still listed, with no figures. */
         g_autoptr(json_t) report = load_report(results, NULL);
-        add_grounds(&grounds, &record, report);
         summary_write(lines, strrchr(results, '/') + 1, &record, report);
+        /* Only a sound record knows the user's wishes and address. */
+        if (outcome == RECORD_STANDS_IN)
+            continue;
+        add_grounds(&grounds, &record, report);
         last = record;
     }
     g_ptr_array_add(marks, NULL);

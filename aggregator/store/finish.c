@@ -10,55 +10,29 @@
 #include "aggregator/site/index.h"
 #include "aggregator/store/files.h"
 #include "aggregator/store/raw_data.h"
+#include "aggregator/store/record.h"
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
-
-static void put_text(json_t *job, const char *key, const char *text)
-{
-    if (text[0] != '\0')
-        json_object_set_new(job, key, json_text(text));
-}
-
-static void put_number(json_t *job, const char *key, uint64_t number)
-{
-    if (number != 0)
-        json_object_set_new(job, key, json_integer((json_int_t)number));
-}
-
-/* Addresses and the policy's path stay out: a report gets passed on. */
-static json_t *describe_job(const struct job_record *record)
-{
-    json_t *job = json_object();
-    put_number(job, "id", record->id);
-    put_text(job, "name", record->name);
-    put_text(job, "user", record->user);
-    put_text(job, "state", record->state[0] == '\0' && record->id != 0 ? "RUNNING" : record->state);
-    put_text(job, "cluster", record->cluster);
-    put_text(job, "account", record->account);
-    put_text(job, "partition", record->partition);
-    put_text(job, "qos", record->qos);
-    put_text(job, "node_list", record->node_list);
-    put_text(job, "spec", record->spec);
-    put_number(job, "restarts", record->restarts);
-    put_number(job, "allocated_nodes", record->nodes);
-    put_number(job, "allocated_cpus", record->cpus);
-    put_number(job, "memory_per_node", record->memory_per_node);
-    put_number(job, "time_limit", record->time_limit);
-    put_number(job, "exit_code", record->exit_code);
-    put_number(job, "array_id", record->array_id);
-    if (record->array_id != 0)
-        json_object_set_new(job, "array_task", json_integer((json_int_t)record->array_task));
-    return job;
-}
 
 static int write_report(const char *results, struct error *error)
 {
     struct job_record record = {0};
-    if (path_exists(results, JOB_RECORD_NAME) && job_record_read(results, &record, error) < 0)
-        return -1;
-    bool slurm_job_ended = record.id != 0 && record.state[0] != '\0';
+    struct error damage;
+    int outcome = path_exists(results, JOB_RECORD_NAME)
+                      ? record_read_or_recover(results, &record, &damage)
+                      : 0;
+    if (outcome < 0)
+        return error_set(error, "%s", damage.text);
+    json_auto_t *job = record_as_json(&record);
+    if (outcome == RECORD_STANDS_IN) {
+        error_set(&damage,
+                  "%s: the job's name, state and limits are those of an earlier report, "
+                  "or not known",
+                  damage.text);
+        json_object_set_new(job, "problems", json_pack("[o]", json_text(damage.text)));
+    }
+    bool slurm_job_ended = record.id != 0 ? record.state[0] != '\0' : outcome == RECORD_STANDS_IN;
     g_auto(GStrv) missing = slurm_job_ended ? store_missing_nodes(results) : NULL;
-    json_auto_t *job = describe_job(&record);
     return aggregate(results, job, (const char *const *)missing, error);
 }
 
@@ -164,7 +138,7 @@ int store_finish(const char *results, const struct policy *policy, enum store_ca
                  struct error *error)
 {
     struct job_record record;
-    if (job_record_read(results, &record, error) < 0)
+    if (record_read_or_recover(results, &record, error) < 0)
         return -1;
     if (record.state[0] == '\0')
         return error_set(error, "the job of %s has not ended", results);

@@ -9,6 +9,7 @@
 #include "aggregator/store/as_owner.h"
 #include "aggregator/store/files.h"
 #include "aggregator/store/leave_root.h"
+#include "aggregator/store/record.h"
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
 #include "sampler/run/run.h"
@@ -116,8 +117,11 @@ static void search_user_folder(struct search *search, const char *user_folder)
         struct job_record record;
         if (search->job != NULL && !by_task && !names_folder(search->job, strrchr(*path, '/') + 1))
             continue;
-        if (job_record_read(*path, &record, NULL) < 0 ||
-            (by_task && !names_array_task(search->job, &record)) ||
+        int outcome = record_read_or_recover(*path, &record, NULL);
+        /* Folders come in order of id and attempt, which has to do for a start that is unknown. */
+        if (outcome == RECORD_STANDS_IN)
+            record.started = search->found_started;
+        if (outcome < 0 || (by_task && !names_array_task(search->job, &record)) ||
             record.started < search->found_started)
             continue;
         g_free(search->found);

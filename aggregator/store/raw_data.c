@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "aggregator/store/files.h"
+#include "aggregator/store/record.h"
 #include "aggregator/store/store.h"
 #include "common/bundle.h"
 
@@ -30,7 +31,8 @@ char *raw_data_stamp(const char *results)
         }
     }
     struct job_record record;
-    bool ended = job_record_read(results, &record, NULL) == 0 && record.state[0] != '\0';
+    bool ended = path_exists(results, RESULTS_FINISHED) ||
+                 (record_read_or_recover(results, &record, NULL) >= 0 && record.state[0] != '\0');
     g_auto(GStrv) missing = store_missing_nodes(results);
     return g_strdup_printf("%" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %d %u\n", bytes, times,
                            ended, ended ? g_strv_length(missing) : 0);

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "aggregator/store/record.h"
+
 static char *root;
 
 void store_fixture_create(void)
@@ -76,8 +78,9 @@ const char *fixture_job(const struct job_record *record, ...)
 {
     static char results[PATH_MAX];
     snprintf(results, sizeof results, FIXTURE_USER_FOLDER "/%" PRIu64, record->id);
-    g_autoptr(json_t) report = json_pack("{s:i, s:{s:o, s:f}, s:[]}", "schema", 1, "job", "name",
-                                         json_text(record->name), "seconds", 90.0, "runs");
+    g_autoptr(json_t) report =
+        json_pack("{s:i, s:o, s:[]}", "schema", 1, "job", record_as_json(record), "runs");
+    json_object_set_new(json_object_get(report, "job"), "seconds", json_real(90));
     va_list runs;
     va_start(runs, record);
     json_t *list = json_object_get(report, "runs");

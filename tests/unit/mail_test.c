@@ -182,6 +182,25 @@ START_TEST(a_sender_that_is_killed_repeats_nothing)
 }
 END_TEST
 
+START_TEST(a_task_whose_record_is_damaged_stays_in_the_digest)
+{
+    use_policy("when: always", SENDMAIL);
+    const char *results = NULL;
+    for (uint64_t task = 0; task < 2; task++) {
+        struct job_record record = fixture_record(100 + task);
+        record.array_id = 100;
+        record.array_task = task;
+        results = fixture_job(&record, fixture_run("lmp", 4, 1, NULL), NULL);
+    }
+    fixture_write(results, JOB_RECORD_NAME, "");
+    ck_assert_int_eq(mail_job(results, policy, NULL), 0);
+    ck_assert_int_eq(mail_array(FIXTURE_USER_FOLDER, 100, policy, NULL), 0);
+    assert_sent("-i ada\n");
+    g_mime_init();
+    assert_subject("[mpiprof] Array 100 (melt) 2 of 2 tasks COMPLETED: 75% parallel efficiency");
+}
+END_TEST
+
 START_TEST(an_array_gets_one_digest_when_all_tasks_are_finished)
 {
     use_policy("when: findings", SENDMAIL);
@@ -228,6 +247,7 @@ Suite *mail_suite(void)
     tcase_add_test(tests, a_failed_mail_is_retried_and_at_last_given_up);
     tcase_add_test(tests, a_command_that_hangs_or_is_missing_is_an_error);
     tcase_add_test(tests, a_sender_that_is_killed_repeats_nothing);
+    tcase_add_test(tests, a_task_whose_record_is_damaged_stays_in_the_digest);
     tcase_add_test(tests, an_array_gets_one_digest_when_all_tasks_are_finished);
     suite_add_tcase(suite, tests);
     return suite;

@@ -56,25 +56,15 @@ START_TEST(a_bad_record_is_refused_with_the_cause)
 {
     static const char *const cases[][2] = {
         {"", "not a job record"},
-        {"mpiprof-job=2\n", "newer mpiprof"},
-        {"mpiprof-job=1\nid=-3\n", "damaged at line 2"},
-        {"mpiprof-job=1\nlater=key\nname=cut", "damaged at line 3"},
+        {"mpiprof-job=1\nid=7\n", "cut or altered"},
+        {"mpiprof-job=2\nchecksum=d00d2c6f\n", "newer mpiprof"},
+        {"mpiprof-job=1\nlater=key\nid=-3\nchecksum=81351d8d\n", "damaged at line 3"},
     };
     struct job_record record;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         store_put(store_path("job"), cases[i][0]);
         ck_assert_int_eq(job_record_read(store_top, &record, &error), -1);
         assert_contains(error.text, cases[i][1]);
-    }
-    g_autofree char *folder = sample_folder(), *path = g_build_filename(folder, "job", NULL);
-    g_autofree char *sample = NULL;
-    g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    ck_assert(g_file_get_contents(path, &sample, NULL, NULL));
-    for (int round = 0; round < 300; round++) {
-        g_autoptr(GString) text = mutated(sample, random);
-        unlink(store_path("job"));
-        store_put(store_path("job"), text->str);
-        ck_assert(job_record_read(store_top, &record, &error) == 0 || errno == EBADMSG);
     }
 }
 END_TEST
@@ -236,6 +226,48 @@ START_TEST(a_finisher_may_be_killed_at_any_instant)
     ck_assert_int_eq(unlink(report), 0);
     ck_assert(path_exists(ended.results, "nodes/all.bundle"));
     assert_report_is_exact();
+}
+END_TEST
+
+static void alter_record(const char *results)
+{
+    g_autofree char *path = g_build_filename(results, JOB_RECORD_NAME, NULL), *text = NULL;
+    ck_assert(g_file_get_contents(path, &text, NULL, NULL));
+    strstr(text, "\nid=7")[4] = '8';
+    store_put(path, text);
+}
+
+/* The record is altered before (0) or after (1) the first report. */
+START_TEST(a_report_outlives_its_record)
+{
+    add_ended_job();
+    if (_i == 1)
+        ck_assert_int_eq(finish(0), 0);
+    alter_record(ended.results);
+    int result = store_finish(ended.results, ended.policy, STORE_IN_SWEEP, &error);
+    if (_i == 0) {
+        ck_assert_int_eq(result, -1);
+        assert_contains(error.text, "no mail was sent");
+    } else {
+        assert_report_is_exact();
+        g_autofree char *late = g_build_filename(ended.results, "nodes/node0.bundle", NULL);
+        ck_assert_int_eq(utime(late, &(struct utimbuf){1, 1}), 0);
+    }
+    ck_assert_int_eq(finish(0), 0);
+    ck_assert(path_exists(ended.results, RESULTS_FINISHED));
+
+    g_autofree char *path = store_report(ended.results, &error);
+    g_autoptr(json_t) report = report_load(path, 0, &error);
+    const json_t *job = json_object_get(report, "job");
+    ck_assert_int_eq(json_integer_value(json_object_get(job, "id")), _i == 0 ? 0 : 7);
+    ck_assert_str_eq(json_get_text(job, "state"), _i == 0 ? "UNKNOWN" : "COMPLETED");
+    assert_contains(json_string_value(json_array_get(json_object_get(job, "problems"), 0)),
+                    "job is cut or altered");
+    ck_assert(json_get_number(json_array_get(json_object_get(report, "runs"), 0), "ranks") == 32);
+
+    g_autofree char *policy = g_strdup_printf("version: 1\nstore: %s\n", store_top);
+    store_put(store_path(".policy"), policy);
+    assert_resolves("7", "7");
 }
 END_TEST
 
@@ -421,6 +453,7 @@ Suite *store_suite(void)
     tcase_add_test(tests, jobs_are_found_by_every_kind_of_name);
     tcase_add_test(tests, many_finishers_make_one_report_and_one_mail);
     tcase_add_loop_test(tests, a_finisher_may_be_killed_at_any_instant, 0, 10);
+    tcase_add_loop_test(tests, a_report_outlives_its_record, 0, 2);
     tcase_add_test(tests, a_report_outlives_its_data);
     tcase_add_test(tests, the_fair_share_is_the_largest_that_fits);
     tcase_add_test(tests, root_works_as_the_owner_and_waits_for_no_stopped_child);
