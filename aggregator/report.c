@@ -209,7 +209,7 @@ json_t *report_load(const char *path, size_t max_rows, struct error *error)
     return report_load_parts(path, parts, error);
 }
 
-void report_warn_if_partial(const json_t *report, const char *path)
+bool report_is_partial(const json_t *report)
 {
     const json_t *job = json_object_get(report, "job"), *runs = json_object_get(report, "runs");
     bool is_partial = json_array_size(json_object_get(job, "problems")) > 0 ||
@@ -217,7 +217,12 @@ void report_warn_if_partial(const json_t *report, const char *path)
     for (size_t i = 0; i < json_array_size(runs); i++)
         is_partial |= json_get_number(json_object_get(json_array_get(runs, i), "missing_ranks"),
                                       "rank_count") > 0;
-    if (is_partial)
+    return is_partial;
+}
+
+void report_warn_if_partial(const json_t *report, const char *path)
+{
+    if (report_is_partial(report))
         log_warning("%s is partial: `mpiprof report` says what is missing", path);
 }
 

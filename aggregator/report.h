@@ -27,8 +27,10 @@ extern const char *const report_long_arrays[REPORT_LONG_ARRAYS];
  * rows and larger tables, such as sites, but never calls, executables, findings or gaps. */
 json_t *report_load(const char *path, size_t max_rows, struct error *error);
 
-/* For outputs that have no place to say so: logs a warning if data of the job is missing.
- * `report` may be NULL. */
+/* Whether data of the job is missing. `report` may be NULL. */
+bool report_is_partial(const json_t *report);
+
+/* Logs a warning if so, for outputs that have no place to say it. */
 void report_warn_if_partial(const json_t *report, const char *path);
 
 bool run_is_abridged(const json_t *run);

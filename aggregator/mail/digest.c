@@ -31,21 +31,23 @@ void letter_for_array(struct letter *letter, const struct job_record *any_task, 
     g_ptr_array_sort(tasks, by_loss);
     g_autoptr(json_t) rows = json_array();
     struct cost cost = {0};
-    unsigned completed = 0, with_findings = 0;
+    unsigned completed = 0, with_findings = 0, partial = 0;
     for (guint i = 0; i < tasks->len; i++) {
         const struct job_summary *task = tasks->pdata[i];
         json_array_append_new(rows, summary_as_json(task));
         cost_add(&cost, task->cost);
         completed += g_str_equal(task->state, "COMPLETED");
         with_findings += task->finding[0] != '\0';
+        partial += task->is_partial;
     }
     g_autofree char *what = g_strdup_printf("Array %" PRIu64, any_task->array_id);
     g_autofree char *state = g_strdup_printf("%u of %u tasks COMPLETED", completed, tasks->len);
     letter->subject = letter_subject(what, any_task->name, state, cost_efficiency(cost), NULL);
+    g_autofree char *gaps = g_strdup_printf(" Tasks that lack some of their data: %u.", partial);
     g_autofree char *lead = g_strdup_printf(
-        "Profiled tasks: %u. With findings: %u. Core-hours used: %s. Core-hours lost: %s.",
+        "Profiled tasks: %u. With findings: %u. Core-hours used: %s. Core-hours lost: %s.%s",
         tasks->len, with_findings, format_amount(cost.used).text,
-        format_amount(cost_lost(cost)).text);
+        format_amount(cost_lost(cost)).text, partial > 0 ? gaps : "");
 
     GString *text = g_string_new(NULL);
     g_string_append_printf(text, "%s\n\n%s\n\n", letter->subject, lead);

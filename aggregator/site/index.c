@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "aggregator/json.h"
+#include "aggregator/render/format.h"
 #include "aggregator/report.h"
 #include "aggregator/site/summary.h"
+#include "aggregator/store/record.h"
 #include "aggregator/store/store.h"
 #include "common/log.h"
 
@@ -19,7 +21,7 @@
 static int summarize(const char *results, bool with_report, GString *lines, struct error *error)
 {
     struct job_record record;
-    if (job_record_read(results, &record, error) != 0)
+    if (record_read_or_recover(results, &record, error) < 0)
         return -1;
     g_autofree char *path = g_build_filename(results, RESULTS_REPORT, NULL);
     g_autoptr(json_t) report = NULL;
@@ -66,7 +68,10 @@ int index_add(const char *results, struct error *error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autofree char *user_folder = g_path_get_dirname(results);
-    return summarize(results, true, line, error) != 0 ? -1 : append(user_folder, line, error);
+    if (summarize(results, true, line, error) != 0 || append(user_folder, line, error) != 0)
+        return -1;
+    /* The job's old line must go: it would count again if the new one were cut off. */
+    return path_exists(results, RESULTS_INDEX_DUE) ? index_refresh(user_folder, error) : 0;
 }
 
 /* NULL if the file cannot be used. It is not mapped, since its owner could cut it short. */
@@ -84,17 +89,26 @@ static char *read_file(const char *path)
     return text;
 }
 
-/* Maps each results folder's name to its last whole line in `text`. */
-static GHashTable *lines_by_folder(char *text, size_t *line_count)
+/* Maps each results folder's name to its last line in `text`, unless that one is damaged. */
+static GHashTable *lines_by_folder(char *text, const char *path, size_t *line_count)
 {
     GHashTable *lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t damaged = 0;
     for (char *line; (line = strsep(&text, "\n")) != NULL;) {
-        *line_count += line[0] != '\0';
-        if (line[0] == '\0' || !summary_check(line, strlen(line)))
+        if (line[0] == '\0')
             continue;
-        const char *folder = strchr(line, '\t') + 1;
-        g_hash_table_insert(lines, g_strndup(folder, strcspn(folder, "\t")), line);
+        ++*line_count;
+        const char *folder = strchrnul(line, '\t');
+        folder += *folder != '\0';
+        bool is_sound = summary_check(line, strlen(line));
+        damaged += !is_sound;
+        g_hash_table_insert(lines, g_strndup(folder, strcspn(folder, "\t")),
+                            is_sound ? line : NULL);
     }
+    if (damaged > 0)
+        log_warning("%s has %zu line%s cut, altered or from a newer mpiprof: reading the reports "
+                    "instead",
+                    path, damaged, plural_s((double)damaged));
     return lines;
 }
 
@@ -124,7 +138,7 @@ static int read_and_mend(const char *user_folder, unsigned reading, GString *lin
     lstat(path, &before);
     g_autofree char *text = reading & INDEX_REBUILD ? NULL : read_file(path);
     size_t line_count = 0, lines_used = 0, start = lines->len;
-    g_autoptr(GHashTable) known = lines_by_folder(text, &line_count);
+    g_autoptr(GHashTable) known = lines_by_folder(text, path, &line_count);
     g_autoptr(GString) unfinished = g_string_new(NULL);
     g_auto(GStrv) jobs = store_jobs(user_folder);
     bool changed = reading & INDEX_REBUILD;

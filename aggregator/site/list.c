@@ -22,9 +22,9 @@ static const struct column columns[] = {
 };
 
 static const char *const csv_keys[] = {
-    "job",         "array_task",      "name",    "state", "account",   "partition",
-    "application", "started",         "seconds", "ranks", "mpi_share", "efficiency",
-    "core_hours",  "core_hours_lost", "finding", NULL,
+    "job",         "array_task",      "name",    "state",   "account",   "partition",
+    "application", "started",         "seconds", "ranks",   "mpi_share", "efficiency",
+    "core_hours",  "core_hours_lost", "finding", "partial", NULL,
 };
 
 static int newest_first(const void *a, const void *b)
@@ -33,6 +33,19 @@ static int newest_first(const void *a, const void *b)
     double difference = fmax(second->started, 0) - fmax(first->started, 0);
     return difference != 0 ? (difference > 0) - (difference < 0)
                            : strverscmp(second->folder, first->folder);
+}
+
+static void name_partial_jobs(const json_t *rows, GString *out)
+{
+    g_autoptr(GString) jobs = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        if (json_is_true(json_object_get(row, "partial")))
+            g_string_append_printf(jobs, "%s%s", jobs->len > 0 ? ", " : "",
+                                   json_get_text(row, "job"));
+    }
+    if (jobs->len > 0)
+        text_paragraph(out, "  ", "Jobs that lack some of their data: %s.", jobs->str);
 }
 
 int list_jobs(const struct policy *policy, const struct job_query *query, GString *out,
@@ -62,6 +75,7 @@ int list_jobs(const struct policy *policy, const struct job_query *query, GStrin
         text_line(out, "No profiled jobs%s.", jobs->len > 0 ? " match" : " yet");
     } else {
         table_append_text(out, columns, rows, query->rows);
+        name_partial_jobs(rows, out);
         if (taken > query->rows)
             text_line(out, "  and %zu older: see --all", taken - query->rows);
     }

@@ -35,7 +35,7 @@ struct ranking {
 
 struct overview {
     const struct job_query *query;
-    uint64_t jobs;
+    uint64_t jobs, partial_jobs;
     struct cost cost;
     GHashTable *groups[GROUPINGS];
     struct ranking least_efficient, most_lost;
@@ -87,6 +87,7 @@ static void rank_job(struct ranking *ranking, size_t size, double score, const c
 static void add_job(struct overview *overview, const char *user, struct job_summary *job)
 {
     overview->jobs++;
+    overview->partial_jobs += job->is_partial;
     cost_add(&overview->cost, job->cost);
     cost_add(&join(overview, BY_USER, user)->cost, job->cost);
     cost_add(&join(overview, BY_ACCOUNT, job->account)->cost, job->cost);
@@ -149,7 +150,8 @@ static json_t *groups_as_json(GHashTable *groups, enum grouping grouping)
 
 json_t *overview_finish(struct overview *overview, unsigned unread)
 {
-    json_t *total = json_pack("{s:I}", "jobs", (json_int_t)overview->jobs);
+    json_t *total = json_pack("{s:I, s:I}", "jobs", (json_int_t)overview->jobs, "partial",
+                              (json_int_t)overview->partial_jobs);
     cost_set_json(total, overview->cost);
     json_t *document =
         json_pack("{s:i, s:o, s:o, s:i, s:o}", "schema", OVERVIEW_SCHEMA, "since",

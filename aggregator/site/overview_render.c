@@ -73,6 +73,9 @@ static char *lead_sentence(const json_t *document)
                                format_amount(lost).text,
                                format_share(json_get_number(total, "efficiency")).text);
     g_string_append_c(lead, '.');
+    if (json_get_number(total, "partial") > 0)
+        g_string_append_printf(lead, " Jobs that lack some of their data: %s.",
+                               format_count(json_get_number(total, "partial")).text);
     if (unread > 0)
         g_string_append_printf(lead, " Users' folders that could not be read: %.0f.", unread);
     return g_string_free(lead, FALSE);
@@ -118,9 +121,9 @@ static void add_csv_row(json_t *all, const char *table, json_t *row)
 static void render_as_csv(const json_t *document, GString *out)
 {
     static const char *const keys[] = {
-        "table",      "name",        "jobs",    "core_hours", "core_hours_lost",
-        "efficiency", "count",       "seconds", "job",        "user",
-        "account",    "application", "ranks",   "finding",    NULL};
+        "table", "name",    "jobs",    "core_hours", "core_hours_lost", "efficiency",
+        "count", "seconds", "job",     "user",       "account",         "application",
+        "ranks", "finding", "partial", NULL};
     g_autoptr(json_t) all = json_array();
     add_csv_row(all, "total", json_object_get(document, "total"));
     for (const struct table *table = tables; table->key != NULL; table++) {

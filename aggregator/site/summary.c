@@ -1,13 +1,15 @@
 #include "aggregator/site/summary.h"
 
 #include <math.h>
+#include <zlib.h>
 
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
 #include "aggregator/render/render.h"
+#include "aggregator/report.h"
 
 #define LINE_VERSION "1"
-#define LINE_END "\t."
+#define CHECKSUM_LENGTH 8
 #define PART_TAG 'P'
 #define CALL_TAG 'C'
 #define MAX_TEXT_CHARACTERS 200
@@ -128,11 +130,17 @@ static void put_calls(GString *out, const json_t *runs)
     }
 }
 
+static guint32 checksum_of(const char *line, size_t length)
+{
+    return (guint32)crc32(0, (const Bytef *)line, (uInt)length);
+}
+
 void summary_write(GString *out, const char *folder, const struct job_record *record,
                    json_t *report)
 {
     const json_t *job = json_object_get(report, "job"), *runs = json_object_get(report, "runs");
     const json_t *main_run = report != NULL ? report_main_run(report) : NULL;
+    const size_t start = out->len;
     g_string_append(out, LINE_VERSION);
     put_text(out, folder);
     put_text(out, record->name);
@@ -147,13 +155,15 @@ void summary_write(GString *out, const char *folder, const struct job_record *re
     put_number(out, json_get_number(main_run, "ranks"), WHOLE);
     put_number(out, json_get_number(main_run, "mpi_share"), MILLIONTHS);
     put_number(out, record->array_id != 0 ? (double)record->array_task : NAN, WHOLE);
+    put_number(out, report_is_partial(report), WHOLE);
     struct cost cost = {0};
     for (size_t i = 0; i < json_array_size(runs); i++)
         cost_add(&cost, cost_of_run(json_array_get(runs, i)));
     put_cost(out, cost);
     put_parts(out, runs);
     put_calls(out, runs);
-    g_string_append(out, LINE_END "\n");
+    g_string_append_c(out, '\t');
+    g_string_append_printf(out, "%08x\n", checksum_of(out->str + start, out->len - start));
 }
 
 /* A cursor is NULL once it has met the end or damage, and then gives "" and NAN. */
@@ -193,7 +203,7 @@ static struct cost take_cost(char **cursor)
 
 bool summary_parse(char *line, struct job_summary *summary)
 {
-    if (!g_str_has_suffix(line, LINE_END) || !g_str_equal(take_text(&line), LINE_VERSION))
+    if (!g_str_equal(take_text(&line), LINE_VERSION))
         return false;
     summary->folder = take_text(&line);
     summary->name = take_text(&line);
@@ -207,6 +217,7 @@ bool summary_parse(char *line, struct job_summary *summary)
     summary->ranks = take_number(&line, WHOLE);
     summary->mpi_share = take_number(&line, MILLIONTHS);
     summary->array_task = take_number(&line, WHOLE);
+    summary->is_partial = take_number(&line, WHOLE) > 0;
     summary->cost = take_cost(&line);
     summary->details = line;
     return line != NULL;
@@ -242,15 +253,11 @@ bool summary_next_call(struct job_summary *summary, struct summary_call *call)
 
 bool summary_check(const char *line, size_t length)
 {
-    g_autofree char *copy = g_strndup(line, length);
-    struct job_summary summary;
-    struct summary_part part;
-    struct summary_call call;
-    if (!summary_parse(copy, &summary))
+    if (length <= CHECKSUM_LENGTH || !g_str_has_prefix(line, LINE_VERSION "\t"))
         return false;
-    while (summary_next_part(&summary, &part) || summary_next_call(&summary, &call))
-        continue;
-    return g_strcmp0(summary.details, LINE_END + 1) == 0;
+    char expected[CHECKSUM_LENGTH + 1];
+    g_snprintf(expected, sizeof expected, "%08x", checksum_of(line, length - CHECKSUM_LENGTH));
+    return memcmp(line + length - CHECKSUM_LENGTH, expected, CHECKSUM_LENGTH) == 0;
 }
 
 GPtrArray *summary_parse_all(char *lines)
@@ -285,6 +292,7 @@ json_t *summary_as_json(const struct job_summary *summary)
     json_object_set_new(row, "seconds", json_figure(summary->seconds));
     json_object_set_new(row, "ranks", json_count(summary->ranks));
     json_object_set_new(row, "mpi_share", json_figure(summary->mpi_share));
+    json_object_set_new(row, "partial", json_boolean(summary->is_partial));
     cost_set_json(row, summary->cost);
     return row;
 }

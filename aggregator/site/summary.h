@@ -25,6 +25,7 @@ struct job_summary {
     const char *name, *account, *partition, *state;
     const char *application, *finding; /* of the costliest run; the kind of its first finding */
     double started, seconds, ranks, mpi_share, array_task; /* NAN where unknown */
+    bool is_partial; /* its report: the figures lack some data */
     struct cost cost;
     char *details; /* for summary_next_part(), then summary_next_call() */
 };
@@ -33,13 +34,14 @@ struct job_summary {
 void summary_write(GString *out, const char *folder, const struct job_record *record,
                    json_t *report);
 
-/* Reads such a line, without its newline, and cuts it up in place. False if it is damaged. */
+/* Reads such a line, without its newline, and cuts it up in place. False if it is malformed.
+ * One from a file must first pass summary_check(). */
 bool summary_parse(char *line, struct job_summary *summary);
 
-/* The same for many lines; damaged ones are left out. The items are struct job_summary *. */
+/* The same for many lines; malformed ones are left out. The items are struct job_summary *. */
 GPtrArray *summary_parse_all(char *lines);
 
-/* Whether a line is whole, with its details. */
+/* Whether a line is of this version, and as it was written. */
 bool summary_check(const char *line, size_t length);
 
 /* A row for `mpiprof list`, without the details. */

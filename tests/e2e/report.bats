@@ -284,4 +284,7 @@ teardown() {
     MPIPROF_POLICY=$PWD/policy.yaml mpiprof site --format json | jq -e '
         .libraries[0].name == "Open MPI v4.1.4" and
         .calls[0] == {name: "MPI_Allreduce", jobs: 1, count: 400, seconds: 0.94119}'
+    sed -i s/351300/351301/ "$folder/.index"
+    MPIPROF_POLICY=$PWD/policy.yaml run -0 mpiprof list
+    [[ $output == *'.index has 1 line cut, altered'* && $output != *heat* ]]
 }

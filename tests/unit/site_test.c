@@ -7,9 +7,9 @@
 #include "tests/unit/job_fixture.h"
 
 #define FROZEN_LINE                                                                                \
-    "1\t7.2\tmelt\tchem\tbatch\tTIMEOUT\tlmp\thang\t1700000000\t90000000\t4\t250000\t\t"           \
+    "1\t7.2\tmelt\tchem\tbatch\tTIMEOUT\tlmp\thang\t1700000000\t90000000\t4\t250000\t\t1\t"        \
     "14400000000\t14400000000\t3600000000\tP\tlmp\tMPICH 4\t14400000000\t14400000000\t"            \
-    "3600000000\tC\tMPI_Send\t1000\t1500000\tC\tMPI_Recv\t5\t\t."
+    "3600000000\tC\tMPI_Send\t1000\t1500000\tC\tMPI_Recv\t5\t\t677c5cad"
 
 static const struct job_query everything = {.since = NAN, .until = NAN, .rows = 2};
 
@@ -115,17 +115,23 @@ START_TEST(the_index_is_used_renewed_and_pruned)
 }
 END_TEST
 
-START_TEST(an_index_that_is_cut_or_no_file_changes_nothing)
+START_TEST(partial_reports_are_counted)
 {
     add_jobs();
-    g_autofree char *truth = rendered(LISTING_JSON, INDEX_REBUILD), *index = NULL;
-    g_file_get_contents(FIXTURE_USER_FOLDER "/" INDEX_NAME, &index, NULL, NULL);
-    for (size_t length = 0; length < strlen(index); length += 7) {
-        g_autofree char *cut = g_strndup(index, length);
-        fixture_write(FIXTURE_USER_FOLDER, INDEX_NAME, cut);
-        g_autofree char *answer = rendered(LISTING_JSON, 0);
-        ck_assert_str_eq(answer, truth);
-    }
+    struct job_record record = fixture_record(4);
+    json_t *run = fixture_run("lmp", 1, 0.5, NULL);
+    json_object_set_new(run, "missing_ranks", json_pack("{s:i}", "rank_count", 2));
+    ck_assert_int_eq(index_add(fixture_job(&record, run, NULL), NULL), 0);
+    assert_total(&everything, "partial", 1);
+    g_autofree char *page = rendered(LISTING_HTML, 0);
+    assert_contains(page, "Jobs that lack some of their data: 1.");
+}
+END_TEST
+
+START_TEST(an_index_that_is_no_file_changes_nothing)
+{
+    add_jobs();
+    g_autofree char *truth = rendered(LISTING_JSON, INDEX_REBUILD);
     fixture_remove(FIXTURE_USER_FOLDER, INDEX_NAME);
     ck_assert_int_eq(mkfifo(FIXTURE_USER_FOLDER "/" INDEX_NAME, 0600), 0);
     g_autofree char *answer = rendered(LISTING_JSON, 0);
@@ -141,7 +147,8 @@ START_TEST(a_stored_line_is_still_read)
     struct summary_call call;
     ck_assert(summary_check(line, strlen(line)) && summary_parse(line, &job));
     ck_assert_str_eq(job.folder, "7.2");
-    ck_assert(job.seconds == 90 && job.mpi_share == 0.25 && isnan(job.array_task));
+    ck_assert(job.seconds == 90 && job.mpi_share == 0.25 && isnan(job.array_task) &&
+              job.is_partial);
     ck_assert(summary_next_part(&job, &part) && part.cost.used == 4 && part.cost.lost == 1);
     ck_assert(summary_next_call(&job, &call) && call.count == 1000 && call.seconds == 1.5);
     ck_assert(summary_next_call(&job, &call) && isnan(call.seconds));
@@ -177,7 +184,8 @@ Suite *site_suite(void)
     tcase_add_test(tests, dates_and_accounts_select);
     tcase_add_test(tests, users_text_stays_text);
     tcase_add_test(tests, the_index_is_used_renewed_and_pruned);
-    tcase_add_test(tests, an_index_that_is_cut_or_no_file_changes_nothing);
+    tcase_add_test(tests, partial_reports_are_counted);
+    tcase_add_test(tests, an_index_that_is_no_file_changes_nothing);
     tcase_add_test(tests, a_stored_line_is_still_read);
     tcase_add_test(tests, mutated_lines_still_give_a_valid_page);
     suite_add_tcase(suite, tests);
