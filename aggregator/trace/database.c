@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "aggregator/output.h"
+#include "aggregator/trace/page_checks.h"
 #include "aggregator/trace/progress_line.h"
 #include "aggregator/trace/run.h"
 #include "aggregator/trace/wording.h"
@@ -13,7 +14,6 @@
 
 /* A format for the application id and the version. */
 static const char schema[] =
-    "PRAGMA page_size = 16384;"
     "PRAGMA journal_mode = OFF;"
     "PRAGMA synchronous = OFF;"
     "PRAGMA cache_size = -16384;"
@@ -22,7 +22,7 @@ static const char schema[] =
     "PRAGMA user_version = %d;"
     "BEGIN;"
     "CREATE TABLE run (size INTEGER, events INTEGER, nodes INTEGER, unaligned_nodes INTEGER,"
-    " clock_uncertainty_ns INTEGER);"
+    " clock_uncertainty_ns INTEGER, partial INTEGER);"
     "CREATE TABLE ranks (rank INTEGER PRIMARY KEY, host TEXT, executable TEXT, threads INTEGER,"
     " complete INTEGER, events INTEGER);"
     "CREATE TABLE calls (id INTEGER PRIMARY KEY, name TEXT);"
@@ -226,9 +226,9 @@ static void add_summary(struct database *database)
                 rank->host, rank->executable, rank->threads, rank->complete,
                 (long long)database->events_of_rank[i]);
     }
-    execute(database, "INSERT INTO run SELECT %d, sum(events), %d, %d, %lld FROM ranks",
+    execute(database, "INSERT INTO run SELECT %d, sum(events), %d, %d, %lld, %d FROM ranks",
             summary->size, (int)summary->nodes, (int)summary->unaligned_nodes,
-            (long long)summary->uncertainty);
+            (long long)summary->uncertainty, trace_is_partial(database->trace));
 }
 
 static void add_indexes(struct database *database)
@@ -279,6 +279,9 @@ int trace_write_database(struct trace *trace, const struct trace_selection *sele
     /* Nobody else knows the file yet, and shared file systems often have no locks. */
     check(&database, sqlite3_open_v2(temporary, &database.sqlite,
                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"));
+    struct page_checks checks;
+    if (!database.failed)
+        check(&database, page_checks_start_writing(&checks, database.sqlite));
     int result = fill(&database, selection);
     sqlite3_close(database.sqlite);
     return output_finish(temporary, path, result, error);

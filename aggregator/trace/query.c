@@ -8,10 +8,12 @@
 #include "aggregator/render/format.h"
 #include "aggregator/render/text_table.h"
 #include "aggregator/trace/database.h"
+#include "aggregator/trace/page_checks.h"
 #include "aggregator/trace/wording.h"
 #include "common/log.h"
 
 #define MOST_COLUMNS 16
+#define DAMAGED "it is cut or altered; `mpiprof timeline` makes it anew"
 
 static const char usual_columns[] =
     "id, rank, thread, kind, call, start_ns, end_ns, duration_ns, peer_text AS peer,"
@@ -21,6 +23,7 @@ static const char whole_frame[] = "function || coalesce(' (' || file || ':' || l
 
 struct search {
     sqlite3 *sqlite;
+    struct page_checks checks;
     const struct query *query;
     GString *rows; /* a statement that gives the ids of the page */
     int64_t total; /* of the events that fit; -1 if counting them would take a scan */
@@ -30,8 +33,9 @@ struct search {
 
 static void fail(struct search *search)
 {
+    bool is_damaged = sqlite3_errcode(search->sqlite) == SQLITE_CORRUPT;
     if (!search->failed)
-        error_set(search->error, "%s", sqlite3_errmsg(search->sqlite));
+        error_set(search->error, "%s", is_damaged ? DAMAGED : sqlite3_errmsg(search->sqlite));
     search->failed = true;
 }
 
@@ -239,6 +243,8 @@ static int check_file(struct search *search)
         return search->failed ? -1 : error_set(search->error, "`mpiprof timeline` did not make it");
     if (look_up(search, "PRAGMA user_version", 0, 0) > DATABASE_VERSION)
         return error_set(search->error, "a newer mpiprof made it");
+    if (!page_checks_start_reading(&search->checks, search->sqlite))
+        return error_set(search->error, DAMAGED);
     return 0;
 }
 
@@ -248,8 +254,8 @@ static int write_page(struct search *search, FILE *out)
         [QUERY_TABLE] = write_table, [QUERY_CSV] = write_csv, [QUERY_JSON] = write_json};
     if (check_file(search) != 0)
         return -1;
-    if (look_up(search, "SELECT count(*) FROM ranks WHERE NOT complete", 0, 0) > 0)
-        log_warning("the trace is partial: it stops early on some ranks");
+    if (look_up(search, "SELECT partial FROM run", 0, 0) != 0)
+        log_warning("the trace is partial: some events or ranks are missing");
     choose_rows(search);
     sqlite3_stmt *page = prepare_page(search);
     struct output_buffer buffer = {out, g_string_new(NULL), false};

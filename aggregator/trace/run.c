@@ -220,6 +220,16 @@ void trace_close(struct trace *trace)
     g_free(trace);
 }
 
+bool trace_is_partial(const struct trace *trace)
+{
+    const struct trace_summary *summary = &trace->summary;
+    bool is_partial =
+        trace->index->problems->len > 0 || summary->holes > 0 || summary->untraced_ranks > 0;
+    for (size_t i = 0; i < summary->rank_count; i++)
+        is_partial |= !summary->ranks[i].complete;
+    return is_partial;
+}
+
 const struct trace_summary *trace_summary(const struct trace *trace)
 {
     return &trace->summary;

@@ -162,6 +162,10 @@ void trace_close(struct trace *trace);
 
 const struct trace_summary *trace_summary(const struct trace *trace);
 
+/* Whether events may be missing that no gap counts: of damaged files, or of ranks without an end.
+ */
+bool trace_is_partial(const struct trace *trace);
+
 /* May be called again. Shows progress if stderr is a terminal. */
 int trace_read(struct trace *trace, const struct trace_selection *selection,
                const struct trace_visitor *visitor, struct error *error);

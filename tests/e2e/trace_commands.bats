@@ -116,16 +116,22 @@ queried_ids() {
     run -1 bash -c 'mpiprof events mpich >/dev/full'
 }
 
-@test "the frozen database opens, and one that is cut, newer or of a partial trace says so" {
+@test "the frozen database opens, and one that is cut, altered, newer or of a partial trace says so" {
     zstd -qd "$SOURCE_DIR/tests/samples/timeline-1.db.zst" -o frozen.db
     chmod u+w frozen.db
     [[ $(mpiprof query frozen.db --format csv -c Isend -s 1) == *$'\n3,1,0,call,MPI_Isend,40128278,40140323,'* ]]
     [[ $(mpi_adaptive_tool query_timeline_data --path frozen.db) == *'(93 events)'* ]]
     head -c -16384 frozen.db >cut.db
     run -1 mpiprof query cut.db
-    [[ $output == *malformed* ]]
-    sqlite3 frozen.db 'UPDATE ranks SET complete = 0'
-    run -0 mpiprof query frozen.db
+    [[ $output == *'cut or altered'* ]]
+    [[ $(sqlite3 frozen.db 'PRAGMA integrity_check') == ok ]]
+    sqlite3 frozen.db 'UPDATE event_rows SET bytes = 9 WHERE id = 3'
+    run -1 mpiprof query frozen.db
+    [[ $output == *'cut or altered'* ]]
+    cp -r mpich short
+    truncate -s -1 short/nodes/*.trace
+    mpiprof timeline short -o short.db
+    run -0 mpiprof query short.db
     [[ $output == *'the trace is partial'* ]]
     sqlite3 frozen.db 'PRAGMA user_version = 2'
     run -1 mpiprof query frozen.db
