@@ -230,13 +230,6 @@ static void take_open_call(struct merge *merge, const void *data)
     merge->has_open_call = true;
 }
 
-static void take_note(struct merge *merge, const void *data)
-{
-    const char *text = ((const struct bundle_note *)data)->text;
-    if (!g_ptr_array_find(merge->node->notes, text, NULL))
-        g_ptr_array_add(merge->node->notes, (void *)text);
-}
-
 static const struct record_handler {
     const struct bundle_type *type;
     void (*take)(struct merge *merge, const void *record);
@@ -256,7 +249,6 @@ static const struct record_handler {
     [BUNDLE_SIZES] = {&bundle_sizes_type, take_sizes, OF_TIMED_RANK},
     [BUNDLE_COMM] = {&bundle_comm_type, take_comm, OF_TIMED_RANK},
     [BUNDLE_OPEN_CALL] = {&bundle_open_call_type, take_open_call, OF_RANK},
-    [BUNDLE_NOTE] = {&bundle_note_type, take_note, OF_NODE},
 };
 
 /* Sums of tables that lack a record would be too low: the rank counts as watched. */

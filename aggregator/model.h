@@ -19,7 +19,6 @@ struct node {
     const char *host;
     const char *bundle_path;
     guint index;       /* in job.nodes */
-    GPtrArray *notes;  /* text: what its collector lost; set before any section's `describe` */
     GHashTable *ranks; /* private: see node_find_rank() */
 };
 

@@ -38,7 +38,6 @@ static struct node *node_of_frame(struct job *job, const char *path)
     node = g_new(struct node, 1);
     *node = (struct node){.host = host,
                           .bundle_path = path,
-                          .notes = g_ptr_array_new(),
                           .ranks = g_hash_table_new(hash_process, equal_processes)};
     g_ptr_array_add(job->nodes, node);
     g_hash_table_insert(job->nodes_by_host, (void *)host, node);

@@ -84,9 +84,20 @@ static void scan_frame(void *data, struct node *node)
     ((struct scan *)data)->node = node;
 }
 
+/* It is a problem of the job's: what was lost may have been a whole run. */
+static int raise_note(struct scan *scan, struct error *error)
+{
+    struct bundle_note note;
+    if (bundle_decode(scan->job->reader, &bundle_note_type, &note, error) < 0)
+        return -1;
+    return error_set(error, "on %s, %s", scan->node->host, note.text);
+}
+
 static int scan_record(void *data, int id, struct error *error)
 {
     struct scan *scan = data;
+    if (id == BUNDLE_NOTE)
+        return raise_note(scan, error);
     if (id != BUNDLE_RANK)
         return 0;
     struct bundle_rank record;
@@ -127,7 +138,6 @@ static void destroy_node(void *data)
 {
     struct node *node = data;
     g_hash_table_unref(node->ranks);
-    g_ptr_array_unref(node->notes);
     g_free(node);
 }
 

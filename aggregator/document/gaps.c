@@ -7,7 +7,6 @@
 #include "aggregator/timings.h"
 
 #define MAX_NAMED_CALLS 4
-#define MAX_NOTES 10
 
 static const struct {
     uint32_t flag;
@@ -150,23 +149,15 @@ static void explain_place(const struct place *place, GHashTable *explained, json
         explain_module(place->module, json);
 }
 
-static void explain_places_and_nodes(const struct run *run, json_t *json)
+static void explain_places(const struct run *run, json_t *json)
 {
     g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
-    guint notes = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         explain_place(rank->open_call.place, explained, json);
         for (guint j = 0; rank->timings != NULL && j < rank->timings->sites->len; j++)
             explain_place(g_array_index(rank->timings->sites, struct site_timing, j).place,
                           explained, json);
-        for (guint j = 0; j < rank->node->notes->len && notes < MAX_NOTES; j++) {
-            if (!g_hash_table_add(explained, rank->node->notes->pdata[j]))
-                continue;
-            g_autofree char *what = g_strdup_printf("Some data of %s", rank->node->host);
-            run_not_measured(json, what, "%s", (const char *)rank->node->notes->pdata[j]);
-            notes++;
-        }
     }
 }
 
@@ -185,5 +176,5 @@ void describe_gaps(const struct run *run, json_t *json)
     }
     if (json_get_number(json, "paused_seconds") > 0)
         run_not_measured(json, "Part of the run", "the program paused mpiprof with MPI_Pcontrol");
-    explain_places_and_nodes(run, json);
+    explain_places(run, json);
 }

@@ -196,12 +196,19 @@ START_TEST(a_full_table_keeps_totals_and_says_so)
     add_call("MPI_Send", 0, 0);
     add_site(site_record("MPI_Send", 1));
     add_site((struct bundle_site){.call = call_named("MPI_Send"), .kind = SITE_OTHER, .ns = NS(2)});
-    add_record(&bundle_note_type, &(struct bundle_note){"a rank file was damaged"});
     json_t *run = run_of_records();
     assert_json_at(run, "calls/0/seconds", "3.0");
     assert_json_at(run, "sites/0/function", "'(other)'");
     assert_mentions(json_at(run, "not_measured/what=Some call sites"), "full");
-    assert_mentions(json_at(run, "not_measured/what=Some data of n1"), "damaged");
+}
+END_TEST
+
+START_TEST(a_run_that_was_lost_in_scratch_is_named)
+{
+    add_record(&bundle_note_type, &(struct bundle_note){"a rank file was damaged"});
+    json_t *report = report_of_records();
+    assert_json_at(report, "job/complete", "false");
+    assert_mentions(json_at(report, "job/problems"), "on n1, a rank file was damaged");
 }
 END_TEST
 
@@ -376,6 +383,7 @@ Suite *aggregate_suite(void)
     tcase_add_test(tests, pauses_are_left_out);
     tcase_add_test(tests, regions_and_stacks_add_up_over_ranks);
     tcase_add_test(tests, a_full_table_keeps_totals_and_says_so);
+    tcase_add_test(tests, a_run_that_was_lost_in_scratch_is_named);
     tcase_add_test(tests, a_killed_run_names_its_open_calls);
     tcase_add_test(tests, an_idle_coupler_is_no_imbalance_of_the_solver);
     tcase_add_test(tests, missing_nodes_are_named);

@@ -16,6 +16,7 @@
 struct counters_file {
     uint32_t readings;
     uint32_t shared;
+    uint32_t set_hash; /* of the text in the file SET_NAME; 0 until that is written */
     char problem[512];
     struct counter_counts slots[2];
 };
@@ -85,9 +86,11 @@ static void set_problem(struct counted_rank *counted, const char *text)
 }
 
 static void open_meter(struct counters *counters, struct counted_rank *counted,
-                       const struct event_set *set)
+                       const struct planned_set *planned)
 {
+    const struct event_set *set = planned->set;
     const struct rank_view *rank = counted->entry.rank;
+    counted->file->set_hash = g_str_hash(planned->description);
     unsigned kinds = 1U << EVENT_SOFTWARE;
     const struct pmu_tool *tool = set->problem == NULL ? pmu_tool_above(rank->header->pid) : NULL;
     counted->file->shared = tool != NULL;
@@ -121,7 +124,7 @@ static void start_counting(struct counters *counters, struct counted_rank *count
     else if (!g_file_set_contents(path, planned->description, -1, NULL))
         set_problem(counted, "the node's scratch folder was full");
     else
-        open_meter(counters, counted, planned->set);
+        open_meter(counters, counted, planned);
 }
 
 static const struct counter_counts *take_reading(struct counted_rank *counted)
@@ -232,6 +235,12 @@ static void pack(const struct probe_node *node, struct rank_view *rank,
     file.problem[sizeof file.problem - 1] = '\0';
     struct counters_record record = {description, file.problem, file.shared != 0,
                                      file.slots[file.readings % 2]};
+    /* A formula that is cut or altered may still be one. */
+    if (file.set_hash == 0)
+        record.set = "";
+    else if (description == NULL || g_str_hash(description) != file.set_hash)
+        record = (struct counters_record){.set = "",
+                                          .problem = "their file in node scratch was damaged"};
     if (is_sound(&record.counts))
         bundle_write(writer, &counters_record_type, &record);
 }

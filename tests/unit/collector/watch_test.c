@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "aggregator/report.h"
+#include "aggregator/store/store.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/pack.h"
 #include "sampler/collector/presence.h"
@@ -223,6 +225,26 @@ static bool is_probed(const struct fake_rank *rank)
     return seen(rank)->alive_at != 0 && access(last, F_OK) == 0;
 }
 
+START_TEST(a_counter_set_that_is_cut_in_scratch_is_named_and_not_used)
+{
+    fake_node_probe_everything();
+    struct fake_rank rank = fake_rank_start(0);
+    pid_t collector = start_collector("0");
+    WAIT_UNTIL(is_probed(&rank));
+    g_autofree char *path = state_path(&rank, "counterset"), *text = NULL;
+    ck_assert(g_file_get_contents(path, &text, NULL, NULL));
+    ck_assert_int_eq(truncate(path, (off_t)strlen(text) - 2), 0);
+    fake_rank_end(&rank);
+    await_success(collector);
+
+    g_autofree char *report_path = store_report(fake_node.results, NULL);
+    json_auto_t *report = report_load(report_path, 0, NULL);
+    const json_t *run = json_array_get(json_object_get(report, "runs"), 0);
+    const json_t *why = json_object_get(json_object_get(run, "counters"), "not_measured");
+    ck_assert_str_eq(json_string_value(why), "their file in node scratch was damaged");
+}
+END_TEST
+
 /* Returns once they have left scratch. */
 static void pass_ranks(int first, int waves, unsigned files_when_empty)
 {
@@ -434,6 +456,7 @@ Suite *watch_suite(void)
     tcase_add_test(tests, scribbled_files_of_the_probes_cost_no_rank);
     tcase_add_test(tests, a_file_that_is_no_rank_does_not_stay_for_the_collectors_life);
     tcase_add_test(tests, the_first_rank_of_a_short_run_learns_who_shares_its_cores);
+    tcase_add_test(tests, a_counter_set_that_is_cut_in_scratch_is_named_and_not_used);
     tcase_add_test(tests, a_stalled_store_stops_no_look);
     tcase_add_loop_test(tests, it_chooses_its_own_cores, 0, 2);
     Suite *suite = suite_create("watch");
