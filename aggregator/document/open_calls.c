@@ -1,81 +1,40 @@
-/* Where the ranks of a run that did not finish stood, grouped by call and place. */
+/* The calls that the ranks of a run that did not finish were in. */
 #include <math.h>
 
 #include "aggregator/document/document.h"
 #include "aggregator/json.h"
 #include "aggregator/rank_set.h"
+#include "aggregator/stances.h"
 
-struct open_group {
-    const struct open_call *call;
-    GArray *ranks, *peers;
-    double min_seconds, max_seconds;
-};
-
-static guint hash_open_call(const void *key)
+static bool is_in_a_call(const struct rank *rank)
 {
-    const struct open_call *call = key;
-    return g_direct_hash(call->name) ^ g_direct_hash(call->place);
+    return rank->open_call.name != NULL;
 }
 
-static gboolean equal_open_calls(const void *left, const void *right)
+static json_t *describe_stance(const struct stance *stance)
 {
-    const struct open_call *a = left, *b = right;
-    return a->name == b->name && a->place == b->place;
-}
-
-static void destroy_open_group(void *data)
-{
-    struct open_group *group = data;
-    g_array_unref(group->ranks);
-    g_array_unref(group->peers);
-    g_free(group);
-}
-
-static int compare_open_groups(const void *left, const void *right)
-{
-    return COMPARE((*(struct open_group *const *)right)->ranks->len,
-                   (*(struct open_group *const *)left)->ranks->len);
-}
-
-static GPtrArray *group_open_calls(const struct run *run)
-{
-    g_autoptr(GHashTable) by_call = g_hash_table_new(hash_open_call, equal_open_calls);
-    GPtrArray *groups = g_ptr_array_new_with_free_func(destroy_open_group);
-    for (guint i = 0; i < run->ranks->len; i++) {
-        struct rank *rank = run->ranks->pdata[i];
-        struct open_call *call = &rank->open_call;
-        if (call->name == NULL)
-            continue;
-        struct open_group *group = g_hash_table_lookup(by_call, call);
-        if (group == NULL) {
-            group = g_new(struct open_group, 1);
-            *group = (struct open_group){call, ranks_create(), ranks_create(), NAN, NAN};
-            g_hash_table_insert(by_call, call, group);
-            g_ptr_array_add(groups, group);
-        }
-        g_array_append_val(group->ranks, rank->rank);
+    g_autoptr(GArray) peers = ranks_create();
+    double min_seconds = NAN, max_seconds = NAN;
+    for (guint i = 0; i < stance->members->len; i++) {
+        const struct open_call *call = &((const struct rank *)stance->members->pdata[i])->open_call;
         if (call->peer >= 0)
-            g_array_append_val(group->peers, call->peer);
-        group->min_seconds = fmin(group->min_seconds, call->seconds);
-        group->max_seconds = fmax(group->max_seconds, call->seconds);
+            g_array_append_vals(peers, &call->peer, 1);
+        min_seconds = fmin(min_seconds, call->seconds);
+        max_seconds = fmax(max_seconds, call->seconds);
     }
-    g_ptr_array_sort(groups, compare_open_groups);
-    return groups;
+    ranks_sort(peers);
+    json_t *json = json_pack("{sosososo}", "name", json_text(stance->call->name), "min_seconds",
+                             json_figure(min_seconds), "max_seconds", json_figure(max_seconds),
+                             "peers", json_with_ranks(json_object(), peers));
+    json_set_place(json, stance->call->place);
+    return json_with_ranks(json, stance->ranks);
 }
 
 json_t *list_open_calls(const struct run *run)
 {
-    g_autoptr(GPtrArray) groups = group_open_calls(run);
+    g_autoptr(GPtrArray) stances = stances_of(run, is_in_a_call);
     json_t *list = json_array();
-    for (guint i = 0; i < groups->len; i++) {
-        const struct open_group *group = groups->pdata[i];
-        ranks_sort(group->peers);
-        json_t *json = json_pack("{sosososo}", "name", json_text(group->call->name), "min_seconds",
-                                 json_figure(group->min_seconds), "max_seconds",
-                                 json_figure(group->max_seconds), "peers",
-                                 json_with_ranks(json_object(), group->peers));
-        json_set_place(json, group->call->place);
-        json_array_append_new(list, json_with_ranks(json, group->ranks));
-    }
+    for (guint i = 0; i < stances->len; i++)
+        json_array_append_new(list, describe_stance(stances->pdata[i]));
     return list;
 }

@@ -1,6 +1,7 @@
 #include "aggregator/findings/hang_words.h"
 
 #include "aggregator/findings/rules.h"
+#include "aggregator/stances.h"
 
 #define GROUPS_LISTED 16
 #define GROUPS_SAID 3
@@ -8,84 +9,43 @@
 
 #define ECHO_ADVICE "--mpiprof=full,echo prints each call as it starts."
 
-struct group {
-    const struct rank *first;
-    GArray *ranks;
-    double seconds; /* the least of its ranks */
-};
-
-static guint hash_position(const void *key)
+static bool is_unfinished(const struct rank *rank)
 {
-    const struct open_call *open = &((const struct rank *)key)->open_call;
-    return g_direct_hash(open->place) ^ (open->name != NULL ? g_str_hash(open->name) : 0);
+    return !rank->finished;
 }
 
-static gboolean same_position(const void *left, const void *right)
+static double least_stuck_seconds(const struct stance *group)
 {
-    const struct open_call *a = &((const struct rank *)left)->open_call;
-    const struct open_call *b = &((const struct rank *)right)->open_call;
-    return a->place == b->place && g_strcmp0(a->name, b->name) == 0;
+    double seconds = NAN;
+    for (guint i = 0; i < group->members->len; i++)
+        seconds = fmin(seconds, rank_stuck_seconds(group->members->pdata[i]));
+    return seconds;
 }
 
-static void group_destroy(void *data)
+static json_t *describe_group(const struct stance *group)
 {
-    g_array_unref(((struct group *)data)->ranks);
-    g_free(data);
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
-    return a->ranks->len != b->ranks->len ? (int)b->ranks->len - (int)a->ranks->len
-                                          : a->first->rank - b->first->rank;
-}
-
-static GPtrArray *group_ranks(const struct run *run)
-{
-    GPtrArray *groups = g_ptr_array_new_with_free_func(group_destroy);
-    g_autoptr(GHashTable) by_position = g_hash_table_new(hash_position, same_position);
-    for (guint i = 0; i < run->ranks->len; i++) {
-        struct rank *rank = run->ranks->pdata[i];
-        if (rank->finished)
-            continue;
-        struct group *group = g_hash_table_lookup(by_position, rank);
-        if (group == NULL) {
-            group = g_new(struct group, 1);
-            *group = (struct group){rank, ranks_create(), NAN};
-            g_hash_table_insert(by_position, rank, group);
-            g_ptr_array_add(groups, group);
-        }
-        g_array_append_val(group->ranks, rank->rank);
-        group->seconds = fmin(group->seconds, rank_stuck_seconds(rank));
-    }
-    g_ptr_array_sort(groups, largest_first);
-    return groups;
-}
-
-static json_t *describe_group(const struct group *group)
-{
-    json_t *json = json_pack(
-        "{so si so so}", "ranks", ranks_as_json(group->ranks), "rank_count", (int)group->ranks->len,
-        "call", json_text(group->first->open_call.name), "seconds", json_figure(group->seconds));
-    json_set_place(json, group->first->open_call.place);
+    json_t *json = json_pack("{so si so so}", "ranks", ranks_as_json(group->ranks), "rank_count",
+                             (int)group->ranks->len, "call", json_text(group->call->name),
+                             "seconds", json_figure(least_stuck_seconds(group)));
+    json_set_place(json, group->call->place);
     return json;
 }
 
-static void say_group(struct finding *finding, const struct group *group, const json_t *json)
+static void say_group(struct finding *finding, const struct stance *group, const json_t *json)
 {
-    const struct open_call *open = &group->first->open_call;
+    const struct open_call *open = group->call;
     g_autofree char *place = open->place != NULL ? format_place(json) : NULL;
     const char *joint = open->name != NULL ? " in " : " since a call in ";
     finding_say(finding, "%s: %s%s%s%s for %s.",
                 ranks_in_words(group->ranks, group->ranks->len, true).text,
                 open->polling ? "polling with " : "",
                 open->name != NULL ? open->name : "outside MPI", place != NULL ? joint : "",
-                place != NULL ? place : "", format_seconds(group->seconds).text);
+                place != NULL ? place : "", format_seconds(least_stuck_seconds(group)).text);
 }
 
 void hang_say_groups(struct finding *finding, const struct run *run)
 {
-    g_autoptr(GPtrArray) groups = group_ranks(run);
+    g_autoptr(GPtrArray) groups = stances_of(run, is_unfinished);
     json_t *listed = json_array();
     for (guint i = 0; i < MIN(groups->len, GROUPS_LISTED); i++) {
         json_array_append_new(listed, describe_group(groups->pdata[i]));
