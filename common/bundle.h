@@ -1,7 +1,8 @@
 /* Bundles: what a node ships to the results folder.
  *
- * A bundle is a sequence of checksummed zstd frames of records. Each frame stands alone and names
- * its node, so bundles can be appended to and concatenated, and damage costs only its own frame.
+ * A bundle is a sequence of checksummed zstd frames of records, in a file as bundle_file.h has it.
+ * Each frame stands alone and names its node, so bundles can be appended to and joined, and damage
+ * costs only its own frame.
  * Neither a writer nor a reader may be shared between threads. */
 #ifndef MPIPROF_BUNDLE_H
 #define MPIPROF_BUNDLE_H

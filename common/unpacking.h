@@ -9,7 +9,8 @@
 
 #define UNPACKING_RATIO_LIMIT 1000
 
-/* Fails if `unpacked` bytes are more than `any_ratio`, and too many for `packed`, which is not 0. */
+/* Fails if `unpacked` bytes are more than `any_ratio`, and too many for `packed`, which is not 0.
+ */
 static inline int unpacking_check(uint64_t packed, uint64_t unpacked, uint64_t any_ratio,
                                   struct error *error)
 {

@@ -187,7 +187,8 @@ START_TEST(an_altered_byte_costs_its_frame_and_no_other)
         file->data[at] ^= bit;
         SHIPPED shipped = read_bytes(file->data, file->len);
         file->data[at] ^= bit;
-        ck_assert_uint_eq(shipped.ranks->len, shipped.failures > 0 && at >= BUNDLE_MARK_SIZE ? 2 : 3);
+        ck_assert_uint_eq(shipped.ranks->len,
+                          shipped.failures > 0 && at >= BUNDLE_MARK_SIZE ? 2 : 3);
         ck_assert(shipped.failures > 0 || at >= BUNDLE_MARK_SIZE);
         for (unsigned i = 0; i < shipped.ranks->len; i++) {
             const struct shipped_rank *rank = shipped.ranks->pdata[i];
@@ -243,8 +244,9 @@ START_TEST(mutated_bundles_still_give_a_report)
     ck_assert(g_file_get_contents(path, &packed, &packed_size, NULL));
     static uint8_t original[1 << 16], content[sizeof original];
     const char *frame = packed + BUNDLE_MARK_SIZE;
-    size_t size = ZSTD_decompress(original, sizeof original, frame,
-                                  ZSTD_findFrameCompressedSize(frame, packed_size - BUNDLE_MARK_SIZE));
+    size_t size =
+        ZSTD_decompress(original, sizeof original, frame,
+                        ZSTD_findFrameCompressedSize(frame, packed_size - BUNDLE_MARK_SIZE));
     ck_assert(!ZSTD_isError(size));
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int round = 0; round < 60; round++) {
