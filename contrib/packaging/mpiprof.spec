@@ -42,7 +42,7 @@ reports are made by "mpiprof sweep" or "mpiprof report" on another host.
 %setup -q
 
 %build
-%configure --docdir=%{_datadir}/doc/mpiprof %{!?with_man:LOWDOWN=}
+%configure --docdir=%{_datadir}/doc/mpiprof --disable-static-collector %{!?with_man:LOWDOWN=}
 %make_build
 
 %check
