@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/results.h"
@@ -36,9 +37,13 @@ static int write_deposit(const void *data, void *answer, struct error *error)
     if (deposit->text == NULL)
         return unlink(path) < 0 ? error_set(error, "cannot remove %s: %m", path) : 0;
     FILE *file = fopen(path, "we");
-    if (file != NULL)
-        fputs(deposit->text, file);
-    return file == NULL || fclose(file) != 0 ? error_set(error, "cannot write %s: %m", path) : 0;
+    /* With its zero byte: a text that is cut could name another job's results. */
+    bool written = file != NULL && fwrite(deposit->text, strlen(deposit->text) + 1, 1, file) == 1;
+    if (file != NULL && fclose(file) == 0 && written)
+        return 0;
+    error_set(error, "cannot write %s: %m", path);
+    unlink(path);
+    return -1;
 }
 
 static int read_deposit(const void *data, void *text, struct error *error)
@@ -49,9 +54,11 @@ static int read_deposit(const void *data, void *text, struct error *error)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT ? 0 : error_set(error, "cannot read %s: %m", path);
-    ssize_t length = read(fd, text, VERDICT_TEXT_SIZE - 1);
+    ssize_t length = read(fd, text, VERDICT_TEXT_SIZE);
     close(fd);
-    return length < 0 ? error_set(error, "cannot read %s: %m", path) : 0;
+    if (length < 0)
+        return error_set(error, "cannot read %s: %m", path);
+    return memchr(text, '\0', (size_t)length) != NULL ? 0 : error_set(error, "%s is cut", path);
 }
 
 int deposit_leave(const struct policy *policy, const char *ticket, const char *text,

@@ -10,7 +10,7 @@
 int deposit_leave(const struct policy *policy, const char *ticket, const char *text,
                   struct error *error);
 
-/* Gives "" if there is none. */
+/* Gives "" if there is none, and fails for one that is cut. */
 int deposit_collect(const struct policy *policy, const char *ticket, char text[VERDICT_TEXT_SIZE],
                     struct error *error);
 

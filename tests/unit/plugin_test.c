@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 
 #include "common/environment.h"
 #include "common/process.h"
+#include "spank-plugin/deposit.h"
 #include "spank-plugin/injection.h"
 #include "spank-plugin/layout.h"
 #include "spank-plugin/membership.h"
@@ -141,6 +143,26 @@ START_TEST(a_verdict_travels_as_text)
         g_autoptr(GString) changed = mutated(text, random);
         ck_assert(verdict_parse(changed->str, &received, &error) < 0 || received.results[0] == '/');
     }
+}
+END_TEST
+
+START_TEST(a_deposit_that_is_cut_is_refused)
+{
+    static const char sent[] = "full /store/user/123";
+    struct policy *policy = store_policy("");
+    char text[VERDICT_TEXT_SIZE];
+    ck_assert_int_eq(deposit_leave(policy, "ticket", sent, &error), 0);
+    ck_assert_int_eq(deposit_collect(policy, "ticket", text, &error), 0);
+    ck_assert_str_eq(text, sent);
+    glob_t found;
+    ck_assert_int_eq(glob(store_path("*/" RESULTS_DEPOSIT_PREFIX "*"), 0, NULL, &found), 0);
+    for (off_t size = sizeof sent - 1; size >= 0; size--) {
+        ck_assert_int_eq(truncate(found.gl_pathv[0], size), 0);
+        ck_assert_int_eq(deposit_collect(policy, "ticket", text, &error), -1);
+        assert_contains(error.text, "is cut");
+    }
+    globfree(&found);
+    policy_destroy(policy);
 }
 END_TEST
 
@@ -316,6 +338,7 @@ Suite *plugin_suite(void)
     tcase_add_test(tests, a_job_is_spared_unasked_only_if_its_whole_record_would_spare_it);
     tcase_add_test(tests, a_user_above_their_share_adds_no_job_to_a_capped_store);
     tcase_add_test(tests, a_verdict_travels_as_text);
+    tcase_add_test(tests, a_deposit_that_is_cut_is_refused);
     tcase_add_test(tests, injection_can_be_repeated_and_undone);
     tcase_add_test(tests, the_first_rank_of_each_program_is_found);
     tcase_add_test(tests, launchers_and_whole_nodes_are_recognised);
