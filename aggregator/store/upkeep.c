@@ -7,6 +7,7 @@
 #include "aggregator/site/index.h"
 #include "aggregator/store/files.h"
 #include "aggregator/store/raw_data.h"
+#include "aggregator/store/record.h"
 #include "aggregator/store/retention.h"
 #include "aggregator/store/slurm_query.h"
 #include "aggregator/store/store.h"
@@ -60,7 +61,7 @@ int upkeep_job(char *results, const struct policy *policy, struct error *error)
     struct job_record record;
     if (!store_is_own(results))
         return error_set(error, "%s is another user's", results);
-    if (job_record_read(results, &record, error) < 0)
+    if (record_read_or_recover(results, &record, error) < 0)
         return -1;
     bool over = is_known_to_be_over(results, &record);
     if (!over && slurm_query_settle(&results, 1, SLURM_WAIT_MS, &over, error) < 0)
@@ -82,8 +83,8 @@ static void finish(struct pass *pass, const char *results)
     }
     store_await_nodes(results);
     check(pass, finish_and_merge(results, pass->policy, &error), &error);
-    if (path_exists(results, RESULTS_MAIL_DUE) && job_record_read(results, &record, NULL) == 0 &&
-        record.array_id != 0)
+    if (path_exists(results, RESULTS_MAIL_DUE) &&
+        record_read_or_recover(results, &record, NULL) >= 0 && record.array_id != 0)
         g_hash_table_add(pass->arrays, GSIZE_TO_POINTER(record.array_id));
 }
 
@@ -103,7 +104,7 @@ static void finish_jobs(struct pass *pass, char **jobs)
         if (!needs_a_look(*jobs) || !path_exists(*jobs, JOB_RECORD_NAME) || !store_is_own(*jobs) ||
             files_are_protected(*jobs))
             continue;
-        if (job_record_read(*jobs, &record, &error) < 0)
+        if (record_read_or_recover(*jobs, &record, &error) < 0)
             log_warning("%s", error.text);
         else if (is_known_to_be_over(*jobs, &record))
             finish(pass, *jobs);

@@ -13,6 +13,7 @@
 #include "aggregator/store/retention.h"
 #include "aggregator/store/store.h"
 #include "aggregator/store/sweep.h"
+#include "aggregator/store/upkeep.h"
 #include "common/log.h"
 #include "tests/generator/synthetic_job.h"
 #include "tests/unit/store_support.h"
@@ -244,13 +245,13 @@ START_TEST(a_report_outlives_its_record)
     if (_i == 1)
         ck_assert_int_eq(finish(0), 0);
     alter_record(ended.results);
-    int result = store_finish(ended.results, ended.policy, STORE_IN_SWEEP, &error);
+    int result = upkeep_job(ended.results, ended.policy, &error);
     if (_i == 0) {
         ck_assert_int_eq(result, -1);
         assert_contains(error.text, "no mail was sent");
     } else {
         assert_report_is_exact();
-        g_autofree char *late = g_build_filename(ended.results, "nodes/node0.bundle", NULL);
+        g_autofree char *late = g_build_filename(ended.results, "nodes/all.bundle", NULL);
         ck_assert_int_eq(utime(late, &(struct utimbuf){1, 1}), 0);
     }
     ck_assert_int_eq(finish(0), 0);
