@@ -14,23 +14,25 @@ export MPIPROF_POLICY=$WORK/policy.yaml
 # Every folder is the caller's, so `list` reads all the jobs too.
 prefix=store/$(id -un)
 seq 0 $((users - 1)) | sed "s|^|$prefix.|" | xargs mkdir -p
-awk -v jobs="$jobs" -v users="$users" -v prefix="$prefix" 'BEGIN {
-    srand(1)
-    for (job = 1; job <= jobs; job++) {
-        folder = prefix "." int((job - 1) * users / jobs)
-        if (folder != last) close(last "/.index")
-        last = folder
-        used = int(rand() * 1e13)
-        cost = sprintf("%.0f\t%.0f\t%.0f", used, used, int(used * rand()))
-        line = sprintf("1\t%d\tjob %d\taccount%d\tbatch\tCOMPLETED\tapp%d\t\t%d\t3600000000\t256" \
-            "\t250000\t\t%s\tP\tapp%d\tOpen MPI v4.1.4\t%s", job, job, job % 90, job % 700,
-            1700000000 + job * 300, cost, job % 700, cost)
-        for (call = 0; call < 25; call++)
-            line = line sprintf("\tC\tMPI_Call%d\t%d\t%d", (job + call) % 120, rand() * 1e8, rand() * 1e9)
-        print line "\t." >(folder "/.index")
-        print folder "/" job
-    }
-}' | xargs mkdir
+python3 - "$jobs" "$users" "$prefix" <<'END'
+import os, random, sys, zlib
+
+jobs, users, prefix = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
+draw = random.Random(1).randrange
+for job in range(1, jobs + 1):
+    folder, application = f"{prefix}.{(job - 1) * users // jobs}", f"app{job % 700}"
+    used = draw(1, 10**13)
+    cost = [used, used, draw(used)]
+    fields = [1, job, f"job {job}", f"account{job % 90}", "batch", "COMPLETED", application, "",
+              1700000000 + job * 300, 3600000000, 256, 250000, "", 0, *cost,
+              "P", application, "Open MPI v4.1.4", *cost]
+    for call in range(25):
+        fields += ["C", f"MPI_Call{(job + call) % 120}", draw(10**8), draw(10**9)]
+    line = "".join(f"{field}\t" for field in fields).encode()
+    os.mkdir(f"{folder}/{job}")
+    with open(f"{folder}/.index", "ab") as index:
+        index.write(b"%s%08x\n" % (line, zlib.crc32(line)))
+END
 
 measure() {
     local TIMEFORMAT="%3R s wall, %3U + %3S s CPU: mpiprof $*"
