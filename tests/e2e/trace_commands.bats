@@ -129,8 +129,9 @@ queried_ids() {
     run -1 mpiprof query frozen.db
     [[ $output == *'cut or altered'* ]]
     cp -r mpich short
-    truncate -s -1 short/nodes/*.trace
-    mpiprof timeline short -o short.db
+    truncate -s -1 short/nodes/*
+    run -0 mpiprof timeline short -o short.db
+    [[ $output == *'.bundle is not whole'*'.trace is not whole'* ]]
     run -0 mpiprof query short.db
     [[ $output == *'the trace is partial'* ]]
     sqlite3 frozen.db 'PRAGMA user_version = 2'
