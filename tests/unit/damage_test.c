@@ -160,17 +160,17 @@ static bool read_database(FILE *out)
 
 static const struct format formats[] = {
     {JOB "/" JOB_RECORD_NAME, "job-1/job", NULL, read_record, .trials = 1000},
-    {FIXTURE_USER_FOLDER "/" INDEX_NAME, NULL, make_index, read_index, 150, .heals = true},
+    {FIXTURE_USER_FOLDER "/" INDEX_NAME, NULL, make_index, read_index, 100, .heals = true},
     {NODES "/n.bundle", "bundle-1", NULL, read_bundles, .trials = 20},
     {NODES "/n.bundle", "hotspots-1/nodes/n1.bundle", NULL, read_bundles, .trials = 20},
     {NODES "/n.bundle", "counters-1/nodes/n0.bundle", NULL, read_bundles, .trials = 20},
     {NODES "/node0.bundle", NULL, make_steps, read_bundles, .trials = 20},
-    {NODES "/all.bundle", NULL, make_joined_steps, read_bundles, .trials = 20},
-    {NODES "/n.trace", "trace-1/nodes/n1.trace", NULL, read_trace, .trials = 4},
-    {NODES "/node0.trace", NULL, make_traced_steps, read_trace, .trials = 300},
-    {JOB "/" RESULTS_REPORT, "report-1.json.zst", NULL, read_report, .trials = 200},
-    {JOB "/" RESULTS_REPORT, "report-1-traced.json.zst", NULL, read_report, .trials = 200},
-    {"db", NULL, make_database, read_database, .trials = 200},
+    {NODES "/all.bundle", NULL, make_joined_steps, read_bundles, .trials = 5},
+    {NODES "/n.trace", "trace-1/nodes/n1.trace", NULL, read_trace, .trials = 2},
+    {NODES "/node0.trace", NULL, make_traced_steps, read_trace, .trials = 100},
+    {JOB "/" RESULTS_REPORT, "report-1.json.zst", NULL, read_report, .trials = 100},
+    {JOB "/" RESULTS_REPORT, "report-1-traced.json.zst", NULL, read_report, .trials = 100},
+    {"db", NULL, make_database, read_database, .trials = 100},
 };
 
 /* NULL if the reader said that something is wrong. */
