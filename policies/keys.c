@@ -209,6 +209,11 @@ int key_count(struct reader *reader, const yaml_node_t *node, const struct key *
     return 0;
 }
 
+static bool is_bare_number(const char *text)
+{
+    return text[strspn(text, "0123456789._ ")] == '\0';
+}
+
 int key_bytes(struct reader *reader, const yaml_node_t *node, const struct key *key, void *target)
 {
     char least[QUANTITY_TEXT_SIZE];
@@ -217,9 +222,12 @@ int key_bytes(struct reader *reader, const yaml_node_t *node, const struct key *
         return -1;
     if (quantity_bytes(text, target, reader->document.error) != 0)
         return reader_locate(reader, node);
-    if (*(uint64_t *)target < key->min)
+    const uint64_t bytes = *(uint64_t *)target;
+    if (bytes > 0 && bytes < key->least_bare && is_bare_number(text))
         return document_fail(&reader->document, node,
-                             "'%.60s' is less than %s (is the unit missing, as in 256M?)", text,
+                             "'%.60s' needs a unit: B, K, M, G or T, as in 256M", text);
+    if (bytes < key->min)
+        return document_fail(&reader->document, node, "'%.60s' is less than %s", text,
                              quantity_format_bytes(key->min, least));
     return 0;
 }
@@ -233,7 +241,7 @@ int key_duration(struct reader *reader, const yaml_node_t *node, const struct ke
         return -1;
     if (quantity_duration(text, target, reader->document.error) != 0)
         return reader_locate(reader, node);
-    if (*(uint64_t *)target > 0 && text[strspn(text, "0123456789._")] == '\0')
+    if (*(uint64_t *)target > 0 && is_bare_number(text))
         return document_fail(&reader->document, node,
                              "'%.60s' needs a unit: s, min, h or d, as in 90d", text);
     return 0;

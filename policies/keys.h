@@ -21,6 +21,7 @@ struct key {
     key_reader *read;
     size_t offset;
     uint64_t min, max;
+    uint64_t least_bare;        /* a smaller size needs its unit */
     const char *const *choices; /* ends with NULL */
     const struct key *keys;     /* of the mapping under this key, or of its list's items */
     bool required;

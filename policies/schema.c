@@ -13,7 +13,10 @@
                     __attribute__((unused)) const struct key *key, void *target)
 
 #define MAX_PATH_LENGTH 1024
-#define LEAST_SIZE 4096 /* a smaller number surely lacks its unit */
+#define LEAST_SIZE 4096
+/* In slurm.conf a bare number is megabytes. Taken as bytes, such a cap would empty the store. */
+#define NODE_LIMIT .min = LEAST_SIZE, .least_bare = 1 << 20
+#define STORE_LIMIT .min = LEAST_SIZE, .least_bare = UINT64_MAX
 
 /* Tools that rewrite YAML turn `off` into `false`. */
 static const char *const off_words[] = {"off", "false", "no", "none", "never", NULL};
@@ -400,8 +403,8 @@ static const char *const mail_times[] = {"always", "findings", "requested", "nev
 
 static const struct key limit_keys[] = {
     {"max_sampled_ranks", key_count, AT(base.max_sampled_ranks), .min = 1, .max = RANK_MAX},
-    {"max_trace_per_rank", key_bytes, AT(base.max_trace_per_rank), .min = LEAST_SIZE},
-    {"max_scratch_per_node", key_bytes, AT(base.max_scratch_per_node), .min = LEAST_SIZE},
+    {"max_trace_per_rank", key_bytes, AT(base.max_trace_per_rank), NODE_LIMIT},
+    {"max_scratch_per_node", key_bytes, AT(base.max_scratch_per_node), NODE_LIMIT},
     {"max_hz", key_count, AT(max_hz), .max = PLAN_MAX_HZ},
     {"max_backtrace_depth", key_count, AT(max_backtrace_depth), .max = PLAN_MAX_BACKTRACE_DEPTH},
     {0},
@@ -434,7 +437,7 @@ static const struct key mail_keys[] = {
 static const struct key retention_keys[] = {
     {"reports", read_age, AT(retention.reports_ns)},
     {"raw", read_age, AT(retention.raw_ns)},
-    {"max_store_size", key_bytes, AT(retention.max_store_bytes), .min = LEAST_SIZE},
+    {"max_store_size", key_bytes, AT(retention.max_store_bytes), STORE_LIMIT},
     {0},
 };
 
