@@ -7,15 +7,16 @@
 #include "policies/policy.h"
 
 /* Seconds since the job was finished. For one that never can be, because its record is damaged,
- * since the folder changed. Else -1. */
+ * since the folder changed. Else -1, also for a folder that the user may have made. */
 double retention_age(const char *results);
 
 /* Removes a job, or just its raw data, if it is that old. Returns 1 if the job is gone. */
 int retention_expire(const char *results, const struct retention_policy *policy,
                      struct error *error);
 
-/* Frees `bytes` or more, as far as it can: first raw data, then whole jobs, the oldest first. */
-int retention_free(char *const *jobs, uint64_t bytes, struct error *error);
+/* Frees `bytes` or more, as far as it can: first raw data, then whole jobs, the oldest first.
+ * No job goes for the sake of raw data that is in use and can go later: `deferred` is its size. */
+int retention_free(char *const *jobs, uint64_t bytes, uint64_t *deferred, struct error *error);
 
 /* The most that any user may hold for all to fit into `cap`. So those who hold most give way, and
  * nobody can push out the results of a user who holds less. Sorts `held`. */

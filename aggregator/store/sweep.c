@@ -104,6 +104,19 @@ static void mark_over_share(const struct owner *owner, bool over)
     }
 }
 
+/* Ends with NULL. */
+static GPtrArray *jobs_of(const struct owner *owner)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < owner->folders->len; i++) {
+        g_autofree char **jobs = store_jobs(owner->folders->pdata[i]);
+        for (char **job = jobs; *job != NULL; job++)
+            g_ptr_array_add(all, *job);
+    }
+    g_ptr_array_add(all, NULL);
+    return all;
+}
+
 static int trim_user(const struct owner *owner, const void *data, GString *answer,
                      struct error *error)
 {
@@ -114,19 +127,18 @@ static int trim_user(const struct owner *owner, const void *data, GString *answe
     if (!take_turn(sweep, first, open(first, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) ||
         !take_turn(sweep, first, files_open_lock(first, TRIM_LOCK, NULL)))
         return 0;
-    uint64_t held = bytes_held(owner);
+    uint64_t held = bytes_held(owner), deferred = 0;
     const uint64_t share = share_of(sweep, owner, held);
     int result = 0;
-    for (guint i = 0; i < owner->folders->len && held > share; i++) {
-        const char *folder = owner->folders->pdata[i];
-        g_auto(GStrv) jobs = store_jobs(folder);
-        uint64_t before = files_size(folder);
-        result |= retention_free(jobs, held - share, error);
+    if (held > share) {
+        g_autoptr(GPtrArray) jobs = jobs_of(owner);
+        result = retention_free((char **)jobs->pdata, held - share, &deferred, error);
         /* Before the index, which may grow: that must not bar a user who has just made room. */
-        held = held - MIN(held, before) + files_size(folder);
-        result |= index_refresh(folder, result == 0 ? error : NULL);
+        held = bytes_held(owner);
+        for (guint i = 0; i < owner->folders->len; i++)
+            result |= index_refresh(owner->folders->pdata[i], result == 0 ? error : NULL);
     }
-    mark_over_share(owner, held > share);
+    mark_over_share(owner, held - MIN(deferred, held) > share || deferred > share);
     tell(owner, held, answer);
     return result;
 }

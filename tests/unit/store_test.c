@@ -443,6 +443,75 @@ START_TEST(a_user_whose_sweep_is_slow_is_held_to_the_cap_too)
 }
 END_TEST
 
+static void put_large(const char *folder, const char *name, int mebibytes)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    store_put(path, "");
+    ck_assert_int_eq(truncate(path, (off_t)mebibytes * MEBIBYTE), 0);
+}
+
+/* A job of 10 MiB that was finished long ago. */
+static char *add_old_job(uint64_t id)
+{
+    char *results = add_job((struct job_record){.id = id, .state = "FAILED"});
+    g_autofree char *mark = g_build_filename(results, RESULTS_FINISHED, NULL);
+    put_large(results, RESULTS_FINISHED, 10);
+    ck_assert_int_eq(utime(mark, &(struct utimbuf){(time_t)id, (time_t)id}), 0);
+    return results;
+}
+
+START_TEST(no_report_goes_for_raw_data_that_can_go_later)
+{
+    static const struct {
+        int mebibytes;
+        bool locked, barred;
+    } cases[] = {{95, false, false}, {1000, false, true}, {95, true, false}};
+    ended.policy = store_policy("retention: {max_store_size: 100MiB}");
+    log_set_level(LOG_LEVEL_ERROR); /* these jobs have no reports */
+    g_autofree char *old = add_old_job(1), *folder = g_path_get_dirname(old);
+    /* It runs, and Slurm is not asked about a job without an id. */
+    g_autofree char *large = add_job((struct job_record){.id = 0});
+    put_large(large, RESULTS_NODES "/n1.trace", cases[_i].mebibytes);
+    int lock = files_lock(large, &error);
+    if (cases[_i].locked)
+        g_free(add_old_job(0));
+    ck_assert_int_eq(sweep_store(ended.policy, 1000), 0);
+    ck_assert(path_exists(old, RESULTS_FINISHED) && path_exists(large, RESULTS_NODES));
+    ck_assert(path_exists(folder, RESULTS_OVER_SHARE) == cases[_i].barred);
+
+    close(lock);
+    g_free(add_old_job(0));
+    ck_assert_int_eq(sweep_store(ended.policy, 1000), 0);
+    ck_assert(path_exists(old, RESULTS_FINISHED) && path_exists(large, RESULTS_FINISHED));
+    ck_assert(!path_exists(large, RESULTS_NODES) && !path_exists(folder, RESULTS_OVER_SHARE));
+}
+END_TEST
+
+START_TEST(retention_removes_what_is_left_of_jobs_and_no_folder_of_the_users_own)
+{
+    static const char *const policies[] = {"retention: 1d", "retention: {max_store_size: 1MiB}"};
+    static const struct {
+        const char *folder, *file;
+        bool stays;
+    } cases[] = {{"2026", "plot.png", true},
+                 {"3d-runs", JOB_RECORD_NAME, true},
+                 {"5", JOB_RECORD_NAME, false},
+                 {"5.2", RESULTS_NODES "/n1.bundle", false}};
+    ended.policy = store_policy(policies[_i]);
+    log_set_level(LOG_LEVEL_ERROR);
+    g_autofree char *old = add_old_job(1), *folder = g_path_get_dirname(old);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path = g_build_filename(folder, cases[i].folder, NULL);
+        put_large(path, cases[i].file, 2);
+        ck_assert_int_eq(utime(path, &(struct utimbuf){1, 1}), 0);
+    }
+    ck_assert_int_eq(sweep_store(ended.policy, 1000), 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        ck_assert_msg(path_exists(folder, cases[i].folder) == cases[i].stays, "%s",
+                      cases[i].folder);
+}
+END_TEST
+
 Suite *store_suite(void)
 {
     Suite *suite = suite_create("store");
@@ -463,6 +532,9 @@ Suite *store_suite(void)
     tcase_add_test(tests, a_job_that_stays_locked_holds_up_no_other);
     tcase_add_test(tests, sweeps_at_once_remove_no_more_than_one_would);
     tcase_add_test(tests, a_user_whose_sweep_is_slow_is_held_to_the_cap_too);
+    tcase_add_loop_test(tests, no_report_goes_for_raw_data_that_can_go_later, 0, 3);
+    tcase_add_loop_test(
+        tests, retention_removes_what_is_left_of_jobs_and_no_folder_of_the_users_own, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }
