@@ -11,7 +11,8 @@
 
 #define PRECEDENT_FOLDER "/dev/shm"
 
-/* What slurmctld tells an srun of the job that it has made. The texts may be NULL. */
+/* What slurmctld tells an srun of the job that it has made. The texts may be NULL, and partition
+ * and QOS may be comma lists. */
 struct job_kind {
     const char *partition, *account, *qos;
     uint32_t nodes;

@@ -128,11 +128,17 @@ static void announce(const struct step *step, const struct decision *decision,
                   verdict->results);
 }
 
+/* A job that was submitted to several is told the whole list, and not which one it got. */
+static const char *unless_list(const char *text)
+{
+    return text != NULL && strchr(text, ',') == NULL ? text : NULL;
+}
+
 static struct job_facts with_kind(struct job_facts facts, const struct job_kind *kind)
 {
-    facts.partition = kind->partition;
+    facts.partition = unless_list(kind->partition);
     facts.account = kind->account;
-    facts.qos = kind->qos;
+    facts.qos = unless_list(kind->qos);
     facts.nodes = kind->nodes;
     return facts;
 }

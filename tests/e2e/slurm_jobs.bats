@@ -264,6 +264,53 @@ job_is_pending() {
     run -1 grep '^LD_PRELOAD' "$JOB.out"
 }
 
+@test "a job that names several partitions is judged by the one that it gets" {
+    as_admin scontrol create partitionname=shut nodes=ALL state=down
+    preload_under() {
+        set_policy "rules: [{match: {partition: $1}, use: full}]"
+        srun -Q -p debug,shut sh -c 'echo "$LD_PRELOAD"'
+    }
+    [[ $(preload_under debug) == "$SAMPLER" && $(preload_under shut) == '' ]]
+}
+
+@test "a rule on user and tasks gives the site's own curve, and the ranks that it always samples" {
+    set_policy "rules: [{match: {user: $USER1, min_tasks: 4}, use: adaptive}]" \
+        'adaptive: {tiers: [{up_to: 8, sample: 25%}]}' 'always_sample: last'
+    job_srun -n4 --overcommit "$ROUNDS"
+    wait_for_report
+    report_holds "$RESULTS" '.runs[0].sampled_ranks == [0, 3]'
+    [[ -z $(srun -n1 sh -c 'echo "$LD_PRELOAD"') ]]
+    need_two_users
+    [[ -z $(CLUSTER_USER=$USER2 srun -n4 --overcommit sh -c 'echo "$LD_PRELOAD"') ]]
+}
+
+@test "a fraction of jobs is profiled, the very ones that explain names" {
+    set_policy 'rules: [{match: {partition: debug}, use: full, fraction: 50%}]'
+    local -A seen=()
+    for ((i = 0; i < 30 && ${#seen[@]} < 2; i++)); do
+        read -r id plan < <(srun sh -c 'echo "$SLURM_JOB_ID ${MPIPROF_PLAN:-off}"')
+        run -0 mpiprof policy explain --partition debug -j "$id"
+        if [[ $output == *'and not this one'* ]]; then [[ $plan == off ]]; else [[ $plan == full* ]]; fi
+        seen[${plan%%:*}]=1
+    done
+    ((${#seen[@]} == 2))
+}
+
+@test "mail goes on request only, and for no job below the site's run time" {
+    wait_until 300 cluster_is_quiet
+    rm -rf mail
+    always=$(mail_to_files)
+    set_policy "${always/always/requested}"
+    srun -Q -J asked --mpiprof=mail "$ROUNDS"
+    srun -Q -J silent --mpiprof "$ROUNDS"
+    wait_until 300 cluster_is_quiet
+    set_policy "${always/always/always, min_runtime: 1h}"
+    job_srun --mpiprof=mail "$ROUNDS"
+    wait_for_report
+    wait_until 300 cluster_is_quiet
+    [[ $(grep -h '^Subject:' mail/* | grep -o '([a-z0-9]*)') == '(asked)' && ! -e $RESULTS/mail-due ]]
+}
+
 collector_runs_on() {
     local pid
     pid=$(pgrep -nf "^$PREFIX/.*mpiprof-collector watch $SCRATCH/$JOB\\.") &&

@@ -47,6 +47,19 @@ START_TEST(one_job_speaks_for_all_where_profiling_is_opt_in_and_else_for_its_kin
 }
 END_TEST
 
+START_TEST(a_job_that_names_several_partitions_or_qos_may_get_any_of_them)
+{
+    const struct job_kind several = {.partition = "a,b", .qos = "a,b", .nodes = 1};
+    static const char *const policies[] = {"rules: [{match: {partition: b}, use: full}]",
+                                           "rules: [{match: {qos: b}, use: full}]",
+                                           "rules: [{match: {min_nodes: 2}, use: full}]"};
+    struct policy *policy = write_policy(policies[_i]);
+    verdict_set_precedent(store_top, policy, &several);
+    policy_destroy(policy);
+    ck_assert(is_spared(&several) == (_i == 2));
+}
+END_TEST
+
 START_TEST(any_edit_voids_a_precedent)
 {
     g_autofree char *padding = g_strnfill(10000, '#');
@@ -175,6 +188,8 @@ Suite *precedent_suite(void)
     Suite *suite = suite_create("precedent");
     TCase *tests = store_case("precedent");
     tcase_add_test(tests, one_job_speaks_for_all_where_profiling_is_opt_in_and_else_for_its_kind);
+    tcase_add_loop_test(tests, a_job_that_names_several_partitions_or_qos_may_get_any_of_them, 0,
+                        3);
     tcase_add_test(tests, any_edit_voids_a_precedent);
     tcase_add_test(tests, a_precedent_spares_no_job_that_the_policy_would_profile);
     tcase_add_loop_test(tests, a_table_that_is_not_the_users_alone_is_neither_believed_nor_written,
