@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "aggregator/deliveries.h"
 #include "aggregator/document/document.h"
 #include "aggregator/json.h"
 #include "aggregator/process.h"
@@ -118,14 +119,15 @@ static void write_runs(const struct job *job, json_t *job_json,
 }
 
 static int write_report(const char *results, const struct job *job, json_t *job_json,
-                        const struct active_section *sections, struct error *error)
+                        json_t *deliveries, const struct active_section *sections,
+                        struct error *error)
 {
     g_autofree char *path = g_build_filename(results, REPORT_FILE_NAME, NULL);
     struct report_file *file = report_file_create(path, error);
     if (file == NULL)
         return -1;
-    g_autoptr(json_t) head = json_pack("{si ss sO}", "schema", REPORT_SCHEMA, "generator",
-                                       PACKAGE_STRING, "job", job_json);
+    g_autoptr(json_t) head = json_pack("{si ss sO sO}", "schema", REPORT_SCHEMA, "generator",
+                                       PACKAGE_STRING, "job", job_json, DELIVERIES_KEY, deliveries);
     struct report_writer *writer = report_writer_create(head, report_file_add_frame, file);
     if (job != NULL)
         write_runs(job, job_json, sections, writer);
@@ -133,16 +135,26 @@ static int write_report(const char *results, const struct job *job, json_t *job_
     return report_file_finish(file, error);
 }
 
+static int report_without_bundles(const char *results, json_t *record,
+                                  const char *const *missing_nodes, struct error *error)
+{
+    /* That report is all that is left of the job. */
+    if (deliveries_were_reported(results))
+        return 0;
+    if (missing_nodes == NULL)
+        return -1;
+    g_autoptr(json_t) job_json = describe_job(NULL, record, missing_nodes);
+    g_autoptr(json_t) deliveries = json_object();
+    return write_report(results, NULL, job_json, deliveries, NULL, error);
+}
+
 int aggregate(const char *results, json_t *record, const char *const *missing_nodes,
               struct error *error)
 {
     struct job *job = job_read_runs(results, error);
-    if (job == NULL) {
-        if (missing_nodes == NULL)
-            return -1;
-        g_autoptr(json_t) job_json = describe_job(NULL, record, missing_nodes);
-        return write_report(results, NULL, job_json, NULL, error);
-    }
+    if (job == NULL)
+        return report_without_bundles(results, record, missing_nodes, error);
+    g_autoptr(json_t) deliveries = deliveries_check(job);
     struct active_section *sections = start_sections(job);
     merge_bundles(job, sections);
     for (guint i = 0; i < job->runs->len; i++) {
@@ -151,7 +163,7 @@ int aggregate(const char *results, json_t *record, const char *const *missing_no
         measure_balance(job->runs->pdata[i]);
     }
     g_autoptr(json_t) job_json = describe_job(job, record, missing_nodes);
-    int status = write_report(results, job, job_json, sections, error);
+    int status = write_report(results, job, job_json, deliveries, sections, error);
 
     stop_sections(sections);
     for (guint i = 0; i < job->runs->len; i++)

@@ -14,8 +14,9 @@
  * by NULL) are the hosts that never said that they were done: they make the job incomplete,
  * whatever they did deliver.
  *
- * Damaged bundles give a report that is marked as partial. With no bundle at all the report has no
- * runs; or, if `missing_nodes` is NULL, it fails. */
+ * Damaged bundles give a report that is marked as partial. With no bundle at all, a report that
+ * was made from some stays. Else the report has no runs; or, if `missing_nodes` is NULL, it fails.
+ */
 int aggregate(const char *results, json_t *job, const char *const *missing_nodes,
               struct error *error);
 

@@ -209,6 +209,28 @@ json_t *report_load(const char *path, size_t max_rows, struct error *error)
     return report_load_parts(path, parts, error);
 }
 
+/* The first line fills a frame, whose checksum has been verified by the time that its end comes. */
+static int take_first_line(void *data, const char *text, size_t size,
+                           G_GNUC_UNUSED struct error *error)
+{
+    GString *line = data;
+    const char *newline = memchr(text, '\n', size);
+    append_bytes(line, text, newline != NULL ? (size_t)(newline - text) + 1 : size);
+    return newline != NULL || line->len > ANY_RATIO_MIB << 20 ? -1 : 0;
+}
+
+json_t *report_head(const char *path)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    report_file_read(path, (struct report_sink){.data = line, .take = take_first_line}, NULL);
+    if (!g_str_has_suffix(line->str, "\n"))
+        return NULL;
+    /* Without runs, the document ends on that line. */
+    if (g_str_has_suffix(line->str, "[\n"))
+        g_string_append(line, "]}");
+    return json_loadb(line->str, line->len, 0, NULL);
+}
+
 bool report_is_partial(const json_t *report)
 {
     const json_t *job = json_object_get(report, "job"), *runs = json_object_get(report, "runs");

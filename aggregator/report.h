@@ -27,6 +27,10 @@ extern const char *const report_long_arrays[REPORT_LONG_ARRAYS];
  * rows and larger tables, such as sites, but never calls, executables, findings or gaps. */
 json_t *report_load(const char *path, size_t max_rows, struct error *error);
 
+/* The members before `runs`, at no cost for the rest. NULL if they cannot be read, and for a
+ * document that another program has laid out anew. */
+json_t *report_head(const char *path);
+
 /* Whether data of the job is missing. `report` may be NULL. */
 bool report_is_partial(const json_t *report);
 

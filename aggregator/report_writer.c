@@ -27,6 +27,7 @@ struct report_writer *report_writer_create(const json_t *head, report_text_sink 
     json_append_value(writer->text, head);
     g_string_truncate(writer->text, writer->text->len - strlen("}"));
     g_string_append(writer->text, ",\"runs\":[");
+    end_frame(writer); /* for report_head() */
     return writer;
 }
 

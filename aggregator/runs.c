@@ -3,9 +3,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "aggregator/deliveries.h"
 #include "aggregator/process.h"
 #include "aggregator/record_walk.h"
 #include "aggregator/symbols.h"
+#include "common/log.h"
 
 struct scan {
     struct job *job;
@@ -179,6 +181,13 @@ struct job *job_read_runs(const char *results, struct error *error)
         start = MIN(start, ((struct run *)job->runs->pdata[i])->began);
     symbols_set_job_start(job->symbols, start);
     return job;
+}
+
+void job_warn_of_problems(struct job *job)
+{
+    json_decref(deliveries_check(job));
+    for (guint i = 0; i < job->problems->len; i++)
+        log_warning("%s", (const char *)job->problems->pdata[i]);
 }
 
 void job_destroy(struct job *job)

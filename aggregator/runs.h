@@ -18,6 +18,9 @@ struct job *job_read_runs(const char *results, struct error *error);
 
 void job_destroy(struct job *job);
 
+/* For commands that read the bundles but write no report. */
+void job_warn_of_problems(struct job *job);
+
 /* The rank with this bundle_rank.pid and .started_at. NULL if there is none, or it is in no run. */
 struct rank *node_find_rank(const struct node *node, int32_t pid, uint64_t started_at);
 

@@ -5,7 +5,6 @@
 #include "aggregator/merge.h"
 #include "aggregator/runs.h"
 #include "aggregator/trace/run.h"
-#include "common/log.h"
 
 extern const struct section hotspots_section;
 
@@ -39,8 +38,7 @@ json_t *hotspots_of_ranks(const char *results, const struct trace_selection *sel
     struct job_samples *samples = job_samples_create(job);
     struct active_section sections[] = {{&hotspots_section, samples}, {0}};
     merge_bundles(job, sections);
-    for (guint i = 0; i < job->problems->len; i++)
-        log_warning("%s", (const char *)job->problems->pdata[i]);
+    job_warn_of_problems(job);
     g_autoptr(json_t) runs = json_array();
     for (guint i = 0; i < job->runs->len; i++) {
         if (run == 0 || run == i + 1)

@@ -160,8 +160,8 @@ static struct trace_index *load_index(const char *results_folder)
     struct job *job = job_read_runs(results_folder, &no_bundles);
     struct trace_index *index = trace_index_load(results_folder, job);
     /* The bundles give the runs their numbers, and tell which ranks were sampled. */
-    for (guint i = 0; job != NULL && i < job->problems->len; i++)
-        log_warning("%s", (const char *)job->problems->pdata[i]);
+    if (job != NULL)
+        job_warn_of_problems(job);
     job_destroy(job);
     return index;
 }

@@ -259,6 +259,48 @@ START_TEST(missing_nodes_are_named)
 }
 END_TEST
 
+/* Each run has one node, so no run lacks a rank when a bundle goes. */
+START_TEST(a_bundle_that_was_removed_whole_is_named)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = job.ranks_per_node = 2;
+    ck_assert_int_eq(synthetic_job_write(&job, fixture_results, NULL, NULL), 0);
+    add_rank(rank_record(0, 1, 100, RANK_SAMPLED));
+    ck_assert_uint_eq(json_array_size(json_at(report_of_records(), "runs")), 2);
+    assert_json_at(fixture_aggregate(), "job/problems", "[]");
+
+    g_autofree char *path = fixture_bundle_path("node0");
+    ck_assert_int_eq(remove(path), 0);
+    for (int again = 0; again < 2; again++) {
+        json_t *report = fixture_aggregate();
+        ck_assert(report_is_partial(report) && json_array_size(json_at(report, "runs")) == 1);
+        assert_mentions(json_at(report, "job/problems"), "data of node0 that an earlier report");
+    }
+    /* A later step makes the file anew. */
+    job.ranks = 1;
+    ck_assert_int_eq(synthetic_job_write(&job, fixture_results, NULL, NULL), 0);
+    assert_mentions(json_at(fixture_aggregate(), "job/problems"), "node0");
+
+    ck_assert_int_eq(remove(path), 0);
+    job.ranks = 2;
+    ck_assert_int_eq(synthetic_job_write(&job, fixture_results, NULL, NULL), 0);
+    assert_json_at(fixture_aggregate(), "job/problems", "[]");
+}
+END_TEST
+
+START_TEST(a_report_is_not_replaced_by_one_of_nothing)
+{
+    struct synthetic_job job = synthetic_job_defaults;
+    job.ranks = job.ranks_per_node = 2;
+    fixture_run_of(&job, NULL);
+    g_autofree char *path = fixture_bundle_path("node0");
+    ck_assert_int_eq(remove(path), 0);
+    struct error error;
+    ck_assert_int_eq(aggregate(fixture_results, NULL, (const char *[]){NULL}, &error), 0);
+    assert_json_at(fixture_aggregate(), "runs/0/ranks", "2");
+}
+END_TEST
+
 START_TEST(a_damaged_bundle_gives_a_partial_report)
 {
     struct synthetic_job job = synthetic_job_defaults;
@@ -387,6 +429,8 @@ Suite *aggregate_suite(void)
     tcase_add_test(tests, a_killed_run_names_its_open_calls);
     tcase_add_test(tests, an_idle_coupler_is_no_imbalance_of_the_solver);
     tcase_add_test(tests, missing_nodes_are_named);
+    tcase_add_test(tests, a_bundle_that_was_removed_whole_is_named);
+    tcase_add_test(tests, a_report_is_not_replaced_by_one_of_nothing);
     tcase_add_loop_test(tests, a_damaged_bundle_gives_a_partial_report, 0, 10);
     tcase_add_test(tests, a_newer_record_gives_a_partial_report);
     tcase_add_loop_test(tests, senseless_records_give_a_readable_report, 0, 10);
