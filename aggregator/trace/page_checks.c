@@ -1,11 +1,24 @@
 #include "aggregator/trace/page_checks.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <string.h>
 #include <zlib.h>
 
 #define CHECKSUM_SIZE 4
 #define CHECKED_SIZE (DATABASE_PAGE_SIZE - CHECKSUM_SIZE)
+/* Those of database.c: the application id, the version, and the tables. */
+#define OWN_TRANSACTIONS 3
+
+/* The start of an SQLite file. All fields are big-endian. */
+struct file_header {
+    char magic[16];
+    guint16 page_size; /* 1 stands for 65536 */
+    guint8 settings[6];
+    guint32 transactions, pages;
+    guint8 more_settings[60];
+    guint32 transactions_again;
+};
 
 static struct page_checks *checks_of(const sqlite3_file *file)
 {
@@ -70,10 +83,26 @@ int page_checks_start_writing(struct page_checks *checks, sqlite3 *sqlite)
                         NULL);
 }
 
-bool page_checks_start_reading(struct page_checks *checks, sqlite3 *sqlite)
+/* Damage does not change both counts to one new value. */
+static bool was_edited(sqlite3_file *file)
+{
+    struct file_header header;
+    sqlite3_int64 size;
+    if (file->pMethods->xRead(file, &header, sizeof header, 0) != SQLITE_OK ||
+        file->pMethods->xFileSize(file, &size) != SQLITE_OK)
+        return false;
+    const sqlite3_int64 page_size = GUINT16_FROM_BE(header.page_size);
+    return GUINT32_FROM_BE(header.transactions) != OWN_TRANSACTIONS &&
+           header.transactions == header.transactions_again &&
+           size >= GUINT32_FROM_BE(header.pages) * (page_size == 1 ? 65536 : page_size);
+}
+
+enum page_state page_checks_start_reading(struct page_checks *checks, sqlite3 *sqlite)
 {
     sqlite3_file *file = take_over_file(checks, sqlite);
-    checks->methods.xRead = read_in_page;
     char first_byte;
-    return read_in_page(file, &first_byte, 1, 0) == SQLITE_OK;
+    if (read_in_page(file, &first_byte, 1, 0) != SQLITE_OK)
+        return was_edited(file) ? PAGES_EDITED : PAGES_DAMAGED;
+    checks->methods.xRead = read_in_page;
+    return PAGES_CHECKED;
 }

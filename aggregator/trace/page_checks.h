@@ -5,7 +5,6 @@
 #define MPIPROF_TRACE_PAGE_CHECKS_H
 
 #include <sqlite3.h>
-#include <stdbool.h>
 
 #define DATABASE_PAGE_SIZE 16384
 
@@ -18,8 +17,12 @@ struct page_checks {
 /* For a new database, before its first table. Returns SQLite's result code. */
 int page_checks_start_writing(struct page_checks *checks, sqlite3 *sqlite);
 
-/* Checks the first page, and from now on each that is read: a bad one is SQLITE_CORRUPT. Returns
- * whether the first is sound. */
-bool page_checks_start_reading(struct page_checks *checks, sqlite3 *sqlite);
+enum page_state {
+    PAGES_CHECKED, /* the first is sound, and a bad one that is read later is SQLITE_CORRUPT */
+    PAGES_EDITED,  /* by another SQLite, which keeps no checksums; the file has its full length */
+    PAGES_DAMAGED,
+};
+
+enum page_state page_checks_start_reading(struct page_checks *checks, sqlite3 *sqlite);
 
 #endif

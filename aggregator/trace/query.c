@@ -243,9 +243,10 @@ static int check_file(struct search *search)
         return search->failed ? -1 : error_set(search->error, "`mpiprof timeline` did not make it");
     if (look_up(search, "PRAGMA user_version", 0, 0) > DATABASE_VERSION)
         return error_set(search->error, "a newer mpiprof made it");
-    if (!page_checks_start_reading(&search->checks, search->sqlite))
-        return error_set(search->error, DAMAGED);
-    return 0;
+    enum page_state state = page_checks_start_reading(&search->checks, search->sqlite);
+    if (state == PAGES_EDITED)
+        log_warning("another program has written to the database, so its figures are not checked");
+    return state == PAGES_DAMAGED ? error_set(search->error, DAMAGED) : 0;
 }
 
 static int write_page(struct search *search, FILE *out)

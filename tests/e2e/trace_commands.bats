@@ -125,8 +125,17 @@ queried_ids() {
     run -1 mpiprof query cut.db
     [[ $output == *'cut or altered'* ]]
     [[ $(sqlite3 frozen.db 'PRAGMA integrity_check') == ok ]]
-    sqlite3 frozen.db 'UPDATE event_rows SET bytes = 9 WHERE id = 3'
-    run -1 mpiprof query frozen.db
+    cp frozen.db altered.db
+    printf X | dd of=altered.db bs=1 seek=9000 conv=notrunc status=none
+    run -1 mpiprof query altered.db
+    [[ $output == *'cut or altered'* ]]
+    before=$(mpiprof query frozen.db -c Isend 2>&1)
+    for edit in 'CREATE INDEX mine ON event_rows (call)' 'CREATE VIEW one AS SELECT 1' VACUUM; do
+        sqlite3 frozen.db "$edit"
+        [[ $(mpiprof query frozen.db -c Isend 2>&1) == *'another program has written'*$'\n'"$before" ]]
+    done
+    head -c -1 frozen.db >cut.db
+    run -1 mpiprof query cut.db
     [[ $output == *'cut or altered'* ]]
     cp -r mpich short
     truncate -s -1 short/nodes/*

@@ -254,6 +254,20 @@ START_TEST(damage_is_noticed_or_changes_nothing)
 }
 END_TEST
 
+START_TEST(a_damaged_header_does_not_pass_for_an_edit)
+{
+    make_database();
+    size_t size;
+    g_autofree guint8 *bytes = g_bytes_unref_to_data(contents_of("db"), &size);
+    for (size_t at = 0; at < 100; at++) {
+        bytes[at] ^= 4;
+        put_file("db", bytes, size);
+        bytes[at] ^= 4;
+        ck_assert_ptr_null(result_of(&(struct format){.read = read_database}));
+    }
+}
+END_TEST
+
 START_TEST(joining_does_not_hide_a_cut)
 {
     make_nodes(RAW_DATA_MAX_FILES + 1, 1, 0);
@@ -270,6 +284,7 @@ Suite *damage_suite(void)
     tcase_set_timeout(tests, 120);
     tcase_add_checked_fixture(tests, store_fixture_create, store_fixture_destroy);
     tcase_add_loop_test(tests, damage_is_noticed_or_changes_nothing, 0, G_N_ELEMENTS(formats));
+    tcase_add_test(tests, a_damaged_header_does_not_pass_for_an_edit);
     tcase_add_loop_test(tests, joining_does_not_hide_a_cut, 0, 2);
     Suite *suite = suite_create("damage");
     suite_add_tcase(suite, tests);
