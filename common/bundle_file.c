@@ -35,8 +35,7 @@ bool bundle_file_is_mark(const void *bytes, size_t size)
     return memcmp(&found, &expected, sizeof found) == 0;
 }
 
-/* 0 if the file has no sound mark. */
-static uint64_t marked_length(int fd)
+uint64_t bundle_file_sealed_length(int fd)
 {
     struct mark mark;
     ssize_t size = pread(fd, &mark, sizeof mark, 0);
@@ -52,7 +51,7 @@ static uint64_t real_length(int fd)
 
 int bundle_file_check(int fd, struct error *error)
 {
-    uint64_t marked = marked_length(fd);
+    uint64_t marked = bundle_file_sealed_length(fd);
     uint64_t real = real_length(fd);
     if (marked == 0)
         return error_set(error, real == 0 ? "it is empty" : "its start is cut or altered");
@@ -87,7 +86,7 @@ static int start_file(int fd)
 static int prepare(int fd, const char *path, struct error *error)
 {
     struct stat status;
-    uint64_t marked = marked_length(fd);
+    uint64_t marked = bundle_file_sealed_length(fd);
     int result = fstat(fd, &status);
     if (result == 0 && !S_ISREG(status.st_mode)) {
         errno = EINVAL;
@@ -136,7 +135,7 @@ int bundle_file_append_file(int fd, const char *path)
 void bundle_file_seal(int fd)
 {
     /* A damaged mark stays: it is all that tells of the damage. */
-    if (marked_length(fd) == 0)
+    if (bundle_file_sealed_length(fd) == 0)
         return;
     const struct mark mark = mark_for(real_length(fd));
     /* On Linux, even pwrite() obeys O_APPEND. */

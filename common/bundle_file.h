@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "common/error.h"
 
@@ -26,6 +27,9 @@ int bundle_file_append_file(int fd, const char *path);
 /* Notes the present length in the mark. Call it once what was appended is synced and will stay. If
  * it fails or never comes, the file is as readable as before. */
 void bundle_file_seal(int fd);
+
+/* What the mark says; 0 if the file has no sound one. */
+uint64_t bundle_file_sealed_length(int fd);
 
 /* Fails unless the file has its mark, and is as long as that says. Writers may be at work. */
 int bundle_file_check(int fd, struct error *error);

@@ -76,6 +76,9 @@ static int roll_back(struct shipment *shipment, struct error *error)
         char *rest;
         uint64_t inode = g_ascii_strtoull(markers->pdata[i], &rest, 10);
         off_t size = *rest == '.' ? g_ascii_strtoll(rest + 1, NULL, 10) : INT64_MAX;
+        /* Another folder with this node's name may have shipped since. */
+        const off_t sealed = (off_t)bundle_file_sealed_length(shipment->fd);
+        size = MAX(size, sealed);
         struct stat status;
         if (fstat(shipment->fd, &status) != 0 ||
             (status.st_ino == inode && status.st_size > size && ftruncate(shipment->fd, size) != 0))

@@ -5,7 +5,7 @@
  *   3. The marker is removed. This is the commit.
  *   4. The bundle is sealed at its new length, and the files of the batch are removed.
  *
- * Whoever finds a marker cuts the bundle back and starts again. */
+ * Whoever finds a marker cuts the bundle back, but never below its seal, and starts again. */
 #ifndef MPIPROF_SHIPMENT_H
 #define MPIPROF_SHIPMENT_H
 

@@ -248,6 +248,22 @@ START_TEST(a_full_store_loses_nothing_and_leaves_no_torn_frame)
 }
 END_TEST
 
+/* The marker is that of a packer that was killed before another folder's ranks were shipped. */
+START_TEST(a_roll_back_spares_what_was_shipped_since)
+{
+    add_ended_ranks(0, 2);
+    ck_assert_int_eq(pack(), 0);
+    struct stat status;
+    ck_assert_int_eq(stat(fake_node.bundle, &status), 0);
+    add_ended_ranks(2, 1);
+    g_autofree char *marker =
+        g_strdup_printf("shipping.%ju.%d", (uintmax_t)status.st_ino, BUNDLE_MARK_SIZE);
+    ck_assert_int_eq(path_touch(fake_node.folder, marker, NULL), 0);
+    ck_assert_int_eq(pack(), 0);
+    assert_all_shipped(3);
+}
+END_TEST
+
 START_TEST(a_missing_or_odd_store_is_named_and_the_data_waits)
 {
     add_ended_ranks(0, 2);
@@ -343,6 +359,7 @@ Suite *pack_suite(void)
     tcase_add_test(tests, a_thousand_steps_make_one_file);
     tcase_add_test(tests, packers_that_race_and_are_killed_ship_each_rank_once);
     tcase_add_loop_test(tests, a_full_store_loses_nothing_and_leaves_no_torn_frame, 0, 2);
+    tcase_add_test(tests, a_roll_back_spares_what_was_shipped_since);
     tcase_add_test(tests, a_missing_or_odd_store_is_named_and_the_data_waits);
     tcase_add_test(tests, a_folder_that_is_no_node_folder_is_left_alone);
     tcase_add_test(tests, files_that_are_no_ranks_are_named_as_lost);
