@@ -185,6 +185,12 @@ int frame_source_check_end(struct frame_source *source, struct error *error)
     return bundle_file_check(source->fd, error);
 }
 
+static bool is_past_the_seal(const struct frame_source *source)
+{
+    uint64_t sealed = bundle_file_sealed_length(source->fd);
+    return sealed != 0 && source->offset >= sealed;
+}
+
 int frame_source_next(struct frame_source *source, struct frame_content *content,
                       struct error *error)
 {
@@ -198,6 +204,8 @@ int frame_source_next(struct frame_source *source, struct frame_content *content
                          FAILURE_LIMIT);
     }
     if (read_frame(source, error) != 0) {
+        if (error != NULL && is_past_the_seal(source))
+            error_set(error, "%s; its writer is still at work, or was killed", error->text);
         frame_source_count_failure(source);
         skip_to_next_magic(source);
         return -1;

@@ -243,6 +243,7 @@ START_TEST(a_full_store_loses_nothing_and_leaves_no_torn_frame)
     ck_assert_int_ne(status, 0);
     SHIPPED meanwhile = shipped_read(fake_node.bundle);
     ck_assert(meanwhile.ranks->len == 1 && meanwhile.failures == (_i == 0));
+    ck_assert(_i != 0 || strstr(meanwhile.failure.text, "its writer is still at work") != NULL);
     ck_assert_int_eq(pack(), 0);
     assert_all_shipped(4);
 }
