@@ -1,5 +1,6 @@
 #include "aggregator/report.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
@@ -164,6 +165,7 @@ static json_t *parse(struct loader *loader, struct error *error)
     if (report == NULL && fault.text[0] == '\0') {
         error_set(error, "there is not enough memory for it");
     } else if (report == NULL) {
+        errno = EBADMSG;
         error_set(error, "it is cut short or no JSON (%s)", fault.text);
     } else if (schema > REPORT_SCHEMA) {
         error_set(error, "it is from a newer mpiprof (schema %lld; this one reads %d)",
@@ -179,6 +181,18 @@ static json_t *parse(struct loader *loader, struct error *error)
     return NULL;
 }
 
+/* Call it while errno is the failure's. */
+static int fail_to_read(const char *path, const struct error *cause, struct error *error)
+{
+    const bool is_damaged = errno == EBADMSG;
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
+    const bool can_be_remade =
+        is_damaged && g_str_equal(name, REPORT_FILE_NAME) && path_exists(folder, RESULTS_NODES);
+    return error_set(error, "cannot read the report %s: %s%s", path, cause->text,
+                     can_be_remade ? ". Delete it, and it is made again from the bundles" : "");
+}
+
 json_t *report_load_parts(const char *path, struct report_parts parts, struct error *error)
 {
     g_autoptr(GString) kept = g_string_new(NULL);
@@ -190,7 +204,7 @@ json_t *report_load_parts(const char *path, struct report_parts parts, struct er
     struct error cause;
     json_t *report = report_file_read(path, sink, &cause) == 0 ? parse(&loader, &cause) : NULL;
     if (report == NULL)
-        error_set(error, "cannot read the report %s: %s", path, cause.text);
+        fail_to_read(path, &cause, error);
     return report;
 }
 
@@ -268,7 +282,7 @@ int report_check(const char *path, struct error *error)
 {
     struct error cause;
     if (report_file_read(path, (struct report_sink){.take = ignore_text}, &cause) < 0)
-        return error_set(error, "cannot read the report %s: %s", path, cause.text);
+        return fail_to_read(path, &cause, error);
     return 0;
 }
 

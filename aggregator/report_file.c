@@ -132,8 +132,10 @@ static int decompress(struct reading *reading, const char *bytes, size_t size, s
     for (ZSTD_inBuffer input = {bytes, size, 0}; input.pos < input.size;) {
         ZSTD_outBuffer output = {reading->text, ZSTD_DStreamOutSize(), 0};
         reading->wanted = ZSTD_decompressStream(reading->decompressor, &output, &input);
-        if (ZSTD_isError(reading->wanted))
+        if (ZSTD_isError(reading->wanted)) {
+            errno = EBADMSG;
             return error_set(error, "it is damaged (%s)", ZSTD_getErrorName(reading->wanted));
+        }
         if (reading->sink.take(reading->sink.data, reading->text, output.pos, error) < 0)
             return -1;
     }
@@ -153,7 +155,10 @@ static int read_frames(FILE *stream, struct report_sink sink, struct error *erro
             status = decompress(&reading, bytes, size, error);
     }
     ZSTD_freeDCtx(reading.decompressor);
-    return status == 0 && reading.wanted > 0 ? error_set(error, "it is cut short") : status;
+    if (status != 0 || reading.wanted == 0)
+        return status;
+    errno = EBADMSG;
+    return error_set(error, "it is cut short");
 }
 
 static int read_plain_text(FILE *stream, struct report_sink sink, struct error *error)
@@ -171,6 +176,7 @@ int report_file_read(const char *path, struct report_sink sink, struct error *er
     FILE *stream = fopen(path, "re");
     if (stream == NULL)
         return error_set(error, "%m");
+    errno = 0;
     bool is_compressed = ungetc(getc(stream), stream) == (ZSTD_MAGICNUMBER & 0xff);
     int status = (is_compressed ? read_frames : read_plain_text)(stream, sink, error);
     if (ferror(stream))

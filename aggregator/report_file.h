@@ -26,7 +26,8 @@ struct report_sink {
     const bool *skips_rows; /* looked at before each frame of rows; may be NULL */
 };
 
-/* Passes on the text of a file, compressed or not, in pieces. The error does not name the file. */
+/* Passes on the text of a file, compressed or not, in pieces. The error does not name the file.
+ * errno is EBADMSG if it is cut or altered. */
 int report_file_read(const char *path, struct report_sink sink, struct error *error);
 
 #endif

@@ -147,6 +147,17 @@ teardown() {
     done
 }
 
+@test "a damaged report in a results folder comes with its mend" {
+    cp -a "$RING_RESULTS" damaged
+    for size in -9 0; do
+        truncate -s "$size" damaged/report.json.zst
+        run -1 mpiprof report damaged
+        [[ $output == *'cut short'*'Delete it'* ]]
+    done
+    rm damaged/report.json.zst
+    report_holds damaged .job.complete
+}
+
 @test "each command refuses a report that is cut, altered or newer" {
     head -c -9 "$RING_RESULTS/report.json.zst" >cut.zst
     cp "$RING_RESULTS/report.json.zst" altered.zst
