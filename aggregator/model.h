@@ -17,7 +17,6 @@ struct place;
 
 struct node {
     const char *host;
-    const char *bundle_path;
     guint index;       /* in job.nodes */
     GHashTable *ranks; /* private: see node_find_rank() */
 };
@@ -163,11 +162,6 @@ struct job {
 static inline bool rank_is_sampled(const struct rank *rank)
 {
     return (rank->flags & RANK_SAMPLED) != 0;
-}
-
-static inline bool rank_is_finished(const struct rank *rank)
-{
-    return rank->finished;
 }
 
 /* NULL if that rank delivered no data. A binary search. */

@@ -29,16 +29,14 @@ static gboolean equal_processes(const void *left, const void *right)
     return a->pid == b->pid && a->started_at == b->started_at;
 }
 
-static struct node *node_of_frame(struct job *job, const char *path)
+static struct node *node_of_frame(struct job *job)
 {
     const char *host = bundle_reader_node(job->reader);
     struct node *node = g_hash_table_lookup(job->nodes_by_host, host);
     if (node != NULL)
         return node;
     node = g_new(struct node, 1);
-    *node = (struct node){.host = host,
-                          .bundle_path = path,
-                          .ranks = g_hash_table_new(hash_process, equal_processes)};
+    *node = (struct node){.host = host, .ranks = g_hash_table_new(hash_process, equal_processes)};
     g_ptr_array_add(job->nodes, node);
     g_hash_table_insert(job->nodes_by_host, (void *)host, node);
     return node;
@@ -56,7 +54,7 @@ static void walk_file(struct job *job, const char *path, const struct record_vis
     for (int id; (id = bundle_next(job->reader, &error)) != 0;) {
         if (id > 0 && bundle_reader_frame_offset(job->reader) != frame) {
             frame = bundle_reader_frame_offset(job->reader);
-            visitor->frame(data, node_of_frame(job, path));
+            visitor->frame(data, node_of_frame(job));
         }
         if (id < 0 || visitor->record(data, id, &error) < 0)
             add_problem(job, path, &error);

@@ -267,6 +267,31 @@ bool run_is_abridged(const json_t *run)
     return json_is_true(json_object_get(run, "abridged"));
 }
 
+static json_t *largest_run(json_t *report, bool with_findings)
+{
+    json_t *runs = json_object_get(report, "runs"), *largest = NULL;
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        json_t *run = json_array_get(runs, i);
+        if (with_findings &&
+            (json_array_size(json_object_get(run, "findings")) == 0 || run_is_abridged(run)))
+            continue;
+        if (largest == NULL ||
+            json_get_number(run, "core_hours") > json_get_number(largest, "core_hours"))
+            largest = run;
+    }
+    return largest;
+}
+
+json_t *report_main_run(json_t *report)
+{
+    return largest_run(report, false);
+}
+
+json_t *report_troubled_run(json_t *report)
+{
+    return largest_run(report, true);
+}
+
 static int write_text(void *out, const char *text, size_t size, struct error *error)
 {
     return fwrite(text, 1, size, out) == size ? 0 : error_set(error, "%m");

@@ -39,6 +39,12 @@ void report_warn_if_partial(const json_t *report, const char *path);
 
 bool run_is_abridged(const json_t *run);
 
+/* The run that took the most core-hours, which a subject line should speak of. NULL if none. */
+json_t *report_main_run(json_t *report);
+
+/* The same among the runs that have findings and are not abridged. */
+json_t *report_troubled_run(json_t *report);
+
 /* A row of a long array. `run` is an index into `runs`. `text` is its JSON, which lasts for the
  * call. Returns whether the loaded document keeps the row. */
 typedef int (*report_row_filter)(void *data, size_t run, const char *array, const char *text,

@@ -82,14 +82,20 @@ int command_format(const struct command *command, const char *text, const char *
     exit(command_usage_error(command, "--format is one of %s; not '%s'", all, text));
 }
 
+void command_print_misuse(const char *program, const char *name, const char *format,
+                          va_list arguments)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    log_error("%s", message);
+    fprintf(stderr, "See '%s %s --help'.\n", program, name);
+}
+
 int command_usage_error(const struct command *command, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    command_print_misuse("mpiprof", command->name, format, arguments);
     va_end(arguments);
-    log_error("%s", message);
-    fprintf(stderr, "See 'mpiprof %s --help'.\n", command->name);
     return EXIT_USAGE;
 }
 

@@ -38,7 +38,11 @@ uint64_t command_number(const struct command *command, const char *option, const
  * does not matter. Exits with EXIT_USAGE on another value. */
 int command_format(const struct command *command, const char *text, const char *const *names);
 
-/* Prints the message and a pointer to --help. Returns EXIT_USAGE. */
+/* Prints the message and a pointer to `PROGRAM NAME --help`. */
+void command_print_misuse(const char *program, const char *name, const char *format,
+                          va_list arguments) G_GNUC_PRINTF(3, 0);
+
+/* The same for a command of mpiprof. Returns EXIT_USAGE. */
 int command_usage_error(const struct command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Prints the error. Returns EXIT_FAILURE. */

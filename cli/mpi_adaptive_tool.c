@@ -63,10 +63,8 @@ G_GNUC_NORETURN G_GNUC_PRINTF(1, 2) static void refuse(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    command_print_misuse("mpi_adaptive_tool", current->name, format, arguments);
     va_end(arguments);
-    log_error("%s", message);
-    fprintf(stderr, "See 'mpi_adaptive_tool %s --help'.\n", current->name);
     exit(EXIT_USAGE);
 }
 

@@ -4,7 +4,7 @@
 
 #include "aggregator/diff/changes.h"
 #include "aggregator/json.h"
-#include "aggregator/render/render.h"
+#include "aggregator/report.h"
 
 static json_t *chosen_run(struct diff_side side, const char *name, struct error *error)
 {

@@ -7,7 +7,7 @@
 #include "aggregator/html/page.h"
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
-#include "aggregator/render/render.h"
+#include "aggregator/report.h"
 
 #define MOST_FINDINGS 12
 #define MOST_LISTED 8

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "aggregator/report.h"
 #include "common/error.h"
 
 /* The part of a report to show. At most one of rank, node and executable is set. */
@@ -22,9 +23,6 @@ struct selection {
 
 /* Appends the one-screen summary of a document from report_load(), which needs no rows. */
 void render_summary(json_t *report, GString *out);
-
-/* The run that took the most core-hours, which a subject line should speak of. NULL if none. */
-json_t *report_main_run(json_t *report);
 
 /* These read the report at `path`. They fail, before any output, if the selection matches
  * nothing. `table` is a key of a run, such as "calls" or "per_rank". */

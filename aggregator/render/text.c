@@ -291,26 +291,6 @@ static void print_run(json_t *job, json_t *run, const struct selection *selectio
         text_line(out, "For all of this run: --run %.0f", json_get_number(run, "number"));
 }
 
-static json_t *largest_run(json_t *report, bool with_findings)
-{
-    json_t *runs = json_object_get(report, "runs"), *largest = NULL;
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        json_t *run = json_array_get(runs, i);
-        if (with_findings &&
-            (json_array_size(json_object_get(run, "findings")) == 0 || run_is_abridged(run)))
-            continue;
-        if (largest == NULL ||
-            json_get_number(run, "core_hours") > json_get_number(largest, "core_hours"))
-            largest = run;
-    }
-    return largest;
-}
-
-json_t *report_main_run(json_t *report)
-{
-    return largest_run(report, false);
-}
-
 static void print_report(json_t *report, const struct selection *selection, GString *out)
 {
     json_t *job = json_object_get(report, "job"), *runs = json_object_get(report, "runs");
@@ -321,7 +301,7 @@ static void print_report(json_t *report, const struct selection *selection, GStr
     if (count > 1 && !selects_ranks(selection))
         print_runs(runs, selection->all, out);
     bool shows_every_run = selection->all || count <= MAX_DETAILED_RUNS;
-    json_t *main_run = report_main_run(report), *troubled_run = largest_run(report, true);
+    json_t *main_run = report_main_run(report), *troubled_run = report_troubled_run(report);
     for (size_t i = 0; i < count; i++) {
         json_t *run = json_array_get(runs, i);
         if (shows_every_run || run == main_run || run == troubled_run)

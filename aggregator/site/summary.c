@@ -5,7 +5,6 @@
 
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
-#include "aggregator/render/render.h"
 #include "aggregator/report.h"
 
 #define LINE_VERSION "1"
