@@ -74,30 +74,6 @@ void json_set_place(json_t *object, const struct place *place)
                         place != NULL ? json_integer((json_int_t)place->offset) : json_null());
 }
 
-char *ranks_as_text(const int32_t *ranks, size_t count, char separator)
-{
-    GString *list = g_string_new(NULL);
-    for (size_t first = 0, last; first < count; first = last + 1) {
-        for (last = first; last + 1 < count && ranks[last + 1] - 1 <= ranks[last];)
-            last++;
-        if (first > 0)
-            g_string_append_c(list, separator);
-        append_integer(list, ranks[first]);
-        if (ranks[last] > ranks[first]) {
-            g_string_append_c(list, '-');
-            append_integer(list, ranks[last]);
-        }
-    }
-    return g_string_free(list, FALSE);
-}
-
-void json_set_ranks(json_t *object, const int32_t *ranks, size_t count)
-{
-    g_autofree char *list = ranks_as_text(ranks, count, ',');
-    json_object_set_new(object, "rank_count", json_integer((json_int_t)count));
-    json_object_set_new(object, "rank_list", json_string(list));
-}
-
 static double number_or_nan(const json_t *value)
 {
     return json_is_number(value) ? json_number_value(value) : NAN;

@@ -32,12 +32,6 @@ void json_set_count_estimate(json_t *object, const char *key, struct estimate es
 /* Sets function, file, line, module and offset. `place` may be NULL. */
 void json_set_place(json_t *object, const struct place *place);
 
-/* Sets rank_count and rank_list from ascending ranks. */
-void json_set_ranks(json_t *object, const int32_t *ranks, size_t count);
-
-/* "0-3,7" from ascending ranks; a SPEC needs '+' as the separator. Free it with g_free(). */
-char *ranks_as_text(const int32_t *ranks, size_t count, char separator);
-
 /* These append one value as text, several times faster than through a json_t. */
 void json_append_text(GString *out, const char *bytes);
 void json_append_number(GString *out, double value); /* to 6 decimals; null for NAN */

@@ -28,7 +28,20 @@ void ranks_sort(GArray *ranks)
 
 char *ranks_in_ranges(const GArray *ranks, char separator)
 {
-    return ranks_as_text((const int32_t *)(void *)ranks->data, ranks->len, separator);
+    const int32_t *numbers = (const int32_t *)(void *)ranks->data;
+    GString *list = g_string_new(NULL);
+    for (guint first = 0, last; first < ranks->len; first = last + 1) {
+        for (last = first; last + 1 < ranks->len && numbers[last + 1] - 1 <= numbers[last];)
+            last++;
+        if (first > 0)
+            g_string_append_c(list, separator);
+        append_integer(list, numbers[first]);
+        if (numbers[last] > numbers[first]) {
+            g_string_append_c(list, '-');
+            append_integer(list, numbers[last]);
+        }
+    }
+    return g_string_free(list, FALSE);
 }
 
 json_t *ranks_as_json(const GArray *ranks)
@@ -51,6 +64,8 @@ GArray *ranks_from_json(const json_t *list)
 
 json_t *json_with_ranks(json_t *json, const GArray *ranks)
 {
-    json_set_ranks(json, (const int32_t *)(void *)ranks->data, ranks->len);
+    g_autofree char *list = ranks_in_ranges(ranks, ',');
+    json_object_set_new(json, "rank_count", json_integer(ranks->len));
+    json_object_set_new(json, "rank_list", json_string(list));
     return json;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "aggregator/json.h"
+#include "aggregator/rank_set.h"
 #include "aggregator/symbols.h"
 #include "sampler/collector/glance.h"
 
@@ -76,22 +77,10 @@ static struct group *group_for(GHashTable *by_key, GPtrArray *groups, const stru
     return group;
 }
 
-static int compare_ranks(const void *left, const void *right)
-{
-    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
-    return (a > b) - (a < b);
-}
-
 static json_t *describe_peers(GArray *peers)
 {
-    g_array_sort(peers, compare_ranks);
-    int32_t *ranks = (void *)peers->data;
-    size_t count = 0;
-    for (unsigned i = 0; i < peers->len; i++) {
-        if (count == 0 || ranks[i] != ranks[count - 1])
-            ranks[count++] = ranks[i];
-    }
-    g_autofree char *text = count > 0 ? ranks_as_text(ranks, count, ',') : NULL;
+    ranks_sort(peers);
+    g_autofree char *text = peers->len > 0 ? ranks_in_ranges(peers, ',') : NULL;
     return json_text(text);
 }
 
@@ -109,15 +98,15 @@ static json_t *describe_group(struct group *group)
                                json_figure(stands ? group->seconds : NAN), "mpi_share_now",
                                json_figure(group->now.sum / group->now.count), "mpi_share",
                                json_figure(group->overall.sum / group->overall.count));
-    json_set_ranks(object, (void *)group->ranks->data, group->ranks->len);
-    return object;
+    return json_with_ranks(object, group->ranks);
 }
 
 static int compare_groups(const void *left, const void *right)
 {
     const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
-    return a->ranks->len != b->ranks->len ? (a->ranks->len < b->ranks->len ? 1 : -1)
-                                          : compare_ranks(a->ranks->data, b->ranks->data);
+    return a->ranks->len != b->ranks->len
+               ? (a->ranks->len < b->ranks->len ? 1 : -1)
+               : COMPARE(g_array_index(a->ranks, int32_t, 0), g_array_index(b->ranks, int32_t, 0));
 }
 
 /* A rank that was not seen may be the one that moves, so "stuck" needs them all. */
@@ -178,7 +167,7 @@ static int compare_glances(const void *left, const void *right)
     const struct glance *a = *(struct glance *const *)left, *b = *(struct glance *const *)right;
     if (a->world_key != b->world_key)
         return a->world_key < b->world_key ? -1 : 1;
-    return compare_ranks(&a->rank, &b->rank);
+    return COMPARE(a->rank, b->rank);
 }
 
 json_t *live_describe(GPtrArray *glances)

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "aggregator/aggregate.h"
+#include "aggregator/rank_set.h"
 #include "aggregator/render/format.h"
 #include "aggregator/render/render.h"
 #include "aggregator/report.h"
@@ -213,7 +214,9 @@ START_TEST(figures_read_well)
                      "~63%");
     ck_assert_str_eq(format_estimate((struct estimate){NAN, NAN, NAN}, format_share).text,
                      "not measured");
-    g_autofree char *ranks = ranks_as_text((const int32_t[]){0, 1, 2, 7, 9, 10}, 6, '+');
+    g_autoptr(GArray) set =
+        g_array_append_vals(ranks_create(), ((int32_t[]){0, 1, 2, 7, 9, 10}), 6);
+    g_autofree char *ranks = ranks_in_ranges(set, '+');
     ck_assert_str_eq(ranks, "0-2+7+9-10");
 }
 END_TEST
