@@ -262,6 +262,23 @@ void report_warn_if_partial(const json_t *report, const char *path)
         log_warning("%s is partial: `mpiprof report` says what is missing", path);
 }
 
+void report_warn_of_gaps(const json_t *report, const char *topic)
+{
+    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
+    const json_t *runs = json_object_get(report, "runs");
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i), *gaps = json_object_get(run, "not_measured");
+        for (size_t j = 0; j < json_array_size(gaps); j++) {
+            const char *what = json_get_text(json_array_get(gaps, j), "what");
+            const char *because = json_get_text(json_array_get(gaps, j), "because");
+            if (what != NULL && because != NULL && strstr(what, topic) != NULL &&
+                g_hash_table_add(said, (void *)what))
+                log_warning("not measured, first in run %.0f: %s, because %s",
+                            json_get_number(run, "number"), what, because);
+        }
+    }
+}
+
 bool run_is_abridged(const json_t *run)
 {
     return json_is_true(json_object_get(run, "abridged"));

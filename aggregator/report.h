@@ -37,6 +37,12 @@ bool report_is_partial(const json_t *report);
 /* Logs a warning if so, for outputs that have no place to say it. */
 void report_warn_if_partial(const json_t *report, const char *path);
 
+/* The same for what runs did not measure, of the entries that speak of `topic`: the first of each
+ * kind. */
+void report_warn_of_gaps(const json_t *report, const char *topic);
+#define GAPS_IN_WAITS "Wait states"
+#define GAPS_IN_SAMPLES "CPU samples"
+
 bool run_is_abridged(const json_t *run);
 
 /* The run that took the most core-hours, which a subject line should speak of. NULL if none. */

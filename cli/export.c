@@ -42,6 +42,7 @@ static int write_folded(const void *data, FILE *out, struct error *error)
     const struct report_parts parts = {.key = "cpu_profile"};
     g_autoptr(json_t) report = path != NULL ? report_load_parts(path, parts, error) : NULL;
     report_warn_if_partial(report, path);
+    report_warn_of_gaps(report, GAPS_IN_SAMPLES);
     return report != NULL ? hotspots_write_folded(report, out, error) : -1;
 }
 

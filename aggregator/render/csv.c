@@ -129,9 +129,14 @@ static struct json_piece find_field(const struct column *column, const struct js
     return json_scan(value, inner, 2) == 2 ? inner[column->end] : (struct json_piece){0};
 }
 
-static void begin_table(void *csv, json_t *report)
+static void begin_table(void *data, json_t *report)
 {
-    report_warn_if_partial(report, ((struct csv *)csv)->path);
+    const struct csv *csv = data;
+    report_warn_if_partial(report, csv->path);
+    if (g_str_equal(csv->table->name, "waits"))
+        report_warn_of_gaps(report, GAPS_IN_WAITS);
+    else if (g_str_equal(csv->table->name, "hotspots"))
+        report_warn_of_gaps(report, GAPS_IN_SAMPLES);
 }
 
 static void write_row(void *data, json_t *run, G_GNUC_UNUSED const char *array, const char *text,

@@ -1,6 +1,7 @@
 /* Opens one run of a job's trace. */
 #include "aggregator/trace/run.h"
 
+#include "aggregator/deliveries.h"
 #include "aggregator/runs.h"
 #include "aggregator/trace/align.h"
 #include "aggregator/trace/definitions.h"
@@ -162,6 +163,10 @@ static struct trace_index *load_index(const char *results_folder)
     /* The bundles give the runs their numbers, and tell which ranks were sampled. */
     if (job != NULL)
         job_warn_of_problems(job);
+    else if (deliveries_were_reported(results_folder) && index->runs->len > 0)
+        log_warning(
+            "the bundles are gone from %s, so runs may have other numbers than in the report",
+            results_folder);
     job_destroy(job);
     return index;
 }

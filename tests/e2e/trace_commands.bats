@@ -273,4 +273,10 @@ FORWARDS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == 
     [[ $stderr == *"partial: it has nothing of 4 of the sampled ranks"* ]]
     mpiprof report lost --format json | jq -e '.runs[0] | .trace.ranks == 8 and
         any(.not_measured[]; tostring | contains("nothing of 4 of the sampled ranks"))'
+    run -0 --separate-stderr mpiprof report lost --format csv --table waits
+    [[ $stderr == *"nothing of 4 of the sampled ranks"* ]]
+    rm lost/nodes/*.bundle
+    run -0 --separate-stderr mpiprof events lost
+    [[ $stderr == *"the bundles are gone"* ]]
+    report_holds lost '.runs[0].ranks == 12'
 }
