@@ -50,6 +50,8 @@ function shows_peer() {
 
 function is_hot(large) { return has(traits, "hot") && !large && !has(traits, "persistent") }
 
+function has_short_way(large) { return is_hot(large) && has(traits, "poll") }
+
 function keeps() { return has(traits, "keep") || position("newcomm", "newwin") >= 0 }
 
 function print_shape(name,    words) {
@@ -61,8 +63,9 @@ function print_shape(name,    words) {
 function print_entry(name, prefix, via,    declared, kind) {
     declared = parameters == "" ? "void" : joined(parameters, "word ")
     kind = keeps() ? "SLOW_ENTRY" : "ENTRY"
-    printf "%s(%s%s, CALL_%s, %s, %s, (%s), %s)\n", kind,
+    printf "%s(%s%s, CALL_%s, %s, %s, %s, (%s), %s)\n", kind,
         (has(traits, "4") ? "newer_" : "") prefix, name, name, via,
+        has_short_way(0) ? "pass_" name : "PASS_TO_TARGET",
         shows_peer() ? "peer_in_world(peer, comm)" : "PEER_NONE", declared,
         parameters == "" ? "0" : joined(parameters, "")
     if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
@@ -79,20 +82,26 @@ function narrow(large,    words, count, i) {
 function found() { return value("flag", "done") }
 function ends_requests() { return has(parameters, "statuses") }
 
+function status_count() {
+    return has(parameters, "count") && !has(parameters, "index") ? "STATUS_FOR_EACH" : "ONE_STATUS"
+}
+
 function print_before() {
     if (ends_requests()) {
         print "    struct batch batch;\n    struct batch_room room;"
         printf "    statuses = batch_prepare(&call, &batch, &room, %s, requests, statuses, %s);\n",
-            "(word)(int)" value("count", "", 1),
-            has(parameters, "count") && !has(parameters, "index") ? "STATUS_FOR_EACH" : "ONE_STATUS"
+            "(word)(int)" value("count", "", 1), status_count()
     }
     if (before != "") print "    " hook(before)
 }
 
-# `succeeded` is the test that closes the call.
-function print_call_and_after(large, succeeded) {
-    printf "    word result = FORWARD(call.next, %s);\n",
+function print_call(next_function) {
+    printf "    word result = FORWARD(%s, %s);\n", next_function,
         parameters == "" ? "0" : joined(parameters, "")
+}
+
+# `succeeded` is the test that closes the call.
+function print_after(large, succeeded) {
     narrow(large)
     printf "    if (%s) {\n", succeeded
     if (has(parameters, "comm")) print "        call_on_comm(&call, comm);"
@@ -127,22 +136,54 @@ function print_decoder(name, large,    poll, summary, declared) {
     if (before != "") narrow(large)
     print_before()
     printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
-    print_call_and_after(large, poll ? "UNLIKELY(poll_end(&call, result, " found() "))" \
-                                     : "LIKELY(call_end(&call, result))")
+    print_call("call.next")
+    print_after(large, poll ? "UNLIKELY(poll_end(&call, result, " found() "))" \
+                            : "LIKELY(call_end(&call, result))")
     print "    call_close(&call);"
     printf "    if (call_is_echoed(&call)) echo_end(thread, CALL_%s, %s);\n", name, summary
     print "    return result;\n}\n"
     if (is_hot(large)) printf "HOT_DECODERS(%s, (%s), %s)\n\n", name, declared, joined(parameters, "")
 }
 
+function print_arguments(format,    words, count, i) {
+    count = split(parameters, words, " ")
+    for (i = 1; i <= count; i++) printf format "\n", words[i], i - 1
+}
+
+# These two make the short way of untimed_polls.h.
+function print_poll_finisher(name) {
+    printf "INLINING word finish_%s(struct untimed_poll *poll, word result)\n{\n", name
+    print_arguments("    word %s UNUSED = poll->arguments[%d];")
+    printf "    struct call call;\n    untimed_poll_resume(&call, poll, CALL_%s);\n", name
+    if (ends_requests())
+        printf "    struct batch batch = untimed_poll_batch(poll, requests, statuses, %s);\n", status_count()
+    print_after(0, "poll_end(&call, result, " found() ")")
+    print "    return result;\n}\n"
+}
+
+function print_poll_passage(name,    words, count, i) {
+    printf "INTERNAL word finish_%s(struct untimed_poll *poll, word result);\n", name
+    printf "static inline word pass_%s(const struct route *route, %s)\n{\n", name, joined(parameters, "word ")
+    print "    struct untimed_poll poll;"
+    printf "    if (UNLIKELY(!process.is_plain)%s || !untimed_poll_begin(&poll, local.own, CALL_%s))\n",
+        ends_requests() ? " || !untimed_poll_can_follow(" value("count", "", 1) ", requests)" : "", name
+    printf "        return FORWARD(route->target, %s);\n", joined(parameters, "")
+    if (ends_requests()) print "    statuses = untimed_poll_follow(&poll, requests, statuses);"
+    count = split(parameters, words, " ")
+    for (i = 1; i <= count; i++) printf "    poll.arguments[%d] = %s;\n", i - 1, words[i]
+    print_call("route->next")
+    printf "    return untimed_poll_failed(&poll, result, poll.arguments[%d]) ? 0 : finish_%s(&poll, result);\n}\n\n",
+        position("flag", "done"), name
+}
+
 # The hooks alone, with nothing counted or timed for the call itself.
-function print_follower(name,    words, count, i) {
+function print_follower(name) {
     if (family != "COMPLETION" || after == "") return
     printf "case CALL_%s: {\n", name
-    count = split(parameters, words, " ")
-    for (i = 1; i <= count; i++) printf "    word %s = arguments[%d];\n", words[i], i - 1
+    print_arguments("    word %s = arguments[%d];")
     print_before()
-    print_call_and_after(0, "(int)result == 0" (has(traits, "poll") ? " && *(int *)" found() " != 0" : ""))
+    print_call("call.next")
+    print_after(0, "(int)result == 0" (has(traits, "poll") ? " && *(int *)" found() " != 0" : ""))
     print "    return result;\n}"
 }
 
@@ -153,14 +194,16 @@ function emit(name, large) {
             pattern(), call_traits()
     if (part == "shapes") print_shape(name)
     if (part == "entries") {
+        if (has_short_way(large)) print_poll_passage(name)
         print_entry(name, "MPI_", "VIA_MPI")
         print_entry(name, "PMPI_", "VIA_PMPI")
     }
     if (part == "decoders") print_decoder(name, large)
+    if (part == "decoders" && has_short_way(large)) print_poll_finisher(name)
     if (part == "followers") print_follower(name)
     if (part == "lookup")
         printf "case CALL_%s: return (mpi_function)(%sdecode_%s);\n", name,
-            is_hot(large) ? "is_plain ? decode_plain_" name " : " : "", name
+            is_hot(large) ? "process.is_plain ? decode_plain_" name " : " : "", name
 }
 
 function emit_form(name, more_parameters, more_traits) {

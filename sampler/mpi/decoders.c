@@ -9,13 +9,13 @@
 #include "sampler/mpi/persistent.h"
 #include "sampler/mpi/point_to_point.h"
 #include "sampler/mpi/polls.h"
+#include "sampler/mpi/untimed_polls.h"
 
 #include "generated/call_decoders.h"
 
 /* A switch, not a table of pointers, which every process would pay to relocate. */
 mpi_function decoder_for(uint32_t id)
 {
-    bool is_plain = !process.plan.trace && !process.echoes && process.clock == CLOCK_KIND_CYCLES;
     switch (id) {
 #include "generated/call_lookup.h"
     default:

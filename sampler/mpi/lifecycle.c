@@ -65,6 +65,7 @@ static void choose_tier(struct thread *thread, word world_group)
         return;
     }
     process.echoes = process.plan.echo != PLAN_ECHO_OFF;
+    process.is_plain = !process.plan.trace && !process.echoes && process.clock == CLOCK_KIND_CYCLES;
     double rate = ticks_per_ns();
     polls_calibrate(rate);
     if (process.plan.trace)

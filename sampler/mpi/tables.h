@@ -17,15 +17,22 @@ static inline struct site *site_for(struct thread *thread, uint32_t call, word a
     return LIKELY(site != NULL) ? site : site_add(thread, call, address, context);
 }
 
-/* Guessing the last one lets the processor go on without waiting for a hash. */
-static inline struct site *site_of_open_call(struct thread *thread, uint32_t call)
+/* Guessing the last one lets the processor go on without waiting for a hash. NULL if it is wrong. */
+static inline struct site *site_if_same_as_last(const struct thread *thread, uint32_t call)
 {
     struct site *site = thread->last_sites[call];
-    word address = thread->lane->site;
-    if (LIKELY(site != NULL) && LIKELY(site->address == address) &&
-        LIKELY(site->context == thread->context))
+    return LIKELY(site != NULL) && LIKELY(site->address == thread->lane->site) &&
+                   LIKELY(site->context == thread->context)
+               ? site
+               : NULL;
+}
+
+static inline struct site *site_of_open_call(struct thread *thread, uint32_t call)
+{
+    struct site *site = site_if_same_as_last(thread, call);
+    if (LIKELY(site != NULL))
         return site;
-    return thread->last_sites[call] = site_for(thread, call, address, thread->context);
+    return thread->last_sites[call] = site_for(thread, call, thread->lane->site, thread->context);
 }
 
 static inline struct pair_row *pair_for(struct thread *thread, int32_t peer)

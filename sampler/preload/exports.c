@@ -1,5 +1,6 @@
 /* The exported MPI_ and PMPI_ functions: all that a watched rank runs, in the common case. */
 #include "sampler/mpi/comms.h"
+#include "sampler/mpi/untimed_polls.h"
 #include "sampler/preload/entry.h"
 #include "sampler/preload/unwind.h"
 
@@ -46,13 +47,15 @@ static inline word site_above(const word *record, word sp)
     __builtin_memcpy(arguments, given, sizeof given);                                              \
     return entry_slowly(2 * (id) + (via), arguments, __builtin_frame_address(0), CALLER_SP())
 
-#define SLOW_ENTRY(name, id, via, peer, parameters, ...)                                           \
+#define PASS_TO_TARGET(route, ...) FORWARD((route)->target, __VA_ARGS__)
+
+#define SLOW_ENTRY(name, id, via, pass, peer, parameters, ...)                                     \
     EXPORTED word name parameters                                                                  \
     {                                                                                              \
         GO_SLOWLY(id, via, __VA_ARGS__);                                                           \
     }
 
-#define ENTRY(name, id, via, peer, parameters, ...)                                                \
+#define ENTRY(name, id, via, pass, peer, parameters, ...)                                          \
     EXPORTED INLINING word name parameters                                                         \
     {                                                                                              \
         struct lane_row *lane = local.ready_lane;                                                  \
@@ -65,7 +68,7 @@ static inline word site_above(const word *record, word sp)
             GO_SLOWLY(id, via, __VA_ARGS__);                                                       \
         }                                                                                          \
         entry_open(lane, record, id, via, open_peer, site);                                        \
-        word result = FORWARD(routes[id][via].target, __VA_ARGS__);                                \
+        word result = pass(&routes[id][via], __VA_ARGS__);                                         \
         entry_close(lane);                                                                         \
         return result;                                                                             \
     }

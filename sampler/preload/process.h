@@ -11,6 +11,7 @@ struct process {
     bool sampled;    /* calls go through the decoders */
     bool concurrent; /* calls may overlap, as those of several threads do */
     bool echoes;
+    bool is_plain; /* sampled, with TRAIT_PLAIN */
     enum clock_kind clock;
     struct plan plan;
 };
