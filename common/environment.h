@@ -23,9 +23,9 @@
  * The rank then tries flock(LOCK_EX | LOCK_NB) on its step's lock file, which is named
  * COLLECTOR_LOCK_NAME "." and header.step_id, since a collector may be killed with its step. If it
  * gets the lock it starts `mpiprof-collector watch NODE_FOLDER` in a new session, with the lock as
- * descriptor 3, /dev/null as 0 to 2, no other descriptor, no LD_PRELOAD, and otherwise the rank's
- * environment and CPU binding. So a collector that gives up the lock must look for new rank files
- * afterwards. */
+ * descriptor 3, /dev/null as 0 to 2, no other descriptor, no LD_PRELOAD or CPU binding, and
+ * otherwise the rank's environment. So a collector that gives up the lock must look for new rank
+ * files afterwards. */
 #define RANK_FILE_PREFIX "rank."
 #define COLLECTOR_LOCK_NAME "collector.lock"
 #define COLLECTOR_LOCK_FD 3

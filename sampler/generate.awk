@@ -52,6 +52,8 @@ function is_hot(large) { return has(traits, "hot") && !large && !has(traits, "pe
 
 function has_short_way(large) { return is_hot(large) && has(traits, "poll") }
 
+function prefix() { return has(traits, "x") ? "MPIX_" : "MPI_" }
+
 function keeps() { return has(traits, "keep") || position("newcomm", "newwin") >= 0 }
 
 function print_shape(name,    words) {
@@ -60,15 +62,15 @@ function print_shape(name,    words) {
         position("request"), keeps()
 }
 
-function print_entry(name, prefix, via,    declared, kind) {
+function print_entry(name, start, via,    declared, kind) {
     declared = parameters == "" ? "void" : joined(parameters, "word ")
     kind = keeps() ? "SLOW_ENTRY" : "ENTRY"
     printf "%s(%s%s, CALL_%s, %s, %s, %s, (%s), %s)\n", kind,
-        (has(traits, "4") ? "newer_" : "") prefix, name, name, via,
+        (has(traits, "4") ? "newer_" : "") start, name, name, via,
         has_short_way(0) ? "pass_" name : "PASS_TO_TARGET",
         shows_peer() ? "peer_in_world(peer, comm)" : "PEER_NONE", declared,
         parameters == "" ? "0" : joined(parameters, "")
-    if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", prefix, name
+    if (has(traits, "4")) printf "HIDE_FROM_DLSYM(%s%s)\n", start, name
 }
 
 function narrow(large,    words, count, i) {
@@ -137,11 +139,12 @@ function print_decoder(name, large,    poll, summary, declared) {
     print_before()
     printf "    %s(&call);\n", poll ? "poll_begin" : "call_begin"
     print_call("call.next")
+    print "    result = call_true_result(&call, result);"
     print_after(large, poll ? "UNLIKELY(poll_end(&call, result, " found() "))" \
                             : "LIKELY(call_end(&call, result))")
     print "    call_close(&call);"
     printf "    if (call_is_echoed(&call)) echo_end(thread, CALL_%s, %s);\n", name, summary
-    print "    return result;\n}\n"
+    print "    return call.failed_unseen ? 0 : result;\n}\n"
     if (is_hot(large)) printf "HOT_DECODERS(%s, (%s), %s)\n\n", name, declared, joined(parameters, "")
 }
 
@@ -190,13 +193,13 @@ function print_follower(name) {
 function emit(name, large) {
     if (part == "ids") print "    CALL_" name ","
     if (part == "infos")
-        printf "[CALL_%s] = {\"MPI_%s\", FAMILY_%s, PATTERN_%s, %s},\n", name, name, family,
+        printf "[CALL_%s] = {\"%s\", FAMILY_%s, PATTERN_%s, %s},\n", name, prefix() name, family,
             pattern(), call_traits()
     if (part == "shapes") print_shape(name)
     if (part == "entries") {
         if (has_short_way(large)) print_poll_passage(name)
-        print_entry(name, "MPI_", "VIA_MPI")
-        print_entry(name, "PMPI_", "VIA_PMPI")
+        print_entry(name, prefix(), "VIA_MPI")
+        print_entry(name, "P" prefix(), "VIA_PMPI")
     }
     if (part == "decoders") print_decoder(name, large)
     if (part == "decoders" && has_short_way(large)) print_poll_finisher(name)

@@ -121,10 +121,12 @@ static bool identify(const struct library *library, struct abi *found)
     free(path);
     if (is_standard || is_draft) {
         *found = standard;
+        found->hides_handled_errors = true;
         return is_standard;
     }
     if (defines(library, "MPIR_Dup_fn")) {
         *found = mpich;
+        found->hides_handled_errors = defines(library, "PMPIX_Comm_create_errhandler_x");
         return true;
     }
     *found = open_mpi;

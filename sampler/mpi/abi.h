@@ -39,6 +39,7 @@ struct abi {
     int thread_multiple, cartesian, graph;
     int error_in_status, error_pending;
     bool exchange_status_is_empty; /* MPI_Isendrecv's tells nothing of what arrived */
+    bool hides_handled_errors;     /* see error_handlers.h */
     word status_ignore, in_place;
     word comm_self, comm_null, request_null, byte, no_op;
     struct {

@@ -20,6 +20,7 @@ struct call {
     bool has_large_counts;
     bool poll_is_sample; /* it stands for POLL_STRIDE polls */
     bool hides_error;    /* see waitall_errors.h */
+    bool failed_unseen;  /* see error_handlers.h */
 
     struct trace_event *event; /* NULL unless the call is traced */
     struct comm *comm;         /* NULL if the call names none, or it is not known */
@@ -33,7 +34,7 @@ struct call {
     uint64_t moment;      /* requests_now() as it did so */
 };
 
-/* Beside enum call_trait: the plan neither traces nor echoes, and the clock counts cycles. */
+/* Beside enum call_trait: process.is_plain holds. */
 #define TRAIT_PLAIN (1U << 8)
 /* ... the call is inside another, and has no site. */
 #define TRAIT_NESTED (1U << 9)
@@ -86,6 +87,14 @@ static inline void call_begin(struct call *call)
 {
     call->start = call_read_clock(call);
     POKE(call->thread->lane->entered, call->start);
+}
+
+/* An error code also where MPI gave none for a call that failed. */
+static inline word call_true_result(struct call *call, word result)
+{
+    call->failed_unseen = !(call->traits & TRAIT_PLAIN) &&
+                          UNLIKELY(call->thread->lane->open & OPEN_HAS_FAILED) && (int)result == 0;
+    return call->failed_unseen ? ERROR_OF_ANY_ABI : result;
 }
 
 /* Returns the call's duration. */

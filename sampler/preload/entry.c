@@ -6,15 +6,13 @@
 #include "sampler/mpi/bookkeeping.h"
 #include "sampler/mpi/comms.h"
 #include "sampler/mpi/decoders.h"
+#include "sampler/mpi/error_handlers.h"
 #include "sampler/mpi/requests.h"
 #include "sampler/preload/arena.h"
 #include "sampler/preload/binding.h"
 #include "sampler/preload/process.h"
 #include "sampler/preload/regions.h"
 #include "sampler/preload/stacks.h"
-
-/* No ABI gives this error code a meaning other than failure. */
-#define ERROR_NO_SUCH_CALL 16
 
 struct route routes[CALL_COUNT][2];
 struct address_range diverted_callers;
@@ -203,7 +201,8 @@ static inline word pass(const struct passage *call, struct thread *thread)
 
     entry_open(thread->lane, call->record, call->id, call->via, peer, frame.address);
     word result = invoke(target, arguments, call->id);
-    if (UNLIKELY(shape->keeps) && (int)result == 0 && process.recording)
+    if (UNLIKELY(shape->keeps) && (int)result == 0 && process.recording &&
+        !(thread->lane->open & OPEN_HAS_FAILED))
         bookkeeping_after(thread, call->id, shape, arguments, (word)route->next);
     entry_close(thread->lane);
     return result;
@@ -230,6 +229,15 @@ static word pass_in_pause(const struct passage *call, struct thread *thread)
     return result;
 }
 
+static word pass_with_stand_in(const struct passage *call)
+{
+    const word *given = call->arguments;
+    word function = error_handler_stand_in(given[0]);
+    return shapes[call->id].parameters == 2
+               ? FORWARD(call->route->next, function, given[1])
+               : FORWARD(call->route->next, function, given[1], given[2], given[3]);
+}
+
 static COLD word pass_unusually(const struct passage *call)
 {
     uint32_t id = call->id;
@@ -239,6 +247,8 @@ static COLD word pass_unusually(const struct passage *call)
     struct thread *thread = records ? thread_current() : NULL;
     if (thread == NULL)
         return forward(call);
+    if (error_handler_is_made_by(id))
+        return pass_with_stand_in(call);
     if (id == CALL_Pcontrol) {
         bool is_ours = regions_control(thread, (int)arguments[0], (const char *)arguments[1],
                                        (int)arguments[2]);
@@ -268,7 +278,7 @@ INLINING word entry_slowly(uint32_t which, const word arguments[MOST_ARGUMENTS],
     const struct passage call = {id, via, &routes[id][via], arguments, record, caller_sp};
     if (UNLIKELY(LOAD(call.route->next) == NULL) &&
         bind(id, via, frame_above(record, caller_sp).address) == NULL)
-        return ERROR_NO_SUCH_CALL;
+        return ERROR_OF_ANY_ABI;
 
     struct thread *thread = local.own;
     if (LIKELY(thread != NULL && thread->lane == local.ready_lane && !shapes[id].keeps &&

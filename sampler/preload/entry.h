@@ -26,6 +26,10 @@ extern INTERNAL struct address_range diverted_callers;
 
 #define MOST_ARGUMENTS 13
 #define OPEN_VIA_SHIFT 16
+#define OPEN_HAS_FAILED (1U << 17) /* see error_handlers.h */
+
+/* No ABI gives this code a meaning other than failure. */
+#define ERROR_OF_ANY_ABI 16
 
 /* `record` is the exported function's frame record. With it a nested call can be told from one
  * that follows a longjmp or an exception out of MPI. */

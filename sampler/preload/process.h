@@ -11,7 +11,8 @@ struct process {
     bool sampled;    /* calls go through the decoders */
     bool concurrent; /* calls may overlap, as those of several threads do */
     bool echoes;
-    bool is_plain; /* sampled, with TRAIT_PLAIN */
+    /* Sampled on the cycle counter, with no trace, echo or stand-in for an error handler. */
+    bool is_plain;
     enum clock_kind clock;
     struct plan plan;
 };

@@ -241,5 +241,5 @@ plain() {
 
 @test "the library needs only libc and exports only MPI's names" {
     [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }') == libc.so.6 ]]
-    run -1 grep -vE ' (P?MPI_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke)$' <(nm -D --defined-only "$SAMPLER")
+    run -1 grep -vE ' (P?MPIX?_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke)$' <(nm -D --defined-only "$SAMPLER")
 }

@@ -265,6 +265,67 @@ static void completed_in_callback(void)
     reuse_request_handles();
 }
 
+/* After a long run of failures, most polls take the short way of those that are not timed. */
+static int poll_once(int form, MPI_Request *request, MPI_Status *status)
+{
+    int found = 0, index;
+    MPI_Status *statuses = status == IGNORE ? MPI_STATUSES_IGNORE : status;
+    if (form == 0)
+        CALL(MPI_Test, request, &found, status);
+    if (form == 1)
+        CALL(MPI_Testany, 1, request, &index, &found, status);
+    if (form == 2)
+        CALL(MPI_Testall, 1, request, &found, statuses);
+    if (form == 3)
+        CALL(MPI_Testsome, 1, request, &found, &index, statuses);
+    if (form == 4)
+        CALL(MPI_Iprobe, 0, MPI_ANY_TAG, MPI_COMM_SELF, &found, status);
+    return found;
+}
+
+static void found_after_many_polls(void)
+{
+    for (int round = 0; round < 30; round++) {
+        int form = round % 5;
+        MPI_Status own, *status = round % 2 == 0 ? IGNORE : &own;
+        MPI_Request request = form < 4 ? post(round + 1, MPI_COMM_SELF) : MPI_REQUEST_NULL, send;
+        for (int polls = 0; !poll_once(form, &request, status); polls++) {
+            if (polls == 2500)
+                SEND(rank, round + 1, MPI_Isend, out, round + 1, MPI_BYTE, 0, round, MPI_COMM_SELF,
+                     &send);
+        }
+        if (form == 4)
+            MOVE(0, round + 1, MPI_Recv, in, 99, MPI_BYTE, 0, round, MPI_COMM_SELF, IGNORE);
+        CALL(MPI_Wait, &send, IGNORE);
+        REQUIRE(request == MPI_REQUEST_NULL && (status == IGNORE || own.MPI_TAG == round));
+    }
+}
+
+static int errors_handled;
+
+static void count_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm;
+    errors_handled += *code != MPI_SUCCESS;
+}
+
+/* MPICH 5 returns success from these. */
+static void handled_errors(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(count_error, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    CALL(MPI_Send, out, 50, MPI_INT, size + 5, 0, WORLD);
+    CALL(MPI_Send, out, 50, MPI_DATATYPE_NULL, next, 0, WORLD);
+    MPI_Comm never_made = (MPI_Comm)12345;
+    CALL(MPI_Comm_dup, MPI_COMM_NULL, &never_made);
+    REQUIRE(errors_handled == 3);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&handler);
+}
+
 static void intercommunicator(void)
 {
     MPI_Comm side, inter;
@@ -319,7 +380,9 @@ int main(int argc, char **argv)
                                    newer_calls,
                                    restarted_before_delivery,
                                    truncated_claim,
-                                   completed_in_callback};
+                                   completed_in_callback,
+                                   found_after_many_polls,
+                                   handled_errors};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         parts[i]();
         CALL(MPI_Barrier, WORLD);
