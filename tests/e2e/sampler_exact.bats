@@ -87,6 +87,16 @@ fortran() {
 @test "MPICH 5: three Fortran bindings give C's profile, at the user's lines" { fortran mpich5; }
 @test "Intel MPI: mpif.h gives C's profile, at the user's lines" { fortran intel MPIF_H; }
 
+@test "calls that fail under a Fortran program's own error handler move no bytes" {
+    need_extra gfortran
+    for mpi in mpich mpich5; do
+        use_mpi $mpi
+        launch 1 full "$(compile handler.F90 -w -J"$BATS_TEST_TMPDIR")"
+        holds '.runs[0] | call("MPI_Sendrecv").bytes_sent == 8 and
+            (call("MPI_Send") | .count == 2 and (.bytes_sent // 0) == 0)'
+    done
+}
+
 @test "C, C++ with an exception out of MPI, and mpi4py give the same profile" {
     use_mpi openmpi
     same same.c "$(compile same.c)"
