@@ -1,5 +1,6 @@
 #include "sampler/run/run.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -190,7 +191,8 @@ static void await_other_nodes(const struct run *run, int64_t deadline_us)
 static int record_end(struct run *run, struct error *error)
 {
     int status = run->status;
-    if (job_record_read(run->results, &run->record, error) != 0)
+    /* A damaged record is replaced by the one that this process still holds. */
+    if (job_record_read(run->results, &run->record, error) != 0 && errno != EBADMSG)
         return -1;
     if (run->record.exit_code != 0)
         return 0; /* another rank's failure stands */

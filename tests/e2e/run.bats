@@ -144,6 +144,13 @@ is_gone() {
     counts_are out 2 3
 }
 
+@test "a job record that is damaged during the job is written again" {
+    mpiprof run -o out -- sh -c 'truncate -s 40 out/job; mpirun.openmpi -n 2 "$0" 3' \
+        "$(build_program openmpi slurm/rounds.c)"
+    counts_are out 2 3
+    grep -qx state=COMPLETED out/job
+}
+
 @test "what earlier runs left in scratch goes after a week, unless a rank still lives" {
     for name in old recent live; do
         mkdir -p "scratch/mpiprof-run.$EUID.$name/$HOSTNAME"
