@@ -11,7 +11,7 @@ set -euo pipefail
 readonly PROCESSORS=(neoverse-n1 "max,pauth-impdef=on")
 readonly GUEST_PACKAGES=(linux-image-cloud-arm64 busybox libc6-dev libmpich-dev libyaml-dev libzstd-dev
     libglib2.0-dev libgmime-3.0-dev libjansson-dev libsqlite3-dev libdw-dev libiberty-dev libhwloc-dev
-    libpapi-dev libpfm4-dev)
+    libpapi-dev libpfm4-dev zlib1g-dev)
 readonly LIBRARIES=usr/lib/aarch64-linux-gnu
 
 source_dir=$(readlink -f "$(dirname "$(readlink -f "$0")")/../..")

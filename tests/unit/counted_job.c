@@ -31,8 +31,9 @@ struct event_set *load_test_set(const struct processor *processor, const char *n
 
 static struct counter_counts parse_counts(const struct event_set *set, const char *text)
 {
-    struct counter_counts counts = {COUNTED_JOB_SECONDS, COUNTED_BY_PERF_EVENT, set->event_count,
-                                    .events = {{0}}};
+    struct counter_counts counts = {.seconds = COUNTED_JOB_SECONDS,
+                                    .backend = COUNTED_BY_PERF_EVENT,
+                                    .length = set->event_count};
     g_autofree char *padded = g_strconcat(" ", text, NULL);
     for (unsigned i = 0; i < set->event_count; i++) {
         g_autofree char *key = g_strconcat(" ", set->events[i].key, "=", NULL);
