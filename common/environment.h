@@ -3,6 +3,9 @@
 #ifndef MPIPROF_ENVIRONMENT_H
 #define MPIPROF_ENVIRONMENT_H
 
+#include <stdint.h>
+#include <stdlib.h>
+
 /* The plan, as plan_format() writes it. Without it the sampler only forwards calls. */
 #define ENV_PLAN "MPIPROF_PLAN"
 
@@ -29,5 +32,21 @@
 #define RANK_FILE_PREFIX "rank."
 #define COLLECTOR_LOCK_NAME "collector.lock"
 #define COLLECTOR_LOCK_FD 3
+
+/* The number that a launcher's variable starts with, or -1. */
+static inline int32_t number_in(const char *name)
+{
+    const char *text = getenv(name);
+    if (text == NULL || *text < '0' || *text > '9')
+        return -1;
+    long number = strtol(text, NULL, 10);
+    return number > INT32_MAX ? -1 : (int32_t)number;
+}
+
+/* -1 outside a step. Later releases of Slurm give a batch script a negative id, which is none. */
+static inline int32_t own_slurm_step(void)
+{
+    return number_in("SLURM_STEP_ID");
+}
 
 #endif

@@ -23,7 +23,7 @@
 #define PACK_DELAY_NS NS_PER_SECOND
 #define PACK_RETRY_NS (30 * NS_PER_SECOND)
 #define STANDBY_US 100000
-#define ANY_STEP (-1)
+#define ANY_STEP (-1) /* what own_slurm_step() gives outside a step */
 
 struct watch {
     struct roster roster;
@@ -220,10 +220,7 @@ static bool is_needed_again(const char *folder, int64_t step)
 
 void watch_node_folder(const char *folder, const char *results, const struct plan *plan)
 {
-    const char *step_text = getenv("SLURM_STEP_ID");
-    /* Later releases of Slurm give a batch script a negative one, which its ranks take for none. */
-    int64_t step = step_text != NULL ? strtoll(step_text, NULL, 10) : ANY_STEP;
-    step = step < 0 ? ANY_STEP : step;
+    int64_t step = own_slurm_step();
     int lock;
     do {
         lock = stand_by(folder, step);

@@ -11,16 +11,6 @@
 #include "common/environment.h"
 #include "sampler/preload/hash.h"
 
-/* The number that a variable starts with, or -1. */
-static int32_t number_in(const char *name)
-{
-    const char *text = getenv(name);
-    if (text == NULL || *text < '0' || *text > '9')
-        return -1;
-    long number = strtol(text, NULL, 10);
-    return number > INT32_MAX ? -1 : (int32_t)number;
-}
-
 static int32_t either(int32_t first, int32_t second)
 {
     return first >= 0 ? first : second;
@@ -67,15 +57,15 @@ static uint64_t slurm_world_key(void)
 
 static int32_t slurm_rank(void)
 {
-    /* A batch script has a SLURM_PROCID too, and in newer releases a negative step id. */
-    return number_in("SLURM_STEP_ID") >= 0 ? number_in("SLURM_PROCID") : -1;
+    /* A batch script has a SLURM_PROCID too. */
+    return own_slurm_step() >= 0 ? number_in("SLURM_PROCID") : -1;
 }
 
 struct launch launcher_read(void)
 {
     /* mpirun's daemons are Slurm tasks themselves, so their ranks inherit Slurm's variables:
      * the innermost launcher is asked first. */
-    struct launch launch = {.step_id = (uint32_t)number_in("SLURM_STEP_ID")};
+    struct launch launch = {.step_id = (uint32_t)own_slurm_step()};
     int32_t on_node;
     if (getenv("OMPI_COMM_WORLD_RANK") != NULL) {
         launch.rank = number_in("OMPI_COMM_WORLD_RANK");
