@@ -81,7 +81,9 @@ char *html_viewer_page(const struct viewer_request *request, struct error *error
                            focus_of(findings, request->finding), &data, error) != 0)
         return NULL;
 
-    g_autofree char *title = job_title(request->report);
+    g_autofree char *job = job_title(request->report);
+    g_autofree char *title =
+        g_strconcat(job, trace_is_partial(request->trace) ? " (partial trace)" : "", NULL);
     g_autofree char *command = window_command(request);
     json_object_set_new(data.header, "title", json_text(title));
     json_object_set_new(data.header, "command", json_text(command));

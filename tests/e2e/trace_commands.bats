@@ -275,6 +275,8 @@ FORWARDS='.traceEvents | map(select(.ph == "X")) as $slices | map(select(.ph == 
         any(.not_measured[]; tostring | contains("nothing of 4 of the sampled ranks"))'
     run -0 --separate-stderr mpiprof report lost --format csv --table waits
     [[ $stderr == *"nothing of 4 of the sampled ranks"* ]]
+    mpiprof view lost -o lost.html
+    grep -q '(partial trace)' lost.html
     rm lost/nodes/*.bundle
     run -0 --separate-stderr mpiprof events lost
     [[ $stderr == *"the bundles are gone"* ]]
