@@ -186,8 +186,9 @@ function print_follower(name) {
     print_arguments("    word %s = arguments[%d];")
     print_before()
     print_call("call.next")
+    print "    result = call_true_result(&call, result);"
     print_after(0, "(int)result == 0" (has(traits, "poll") ? " && *(int *)" found() " != 0" : ""))
-    print "    return result;\n}"
+    print "    return call.failed_unseen ? 0 : result;\n}"
 }
 
 function emit(name, large) {

@@ -164,21 +164,38 @@ static void copy_version(const struct library *library, char *version, size_t si
     free(text);
 }
 
-void abi_detect(word caller, char *version, size_t version_size)
+static bool open_library(word caller, struct library *library)
 {
     /* A name that neither the sampler nor other tools stand in front of. */
     mpi_function inside = binding_next("PMPI_Comm_rank", caller);
+    if (dladdr(inside != NULL ? (void *)inside : (void *)caller, &library->info) != 0 &&
+        (library->handle = dlopen(library->info.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) != NULL)
+        return true;
+    dlerror();
+    return false;
+}
+
+void abi_detect(word caller, char *version, size_t version_size)
+{
     struct library library;
-    if (dladdr(inside != NULL ? (void *)inside : (void *)caller, &library.info) == 0 ||
-        (library.handle = dlopen(library.info.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) == NULL) {
-        dlerror();
+    if (!open_library(caller, &library))
         return;
-    }
     copy_version(&library, version, version_size);
     struct abi found;
     if (identify(&library, &found) && find_queries(&library, &found))
         abi = found;
     dlerror();
+}
+
+bool abi_hides_handled_errors(word caller)
+{
+    if (abi.kind != ABI_UNKNOWN)
+        return abi.hides_handled_errors;
+    struct library library;
+    struct abi found;
+    bool is_known = open_library(caller, &library) && identify(&library, &found);
+    dlerror();
+    return is_known && found.hides_handled_errors;
 }
 
 int abi_error_class(int code)

@@ -60,6 +60,9 @@ extern INTERNAL struct abi abi;
  * MPI has started. abi.kind stays ABI_UNKNOWN for a library that it does not know. */
 void abi_detect(word caller, char *version, size_t version_size);
 
+/* abi.hides_handled_errors, also before MPI has started. */
+bool abi_hides_handled_errors(word caller);
+
 static inline word handle_of(word argument)
 {
     return argument & abi.handle_mask;

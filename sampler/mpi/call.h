@@ -5,6 +5,7 @@
 
 #include "sampler/mpi/datatypes.h"
 #include "sampler/mpi/echo.h"
+#include "sampler/mpi/error_handlers.h"
 #include "sampler/mpi/requests.h"
 #include "sampler/mpi/tables.h"
 #include "sampler/mpi/trace.h"
@@ -92,9 +93,10 @@ static inline void call_begin(struct call *call)
 /* An error code also where MPI gave none for a call that failed. */
 static inline word call_true_result(struct call *call, word result)
 {
-    call->failed_unseen = !(call->traits & TRAIT_PLAIN) &&
-                          UNLIKELY(call->thread->lane->open & OPEN_HAS_FAILED) && (int)result == 0;
-    return call->failed_unseen ? ERROR_OF_ANY_ABI : result;
+    bool may_be_marked = !(call->traits & TRAIT_PLAIN) || call->traits & TRAIT_NESTED;
+    int error = may_be_marked ? handled_error(call->thread) : 0;
+    call->failed_unseen = UNLIKELY(error != 0) && (int)result == 0;
+    return call->failed_unseen ? (word)error : result;
 }
 
 /* Returns the call's duration. */

@@ -2,7 +2,6 @@
 
 #include "sampler/mpi/abi.h"
 #include "sampler/preload/arena.h"
-#include "sampler/preload/entry.h"
 #include "sampler/preload/process.h"
 
 /* A handler gets no argument that could tell which it is, so each has a stand-in of its own. */
@@ -12,21 +11,36 @@
     EACH_OF_EIGHT(X, 0) EACH_OF_EIGHT(X, 01) EACH_OF_EIGHT(X, 02) EACH_OF_EIGHT(X, 03)
 #define SLOTS 32
 
-static word handlers[SLOTS];
+static struct handler {
+    word function;
+    bool gets_values; /* of the object and the code, not their addresses */
+} handlers[SLOTS];
 
-static void run_handler(word object, word code, word more, size_t slot)
+int handled_error_replace(struct thread *thread, int code)
 {
-    FORWARD((mpi_function)LOAD(handlers[slot]), object, code, more);
+    int earlier = handled_error(thread);
+    uint64_t open = thread->lane->open;
+    if (code != earlier && open != 0) {
+        thread->handled_error = code;
+        POKE(thread->lane->open, code != 0 ? open | OPEN_HAS_FAILED : open & ~OPEN_HAS_FAILED);
+    }
+    return earlier;
+}
+
+/* What follows the code is the MPI's own choice: none is known to pass more than two words. */
+static void run_handler(word object, word code, word third, word fourth, struct handler *handler)
+{
+    int error = PEEK(handler->gets_values) ? (int)code : *(const int *)code;
+    FORWARD((mpi_function)LOAD(handler->function), object, code, third, fourth);
     /* Not before: a handler may throw or jump, and the program then goes on to other calls. */
-    struct thread *thread = local.recorder;
-    if (thread != NULL && thread->lane->open != 0)
-        POKE(thread->lane->open, thread->lane->open | OPEN_HAS_FAILED);
+    if (process.recording && local.recorder != NULL)
+        handled_error_replace(local.recorder, error != 0 ? error : ERROR_OF_ANY_ABI);
 }
 
 #define X(slot)                                                                                    \
-    static void stand_in_##slot(word object, word code, word more)                                 \
+    static void stand_in_##slot(word object, word code, word third, word fourth)                   \
     {                                                                                              \
-        run_handler(object, code, more, slot);                                                     \
+        run_handler(object, code, third, fourth, &handlers[slot]);                                 \
     }
 EACH_SLOT(X)
 #undef X
@@ -44,27 +58,37 @@ static word stand_in_at(size_t slot)
     }
 }
 
-bool error_handler_is_made_by(uint32_t id)
+/* 0 if every slot has another function. */
+static word find_stand_in(word function, bool gets_values)
 {
-    return id >= CALL_Comm_create_errhandler && id <= CALL_File_create_errhandler_x;
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        /* A tool behind the sampler passes the call on by its other name. */
+        if (function == stand_in_at(slot))
+            return function;
+        word held = 0;
+        if (__atomic_compare_exchange_n(&handlers[slot].function, &held, function, false,
+                                        __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
+            held == function) {
+            POKE(handlers[slot].gets_values, gets_values);
+            return stand_in_at(slot);
+        }
+    }
+    return 0;
 }
 
-word error_handler_stand_in(word function)
+word error_handler_stand_in(uint32_t id, mpi_function maker, word function)
 {
-    if (!abi.hides_handled_errors || function == 0)
+    if (function == 0 || !abi_hides_handled_errors((word)maker))
         return function;
+    word stand_in = find_stand_in(function, id >= CALL_Comm_create_errhandler_x);
     /* The plain decoders do not look for the mark. */
-    if (process.is_plain) {
-        process.is_plain = false;
-        entry_reroute();
-    }
-    for (size_t slot = 0; slot < SLOTS; slot++) {
-        word held = 0;
-        if (__atomic_compare_exchange_n(&handlers[slot], &held, function, false, __ATOMIC_ACQ_REL,
-                                        __ATOMIC_ACQUIRE) ||
-            held == function)
-            return stand_in_at(slot);
-    }
-    arena_flag(RANK_BYTES_MISSING);
-    return function;
+    entry_stop_being_plain();
+    if (stand_in == 0 && process.sampled)
+        arena_flag(RANK_BYTES_MISSING);
+    return stand_in != 0 ? stand_in : function;
+}
+
+bool error_handlers_have_stand_ins(void)
+{
+    return LOAD(handlers[0].function) != 0;
 }

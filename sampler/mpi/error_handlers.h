@@ -4,12 +4,33 @@
 #ifndef MPIPROF_ERROR_HANDLERS_H
 #define MPIPROF_ERROR_HANDLERS_H
 
-#include "sampler/preload/basics.h"
+#include "sampler/preload/entry.h"
 
 /* Whether the call makes an error handler of the function in its first argument. */
-bool error_handler_is_made_by(uint32_t id);
+static inline bool error_handler_is_made_by(uint32_t id)
+{
+    return id >= CALL_Errhandler_create && id <= CALL_Session_create_errhandler_x;
+}
 
-/* The function that MPI is to be given in place of the program's. */
-word error_handler_stand_in(word function);
+/* Whether the call does nothing but run an error handler. */
+static inline bool error_handler_is_run_by(uint32_t id)
+{
+    return id >= CALL_Comm_call_errhandler && id <= CALL_Session_call_errhandler;
+}
+
+/* The function that MPI's `maker`, the call `id`, is to be given in place of the program's. */
+word error_handler_stand_in(uint32_t id, mpi_function maker, word function);
+
+/* Whether any call can be marked. */
+bool error_handlers_have_stand_ins(void);
+
+/* The error code with which a handler ran during the open call, or 0. */
+static inline int handled_error(const struct thread *thread)
+{
+    return UNLIKELY(thread->lane->open & OPEN_HAS_FAILED) ? thread->handled_error : 0;
+}
+
+/* Sets that code, if a call is open. Returns the earlier one. */
+int handled_error_replace(struct thread *thread, int code);
 
 #endif

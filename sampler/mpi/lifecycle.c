@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "generated/call_ids.h"
+#include "sampler/mpi/error_handlers.h"
 #include "sampler/mpi/polls.h"
 #include "sampler/preload/arena.h"
 #include "sampler/preload/entry.h"
@@ -65,7 +66,8 @@ static void choose_tier(struct thread *thread, word world_group)
         return;
     }
     process.echoes = process.plan.echo != PLAN_ECHO_OFF;
-    process.is_plain = !process.plan.trace && !process.echoes && process.clock == CLOCK_KIND_CYCLES;
+    process.is_plain = !process.plan.trace && !process.echoes &&
+                       process.clock == CLOCK_KIND_CYCLES && !error_handlers_have_stand_ins();
     double rate = ticks_per_ns();
     polls_calibrate(rate);
     if (process.plan.trace)

@@ -1,6 +1,7 @@
 #include "sampler/preload/entry.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "sampler/mpi/bookkeeping.h"
@@ -18,6 +19,9 @@ struct route routes[CALL_COUNT][2];
 struct address_range diverted_callers;
 
 static struct address_range bindings;
+
+/* Keeps a thread from setting a plain decoder after another has replaced them all. */
+static pthread_mutex_t target_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const struct call_shape shapes[CALL_COUNT] = {
 #include "generated/call_shapes.h"
@@ -59,6 +63,30 @@ void entry_reroute(void)
                 POKE(routes[id][via].target, NULL);
         }
     }
+}
+
+void entry_stop_being_plain(void)
+{
+    pthread_mutex_lock(&target_lock);
+    if (process.is_plain) {
+        POKE(process.is_plain, false);
+        for (uint32_t id = 0; id < CALL_COUNT; id++) {
+            for (int via = VIA_MPI; via <= VIA_PMPI; via++) {
+                if (routes[id][via].target != NULL)
+                    STORE(routes[id][via].target, decoder_for(id));
+            }
+        }
+    }
+    pthread_mutex_unlock(&target_lock);
+}
+
+static COLD mpi_function set_target(struct route *route, uint32_t id)
+{
+    pthread_mutex_lock(&target_lock);
+    mpi_function target = process.sampled ? decoder_for(id) : route->next;
+    STORE(route->target, target);
+    pthread_mutex_unlock(&target_lock);
+    return target;
 }
 
 /* An interpreter may load a Fortran module, and with it a binding, after MPI started. */
@@ -141,12 +169,11 @@ static inline bool is_nested(struct thread *thread, const struct passage *call)
            nests_in_open_call(thread, call->record, call->caller_sp);
 }
 
-/* A tool behind the sampler passes an MPI_Wait on as PMPI_Wait, and the outer call sees the same
- * requests end. A callback's comes by that name too, through a binding or a tool in front. */
-static bool serves_open_wait(const struct passage *call, uint64_t open)
+/* A tool behind the sampler passes an MPI_ call on by PMPI_ names. A callback's calls come by those
+ * too, through a binding or a tool in front. */
+static bool serves_open_call(const struct passage *call, uint64_t open)
 {
     return call->via == VIA_PMPI && entry_open_via(open) == VIA_MPI &&
-           completes_requests(lane_open_call(open)) &&
            !range_holds(bindings, frame_above(call->record, call->caller_sp).address);
 }
 
@@ -158,15 +185,14 @@ static word pass_nested_maker(const struct passage *call, uint64_t open)
         process.concurrent = true;
     requests_distrust();
     word result = forward(call);
-    if ((int)result == 0)
+    if ((int)result == 0 && handled_error(local.recorder) == 0)
         request_note_reuse(handle_at(call->arguments[shapes[call->id].request], 0));
     return result;
 }
 
 /* A nested call is part of the outer one, except for what it does to the table of requests. */
-static word pass_nested(const struct passage *call)
+static word follow_nested(const struct passage *call, uint64_t open)
 {
-    uint64_t open = local.own->lane->open;
     if (local.recorder->other == NULL)
         return forward(call);
     if (shapes[call->id].request >= 0)
@@ -174,9 +200,23 @@ static word pass_nested(const struct passage *call)
     /* MPI_Start and MPI_Mrecv may free a handle too. */
     if (completes_requests(call->id) || call_info(call->id)->family == FAMILY_POINT_TO_POINT)
         requests_distrust();
-    if (!completes_requests(call->id) || serves_open_wait(call, open))
+    /* An outer Wait or Test that this call serves sees the same requests end. */
+    if (!completes_requests(call->id) ||
+        (completes_requests(lane_open_call(open)) && serves_open_call(call, open)))
         return forward(call);
     return decoder_follow(call->id, call->route->next, call->arguments);
+}
+
+/* A callback's failure is not that of the outer call. */
+static word pass_nested(const struct passage *call)
+{
+    struct thread *thread = local.recorder;
+    uint64_t open = local.own->lane->open;
+    int outer_error = handled_error_replace(thread, 0);
+    word result = follow_nested(call, open);
+    if (outer_error != 0 || (handled_error(thread) != 0 && !serves_open_call(call, open)))
+        handled_error_replace(thread, outer_error);
+    return result;
 }
 
 /* Does what an entry point does, for any call. `thread` records it. */
@@ -195,14 +235,14 @@ static inline word pass(const struct passage *call, struct thread *thread)
     struct route *route = call->route;
     mpi_function target = LOAD(route->target);
     if (UNLIKELY(target == NULL))
-        STORE(route->target, target = process.sampled ? decoder_for(call->id) : route->next);
+        target = set_target(route, call->id);
     if (UNLIKELY(thread->other == NULL))
         target = route->next;
 
     entry_open(thread->lane, call->record, call->id, call->via, peer, frame.address);
     word result = invoke(target, arguments, call->id);
     if (UNLIKELY(shape->keeps) && (int)result == 0 && process.recording &&
-        !(thread->lane->open & OPEN_HAS_FAILED))
+        handled_error(thread) == 0)
         bookkeeping_after(thread, call->id, shape, arguments, (word)route->next);
     entry_close(thread->lane);
     return result;
@@ -231,24 +271,38 @@ static word pass_in_pause(const struct passage *call, struct thread *thread)
 
 static word pass_with_stand_in(const struct passage *call)
 {
+    /* A session's handler is made before MPI starts. */
+    bool records = process.recording || process_register();
     const word *given = call->arguments;
-    word function = error_handler_stand_in(given[0]);
-    return shapes[call->id].parameters == 2
-               ? FORWARD(call->route->next, function, given[1])
-               : FORWARD(call->route->next, function, given[1], given[2], given[3]);
+    mpi_function next = call->route->next;
+    word function = records ? error_handler_stand_in(call->id, next, given[0]) : given[0];
+    return shapes[call->id].parameters == 2 ? FORWARD(next, function, given[1])
+                                            : FORWARD(next, function, given[1], given[2], given[3]);
+}
+
+/* A callback may run a handler, and the outer call still succeed. */
+static word pass_without_mark(const struct passage *call, struct thread *thread)
+{
+    int outer_error = handled_error(thread);
+    word result = forward(call);
+    handled_error_replace(thread, outer_error);
+    return result;
 }
 
 static COLD word pass_unusually(const struct passage *call)
 {
     uint32_t id = call->id;
     const word *arguments = call->arguments;
+    if (error_handler_is_made_by(id))
+        return pass_with_stand_in(call);
+    if (error_handler_is_run_by(id))
+        return process.recording && local.recorder != NULL ? pass_without_mark(call, local.recorder)
+                                                           : forward(call);
     bool starts = id == CALL_Init || id == CALL_Init_thread || id == CALL_Session_init;
     bool records = starts ? process_register() : process.recording && arena->state != RANK_STARTED;
     struct thread *thread = records ? thread_current() : NULL;
     if (thread == NULL)
         return forward(call);
-    if (error_handler_is_made_by(id))
-        return pass_with_stand_in(call);
     if (id == CALL_Pcontrol) {
         bool is_ours = regions_control(thread, (int)arguments[0], (const char *)arguments[1],
                                        (int)arguments[2]);

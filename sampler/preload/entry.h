@@ -13,7 +13,8 @@ enum via {
     VIA_PMPI,
 };
 
-/* `target` is NULL until first use. */
+/* `target` is NULL until first use. An entry point reads it twice, so it must not become NULL again
+ * once MPI runs. */
 struct route {
     mpi_function target, next;
 };
@@ -26,7 +27,7 @@ extern INTERNAL struct address_range diverted_callers;
 
 #define MOST_ARGUMENTS 13
 #define OPEN_VIA_SHIFT 16
-#define OPEN_HAS_FAILED (1U << 17) /* see error_handlers.h */
+#define OPEN_HAS_FAILED (1ULL << 17) /* see error_handlers.h */
 
 /* No ABI gives this code a meaning other than failure. */
 #define ERROR_OF_ANY_ABI 16
@@ -75,6 +76,9 @@ void entry_update(void);
 
 /* Also forgets the routes' targets and looks for bindings again, after MPI started. */
 void entry_reroute(void);
+
+/* Ends process.is_plain. Other threads may be in calls, or on their way in. */
+void entry_stop_being_plain(void);
 
 /* Diverts every call. Safe in a fork handler. */
 void entry_divert(void);

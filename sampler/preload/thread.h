@@ -64,6 +64,7 @@ struct thread {
         word statuses;
         bool is_overlooked;
     } waitall;
+    int handled_error; /* see error_handlers.h */
     struct thread *next_idle;
 
     struct cached_type {

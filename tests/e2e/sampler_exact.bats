@@ -97,6 +97,21 @@ fortran() {
     done
 }
 
+@test "only the call that failed under a program's own error handler is taken as failed" {
+    for mpi in mpich5 standard; do
+        use_mpi $mpi
+        program=$(compile handlers.c)
+        tool=$(compile other_tool.c -shared -fPIC)
+        for preload in "$SAMPLER" "$SAMPLER:$tool"; do
+            launch 1 full env LD_PRELOAD="$preload" "$program" "$BATS_TEST_TMPDIR/expected"
+            diff <(expected) <(reported)
+            holds '.runs[0] | .complete and all(.not_measured[]; .what | test("bytes") | not)'
+        done
+        launch 1 full "$program"
+        holds '.runs[0] | .complete and call("MPI_Session_init").count == 2'
+    done
+}
+
 @test "C, C++ with an exception out of MPI, and mpi4py give the same profile" {
     use_mpi openmpi
     same same.c "$(compile same.c)"

@@ -93,7 +93,7 @@ plain() {
 }
 
 @test "a truncated receive fails as without the sampler, and those beside it have their bytes" {
-    for mpi in openmpi mpich standard openmpi5; do
+    for mpi in openmpi mpich mpich5 standard openmpi5; do
         use_mpi $mpi
         program=$(compile truncation.c)
         "$MPIRUN" -n 2 "$program" >"$BATS_TEST_TMPDIR/without" </dev/null

@@ -62,10 +62,6 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_create_errhandler(count_error, &handler);
-#ifdef MPI_ABI
-    /* MPICH 5.0, which has this ABI, returns MPI_SUCCESS after a program's own handler. */
-    handler = MPI_ERRORS_RETURN;
-#endif
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     for (int way = 0; way < 4 * FORMS; way++) {

@@ -9,6 +9,7 @@ int main(void)
     tcase_set_timeout(tests, 300);
     add_arena_tests(tests);
     add_counting_tests(tests);
+    add_error_handlers_tests(tests);
     add_freed_tests(tests);
     add_index_tests(tests);
     add_launcher_tests(tests);

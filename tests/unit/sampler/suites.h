@@ -5,6 +5,7 @@
 
 void add_arena_tests(TCase *tests);
 void add_counting_tests(TCase *tests);
+void add_error_handlers_tests(TCase *tests);
 void add_freed_tests(TCase *tests);
 void add_index_tests(TCase *tests);
 void add_launcher_tests(TCase *tests);
