@@ -61,8 +61,7 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
 {
     *batch = (struct batch){
         .requests = requests, .copy = (word)room->handles, .status_count = status_count};
-    if (call->id == CALL_Waitall)
-        call->thread->waitall.requests = 0;
+    waitall_forget_disguise(call);
     if (UNLIKELY((!requests_exist() && !call_may_be_traced(call)) || (int64_t)count <= 0 ||
                  requests == 0))
         return statuses;
@@ -84,8 +83,8 @@ static inline word batch_prepare(const struct call *call, struct batch *batch,
     batch->count = count;
     batch->moment = requests_now();
     batch->has_own_statuses = statuses == abi.status_ignore;
-    if (call->id == CALL_Waitall && batch->has_own_statuses)
-        call->thread->waitall = (struct waitall_in_disguise){requests, own_statuses, false};
+    if (batch->has_own_statuses)
+        waitall_note_disguise(call, requests, own_statuses);
     return batch->statuses = batch->has_own_statuses ? own_statuses : statuses;
 }
 
@@ -102,15 +101,14 @@ static inline word batch_finish(struct call *call, const struct batch *batch, wo
                                      .moment = batch->moment,
                                      .status_count = batch->status_count};
         call->event = batch_fail(call->thread, call->event, &failed, done, indices, (int)result);
-        if (call->id == CALL_Waitall && batch->has_own_statuses &&
-            call->thread->waitall.is_overlooked)
+        if (batch->has_own_statuses && waitall_would_have_succeeded(call))
             result = 0;
     }
     if (UNLIKELY(call->event != NULL))
         call->event->count = (int64_t)count > 0 ? count : 0;
     if (call->traits & TRAIT_NESTED && batch->count > FEW_REQUESTS)
         free((void *)batch->copy);
-    return UNLIKELY(call->hides_error) ? waitall_raise_errors(count, batch->requests) : result;
+    return waitall_result(call, count, batch->requests, result);
 }
 
 static inline void count_message_of(struct call *call, const struct request *request, word handle,
@@ -181,12 +179,6 @@ static inline word batch_status(const struct batch *batch, size_t i)
     return batch->statuses + i * abi.status_size;
 }
 
-static inline bool hides_error(const struct call *call, const struct batch *batch, word status)
-{
-    return call->id == CALL_Waitall && abi.kind == ABI_OPEN_MPI &&
-           UNLIKELY(status_error(status) != 0) && batch->has_own_statuses;
-}
-
 static inline void complete_one(struct call *call, const struct batch *batch, size_t i,
                                 size_t status_index)
 {
@@ -198,8 +190,9 @@ static inline void complete_one(struct call *call, const struct batch *batch, si
     if (UNLIKELY(request == NULL)) {
         if (handle != abi.request_null)
             call_part(call, TRACE_COMPLETED, handle);
-    } else if (UNLIKELY(request->is_persistent) && hides_error(call, batch, status)) {
-        call->hides_error = true;
+    } else if (UNLIKELY(request->is_persistent) && waitall_hides_error(call, status) &&
+               batch->has_own_statuses) {
+        waitall_note_hidden_error(call);
         request_drop(request);
     } else {
         request_complete(call, request, handle, status);

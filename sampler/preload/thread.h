@@ -63,7 +63,7 @@ struct thread {
         word requests; /* of the last MPI_Waitall, if that got the sampler's statuses; else 0 */
         word statuses;
         bool is_overlooked;
-    } waitall;
+    } waitall;         /* see waitall_errors.h */
     int handled_error; /* see error_handlers.h */
     struct thread *next_idle;
 
