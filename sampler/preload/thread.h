@@ -50,6 +50,7 @@ struct thread {
 
     struct comm_view *views;
     uint32_t views_made;
+    int handled_error; /* see error_handlers.h */
     struct address_range stack;
     void *trails;
     uint32_t sites, pairs, stacks, regions, datatypes; /* rows made */
@@ -63,8 +64,7 @@ struct thread {
         word requests; /* of the last MPI_Waitall, if that got the sampler's statuses; else 0 */
         word statuses;
         bool is_overlooked;
-    } waitall;         /* see waitall_errors.h */
-    int handled_error; /* see error_handlers.h */
+    } waitall; /* see waitall_errors.h */
     struct thread *next_idle;
 
     struct cached_type {
