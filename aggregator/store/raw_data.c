@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "aggregator/json.h"
+#include "aggregator/report.h"
 #include "aggregator/store/files.h"
 #include "aggregator/store/record.h"
 #include "aggregator/store/store.h"
@@ -43,6 +45,21 @@ int raw_data_mark_reported(const char *results, const char *stamp, struct error 
     return files_write(results, STAMP_NAME, stamp, error);
 }
 
+static bool differ_only_in_times(const char *stamp, const char *other)
+{
+    g_auto(GStrv) a = g_strsplit(stamp, " ", 3);
+    g_auto(GStrv) b = g_strsplit(other != NULL ? other : "", " ", 3);
+    return g_strv_length(b) == 3 && g_str_equal(a[0], b[0]) && g_str_equal(a[2], b[2]);
+}
+
+static bool has_whole_report(const char *results)
+{
+    g_autofree char *path = g_build_filename(results, RESULTS_REPORT, NULL);
+    g_autoptr(json_t) report =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? report_load(path, 0, NULL) : NULL;
+    return report != NULL && !report_is_partial(report);
+}
+
 bool raw_data_is_unreported(const char *results)
 {
     if (!path_exists(results, RESULTS_REPORT))
@@ -57,7 +74,10 @@ bool raw_data_is_unreported(const char *results)
     /* A report whose data someone removed is all that is left of it. */
     if (g_str_has_prefix(stamp, "0 ") && (reported == NULL || !g_str_has_prefix(reported, "0 ")))
         return false;
-    return g_strcmp0(reported, stamp) != 0;
+    if (g_strcmp0(reported, stamp) == 0)
+        return false;
+    /* A copy has other times, and the binaries that gave the report its names may be gone. */
+    return !(differ_only_in_times(stamp, reported) && has_whole_report(results));
 }
 
 static int join_files(const char *nodes, char **names, const char *suffix, const char *merged,

@@ -215,6 +215,12 @@ teardown() {
     [[ ! -e cache ]]
 }
 
+@test "a copied results folder keeps its names when the binary is gone" {
+    cp -r "$RING_RESULTS" copy
+    rm "$RING"
+    cmp <(places_of copy) <(places_of "$RING_RESULTS")
+}
+
 @test "a rebuilt binary is noticed, not misread" {
     cp "$(build_program openmpi report_names.cpp)" "$RING"
     unreported_ring rebuilt

@@ -253,6 +253,8 @@ START_TEST(a_report_outlives_its_record)
         assert_report_is_exact();
         g_autofree char *late = g_build_filename(ended.results, "nodes/all.bundle", NULL);
         ck_assert_int_eq(utime(late, &(struct utimbuf){1, 1}), 0);
+        ck_assert(!raw_data_is_unreported(ended.results));
+        ck_assert_int_eq(raw_data_mark_reported(ended.results, "1 1 1 0\n", &error), 0);
     }
     ck_assert_int_eq(finish(0), 0);
     ck_assert(path_exists(ended.results, RESULTS_FINISHED));
