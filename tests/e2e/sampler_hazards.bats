@@ -24,7 +24,8 @@ plain() {
 @test "signals, threads, descriptors and children are as without the sampler" {
     for mpi in openmpi mpich; do
         use_mpi $mpi
-        "$MPIRUN" -n 2 "$(compile hazards.c)" state >"$BATS_TEST_TMPDIR/without" </dev/null
+        # Under timeout, as `launch` is: that resets signals which the tests' caller ignores.
+        timeout 300 "$MPIRUN" -n 2 "$(compile hazards.c)" state >"$BATS_TEST_TMPDIR/without" </dev/null
         launch 2 full,trace,backtrace "$(compile hazards.c)" state >"$BATS_TEST_TMPDIR/with"
         diff "$BATS_TEST_TMPDIR"/{without,with}
         holds "$TEN_BARRIERS"
