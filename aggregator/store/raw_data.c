@@ -45,11 +45,17 @@ int raw_data_mark_reported(const char *results, const char *stamp, struct error 
     return files_write(results, STAMP_NAME, stamp, error);
 }
 
-static bool differ_only_in_times(const char *stamp, const char *other)
+/* Data is only ever appended, so less of it after the job's end means that some was lost. */
+static bool holds_nothing_new(const char *stamp, const char *reported)
 {
-    g_auto(GStrv) a = g_strsplit(stamp, " ", 3);
-    g_auto(GStrv) b = g_strsplit(other != NULL ? other : "", " ", 3);
-    return g_strv_length(b) == 3 && g_str_equal(a[0], b[0]) && g_str_equal(a[2], b[2]);
+    g_auto(GStrv) now = g_strsplit(stamp, " ", 3);
+    g_auto(GStrv) then = g_strsplit(reported != NULL ? reported : "", " ", 3);
+    if (g_strv_length(then) != 3 || !g_str_equal(now[2], then[2]))
+        return false;
+    uint64_t bytes = g_ascii_strtoull(now[0], NULL, 10);
+    uint64_t reported_bytes = g_ascii_strtoull(then[0], NULL, 10);
+    bool has_ended = now[2][0] == '1';
+    return has_ended ? bytes <= reported_bytes : bytes == reported_bytes;
 }
 
 static bool has_whole_report(const char *results)
@@ -76,8 +82,8 @@ bool raw_data_is_unreported(const char *results)
         return false;
     if (g_strcmp0(reported, stamp) == 0)
         return false;
-    /* A copy has other times, and the binaries that gave the report its names may be gone. */
-    return !(differ_only_in_times(stamp, reported) && has_whole_report(results));
+    /* A new report could only be worse: the binaries that gave this one its names may be gone. */
+    return !(holds_nothing_new(stamp, reported) && has_whole_report(results));
 }
 
 static int join_files(const char *nodes, char **names, const char *suffix, const char *merged,

@@ -221,6 +221,14 @@ teardown() {
     cmp <(places_of copy) <(places_of "$RING_RESULTS")
 }
 
+@test "a whole report outlives the loss of its data, until it is deleted" {
+    cp -r "$RING_RESULTS" shrunk
+    truncate -s -20 shrunk/nodes/*.bundle
+    cmp <(mpiprof report shrunk --format json) <(mpiprof report "$RING_RESULTS" --format json)
+    rm shrunk/report.json.zst
+    [[ $(mpiprof report shrunk 2>&1) == *.bundle* ]]
+}
+
 @test "a rebuilt binary is noticed, not misread" {
     cp "$(build_program openmpi report_names.cpp)" "$RING"
     unreported_ring rebuilt
