@@ -1,7 +1,7 @@
 #!/bin/bash
 # The nanoseconds that each tool adds to a call, for every family of calls, in interleaved rounds.
 #
-#   [MPI=mpich] [ROUNDS=5] contrib/bench/calls.sh [NAME=/path/to/lib.so...]
+#   [MPI=mpich] [ROUNDS=9] contrib/bench/calls.sh [NAME=/path/to/lib.so...]
 
 # shellcheck source=contrib/bench/tools.sh
 source "$(dirname "$0")/tools.sh"
@@ -19,7 +19,7 @@ record() {
 }
 
 tools=(floor watched sampled stacks trace EZTrace "${PEERS[@]}")
-for ((round = 0; round < ${ROUNDS:-5}; round++)); do
+for ((round = 0; round < ${ROUNDS:-9}; round++)); do
     for tool in none "${tools[@]}"; do
         # It crashes in the tests of requests.
         if [[ $tool == EZTrace ]]; then
@@ -37,7 +37,8 @@ for ((round = 0; round < ${ROUNDS:-5}; round++)); do
 done
 
 echo "Nanoseconds a call under $MPI, and what each tool adds:"
-table added "${tools[@]}"
+# A virtual machine's neighbours slow whole runs down by more than a tool adds, so the best run counts.
+QUANTILE=0 table added "${tools[@]}"
 awk '$1 == "null_send" { ns[$2] = $3 }
      END { floor = ns["floor"] - ns["none"]
            printf "\nNull send: watched adds %.1f ns (target 3); sampled adds %.2f times the floor (target 1.35).\n",

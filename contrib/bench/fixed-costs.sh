@@ -1,8 +1,8 @@
 #!/bin/bash
-# What each tool adds to a rank's start, end and memory, on two bound ranks, and to a process
+# What each tool adds to a rank's start, end and memory, on bound ranks, and to a process
 # without MPI.
 #
-#   [MPI=mpich] [ROUNDS=41] contrib/bench/fixed-costs.sh [NAME=/path/to/lib.so...]
+#   [MPI=mpich] [ROUNDS=41] [RANKS=2] contrib/bench/fixed-costs.sh [NAME=/path/to/lib.so...]
 
 # shellcheck source=contrib/bench/tools.sh
 source "$(dirname "$0")/tools.sh"
@@ -10,9 +10,9 @@ source "$(dirname "$0")/tools.sh"
 "mpicc.$MPI" -O2 -o fixed_costs "$BENCH/calls/fixed_costs.c"
 tools=(watched sampled trace "${PEERS[@]}")
 for ((round = 0; round < ${ROUNDS:-41}; round++)); do
-    for tool in none "${tools[@]}" EZTrace; do
+    for tool in $(shuf -e none "${tools[@]}" EZTrace); do
         # shellcheck disable=SC2016 # for the inner shell
-        under "$tool" 2 bash -c 'STARTED=$EPOCHREALTIME exec ./fixed_costs 300000' |
+        under "$tool" "${RANKS:-2}" bash -c 'STARTED=$EPOCHREALTIME exec ./fixed_costs 300000' |
             awk -v tool="$tool" '/^(start|peak)_/ { print $1, tool, $2 }' >>figures
     done
 done

@@ -36,11 +36,11 @@ under() {
 }
 
 # table added|percent TOOL...: prints the medians of ./figures ("ROW TOOL VALUE" lines) beside
-# those of the tool "none". They are also left in ./medians.
+# those of the tool "none"; with QUANTILE=0, the least values. They are also left in ./medians.
 table() {
-    sort -k1,2 -k3,3g figures |
-        awk '{ key = $1 " " $2; value[key, ++count[key]] = $3 }
-             END { for (key in count) print key, value[key, int((count[key] + 1) / 2)] }' >medians
+    sort -k1,2 -k3,3g figures | awk -v quantile="${QUANTILE:-0.5}" '
+        { key = $1 " " $2; value[key, count[key]++] = $3 }
+        END { for (key in count) print key, value[key, int((count[key] - 1) * quantile)] }' >medians
     awk -v mode="$1" -v tools="${*:2}" '
         NR == FNR { median[$1, $2] = $3; next }
         FNR == 1 { count = split(tools, tool, " "); printf "%-24s %9s", "", "none"
