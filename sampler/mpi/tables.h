@@ -17,7 +17,7 @@ static inline struct site *site_for(struct thread *thread, uint32_t call, word a
     return LIKELY(site != NULL) ? site : site_add(thread, call, address, context);
 }
 
-/* Guessing the last one lets the processor go on without waiting for a hash. NULL if it is wrong. */
+/* Guessing the last one lets the processor go on without waiting for a hash. NULL if wrong. */
 static inline struct site *site_if_same_as_last(const struct thread *thread, uint32_t call)
 {
     struct site *site = thread->last_sites[call];

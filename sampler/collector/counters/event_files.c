@@ -51,7 +51,7 @@ static bool in_list(const char *list, unsigned number)
     return cpu_set_has(&numbers, (int)number);
 }
 
-/* Returns 1 if "VENDOR FAMILIES MODELS [STEPPINGS]" takes in the processor, -1 if it is not that. */
+/* 1 if "VENDOR FAMILIES MODELS [STEPPINGS]" takes in the processor, -1 if it is not that. */
 static int takes_in(const char *match, const struct processor *processor)
 {
     int count;
