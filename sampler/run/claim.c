@@ -28,21 +28,27 @@ uint64_t claim_holder(const char *results)
     return g_ascii_strtoull(stamp, NULL, 16);
 }
 
-static enum claim make_room(const char *results, bool force, struct error *error)
+static bool is_written_by_collectors(const char *name)
+{
+    return g_str_equal(name, RESULTS_NODES) || g_str_equal(name, PRESENCE_FOLDER);
+}
+
+static enum claim make_room(const char *results, enum claim_mode mode, struct error *error)
 {
     struct job_record earlier;
     bool holds_results = job_record_read(results, &earlier, NULL) == 0;
-    if (holds_results && force)
+    if (holds_results && mode == CLAIM_REPLACING)
         raw_data_recover(results, NULL); /* or a later one would bring the old bundles back */
     for (size_t i = 0; i < G_N_ELEMENTS(result_names); i++) {
         g_autofree char *path = g_build_filename(results, result_names[i], NULL);
-        if (!path_exists(results, result_names[i]))
+        if (!path_exists(results, result_names[i]) ||
+            (mode == CLAIM_RESTORING && is_written_by_collectors(result_names[i])))
             continue;
         if (!holds_results) {
             error_set(error, "%s is in the way, and is no result: choose another folder", path);
             return CLAIM_OCCUPIED;
         }
-        if (!force) {
+        if (mode != CLAIM_REPLACING) {
             error_set(error,
                       "%s holds results already: choose another folder, or replace them "
                       "with -f",
@@ -56,12 +62,13 @@ static enum claim make_room(const char *results, bool force, struct error *error
 }
 
 static enum claim claim_under_lock(const char *results, uint64_t launch,
-                                   const struct job_record *record, bool force, struct error *error)
+                                   const struct job_record *record, enum claim_mode mode,
+                                   struct error *error)
 {
     if (claim_holder(results) == launch)
         return CLAIM_TAKEN;
     g_autofree char *stamp = g_strdup_printf("%016" PRIx64 "\n", launch);
-    enum claim claim = make_room(results, force, error);
+    enum claim claim = make_room(results, mode, error);
     if (claim == CLAIM_TAKEN && (job_record_write(results, record, error) != 0 ||
                                  files_write(results, LAUNCH_NAME, stamp, error) != 0))
         return CLAIM_UNWRITABLE;
@@ -84,7 +91,7 @@ static bool is_unsafe_for_root(const char *results, struct error *error)
 }
 
 enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
-                         bool force, struct error *error)
+                         enum claim_mode mode, struct error *error)
 {
     if (is_unsafe_for_root(results, error))
         return CLAIM_OCCUPIED;
@@ -99,7 +106,7 @@ enum claim claim_results(const char *results, uint64_t launch, const struct job_
     int lock = files_lock(results, error);
     if (lock < 0)
         return CLAIM_UNWRITABLE;
-    enum claim claim = claim_under_lock(results, launch, record, force, error);
+    enum claim claim = claim_under_lock(results, launch, record, mode, error);
     close(lock);
     return claim;
 }

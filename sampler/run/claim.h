@@ -11,10 +11,17 @@ enum claim {
     CLAIM_UNWRITABLE,
 };
 
+/* What becomes of results that are in the folder. */
+enum claim_mode {
+    CLAIM_REFUSING,
+    CLAIM_REPLACING, /* removes them, and nothing else */
+    CLAIM_RESTORING, /* refuses them, but for what this launch's collectors may have written */
+};
+
 /* Makes the folder if need be and puts `record` in it, unless a process with the same `launch` has
- * done so. `force` removes earlier results, and nothing else. */
+ * done so. */
 enum claim claim_results(const char *results, uint64_t launch, const struct job_record *record,
-                         bool force, struct error *error);
+                         enum claim_mode mode, struct error *error);
 
 /* The launch that has the folder, or 0. */
 uint64_t claim_holder(const char *results);

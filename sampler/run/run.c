@@ -218,7 +218,8 @@ static void restore_results(const struct run *run)
 {
     g_autofree char *parent = g_path_get_dirname(run->results);
     if (!path_exists(run->results, JOB_RECORD_NAME) && g_file_test(parent, G_FILE_TEST_IS_DIR) &&
-        claim_results(run->results, run->launch, &run->record, false, NULL) == CLAIM_TAKEN)
+        claim_results(run->results, run->launch, &run->record, CLAIM_RESTORING, NULL) ==
+            CLAIM_TAKEN)
         log_warning("%s was removed during the job: it now holds only what was still in scratch",
                     run->results);
 }
@@ -254,8 +255,8 @@ static void attempt_claim(void *data)
 {
     struct claim_attempt *attempt = data;
     const struct run *run = attempt->run;
-    attempt->claim = claim_results(run->results, run->launch, &run->record, run->request->force,
-                                   &attempt->error);
+    enum claim_mode mode = run->request->force ? CLAIM_REPLACING : CLAIM_REFUSING;
+    attempt->claim = claim_results(run->results, run->launch, &run->record, mode, &attempt->error);
 }
 
 static void attempt_scratch(void *root)

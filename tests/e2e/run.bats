@@ -144,6 +144,13 @@ is_gone() {
     counts_are out 2 3
 }
 
+@test "a results folder that the job empties gets its record back, also after the collector wrote there" {
+    run -0 mpiprof run -o out -- sh -c 'rm -r out; mkdir out; mpirun.openmpi -n 2 "$0" 3
+        until [ -d out/nodes ]; do sleep 0.05; done' "$(build_program openmpi slurm/rounds.c)"
+    [[ $output == *"was removed during the job"* ]]
+    counts_are out 2 3
+}
+
 @test "a job record that is damaged during the job is written again" {
     mpiprof run -o out -- sh -c 'truncate -s 40 out/job; mpirun.openmpi -n 2 "$0" 3' \
         "$(build_program openmpi slurm/rounds.c)"
