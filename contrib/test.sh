@@ -25,7 +25,7 @@ run_unit_tests() {
     local status=0 counts
     rm -f "$BUILD_DIR"/*-tests.log
     make -s -j"$(nproc)" -C "$BUILD_DIR" check >"$BUILD_DIR/check.log" 2>&1 || status=$?
-    ((status == 0)) || tail -n 40 "$BUILD_DIR/check.log" "$BUILD_DIR"/*-tests.log || true
+    ((status == 0)) || tail -n 80 "$BUILD_DIR/check.log" "$BUILD_DIR/test-suite.log" || true
     read -ra counts < <(cat "$BUILD_DIR"/*-tests.log |
         awk '/^[0-9]+%: Checks:/ { ran += $3; failed += $5 + $7 } END { print ran + 0, failed + 0 }')
     echo "Unit tests: ${counts[0]} ran, ${counts[1]} failed"
