@@ -18,8 +18,6 @@ if [[ -n $(matching '\.m?js$') ]]; then aggregator/html/lint.sh; fi
 make -s -C "$build" lint-flags.txt
 mapfile -t flags <"$build/lint-flags.txt"
 for folder in $(mpicc.openmpi --showme:incdirs); do flags+=(-isystem "$folder"); done
-# The analyzer spends most of its time on the few functions that use up any budget of paths.
-flags+=(-Xclang -analyzer-config -Xclang max-nodes=75000)
 tidy() { xargs -r -P "$(nproc)" -I{} clang-tidy --quiet {} -- "${flags[@]}" "$@"; }
 {
     matching '\.c$' | tidy -std=gnu11
