@@ -36,7 +36,9 @@ holds() {
     report_holds "$RESULTS" '.runs[0] | def node_type: .counters.node_types[0];
         def metric($name): node_type.metrics[] | select(.name == $name);
         def count($key): node_type.events[] | select(.key == $key) | .count;
-        '"$(jq -sc 'sort_by(.rank)' "$TRUTH")"' as $truth | '"$1"
+        '"$(jq -sc 'sort_by(.rank)' "$TRUTH")"' as $truth | '"$1" && return
+    report_value "$RESULTS" '.runs[0].counters' >&2
+    return 1
 }
 
 # use_backend NAME: an event file for this machine, whatever it is, with the generic events.
@@ -47,7 +49,7 @@ use_backend() {
 # On the fake PMU each event counts CPU time, and that of the threads started later too.
 counts_are_cpu_time() {
     holds '[count("cycles"), count("branch_misses")] | map(. / 1e9) |
-        min > 0.9 * ($truth | map(.worked_seconds) | add) and max < 1.25 * ($truth | map(.cpu_seconds) | add)'
+        min > 0.9 * ($truth | map(.worked_seconds) | add) and max < 1.25 * ($truth | map(.cpu_seconds + .stolen_seconds) | add)'
     holds 'metric("ipc").value | . > 0.9 and . < 1.1'
 }
 
@@ -60,7 +62,7 @@ counts_are_cpu_time() {
     cd "$folder"
     HOME=$folder TMPDIR=$folder "${as_user[@]}" timeout 300 mpiprof run -p ranks=0 -o "$RESULTS" -- \
         mpirun.openmpi -n 2 "$PROGRAM" 2 50 >"$TRUTH"
-    holds 'node_type.ranks == 1 and (metric("cpu_seconds").value | . > 0.9 * $truth[0].worked_seconds and . < 1.25 * $truth[0].cpu_seconds)'
+    holds 'node_type.ranks == 1 and (metric("cpu_seconds").value | . > 0.9 * $truth[0].worked_seconds and . < 1.25 * ($truth[0] | .cpu_seconds + .stolen_seconds))'
     holds 'count("context_switches") > 0 and count("page_faults") >= 25 and metric("migrations").value != null'
     has_pmu || holds 'node_type.backend == null and (node_type.not_measured | test("PMU|perf_event")) and metric("ipc").value == null
         and any(.not_measured[]; .what == "Hardware counters")'
@@ -78,7 +80,7 @@ counts_are_cpu_time() {
 @test "perf_event groups fit the free counters, and multiplexed counts are scaled and marked" {
     needs_perf
     use_backend perf_event
-    export FAKE_PMU_COUNTERS=3 FAKE_PMU_HALF=1
+    export FAKE_PMU_COUNTERS=3 FAKE_PMU_HALF=1 FAKE_PMU_SLOW=1
     run -0 env LD_PRELOAD="$FAKE/fake_pmu.so" mpiprof counters --set test --format json
     [[ $(jq -c '[.groups[] | length]' <<<"$output") == '[2,2,2,2]' ]]
     PATH=$FAKE/bin:$PATH profile openmpi 1 full,counters=test "$RESULTS" "$PROGRAM" 2 0 >"$TRUTH"
@@ -101,8 +103,9 @@ counts_are_cpu_time() {
     use_backend papi
     : >"$TRUTH"
     # The collector opens one rank's counters after another's: the 18th file shows that 17 are open.
-    PATH=$FAKE/bin:$PATH profile openmpi 18 full,hz=0,counters=test "$RESULTS" sh -c \
-        'until set -- "$MPIPROF_SCRATCH"/*/counterset.* && [ $# -ge 18 ]; do sleep 0.2; done'
+    # Not a shell loop, each of whose commands would be a short-lived rank.
+    PATH=$FAKE/bin:$PATH profile openmpi 18 full,hz=0,counters=test "$RESULTS" perl -e \
+        'select undef, undef, undef, 0.2 until (() = glob "$ENV{MPIPROF_SCRATCH}/*/counterset.*") >= 18'
     [[ $(report_value "$RESULTS" '.runs[0].counters.node_types[0].backend') != perf_event ]] ||
         skip "PAPI does not know this processor"
     holds 'node_type.backend == "papi+perf_event" and node_type.ranks >= 17 and count("cycles") > 0'

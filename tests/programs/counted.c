@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #define STEPS 100000000L
 #define THREAD_LIMIT 8
 #define PATIENCE 6000
+#define STEAL_COLUMN 8
 
 static pthread_barrier_t worked, seen;
 
@@ -28,13 +30,51 @@ static double cpu_seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* A sum over one kind of the collector's state files; 0 while there are fewer than `ranks`. */
-static uint64_t state_sum(const char *name, size_t ranks)
+/* What a hypervisor took from all cores. perf's clocks count it as a task's, and its CPU time not.
+ */
+static double stolen_seconds(void)
+{
+    char line[256] = "", *field = line + strlen("cpu");
+    FILE *file = fopen("/proc/stat", "r");
+    if (file == NULL || fgets(line, sizeof line, file) == NULL)
+        abort();
+    fclose(file);
+    double ticks = 0;
+    for (int column = 0; column < STEAL_COLUMN; column++)
+        ticks = strtod(field, &field);
+    return ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+static glob_t state_files(const char *name)
 {
     char pattern[4096];
     snprintf(pattern, sizeof pattern, "%s/*/%s.*", getenv("MPIPROF_SCRATCH"), name);
     glob_t files = {0};
     glob(pattern, 0, NULL, &files);
+    return files;
+}
+
+/* The file is there before the counters are open. Only a reading shows that they are, or a problem
+ * with the set that they never will be. */
+static bool counting_is_settled(void)
+{
+    struct {
+        uint32_t readings, shared, set_hash;
+        char problem;
+    } head = {0};
+    glob_t files = state_files("counters");
+    FILE *file = files.gl_pathc > 0 ? fopen(files.gl_pathv[0], "r") : NULL;
+    bool is_read = file != NULL && fread(&head, sizeof head, 1, file) == 1;
+    if (file != NULL)
+        fclose(file);
+    globfree(&files);
+    return is_read && (head.readings > 0 || (head.set_hash == 0 && head.problem != '\0'));
+}
+
+/* A sum over one kind of the collector's state files; 0 while there are fewer than `ranks`. */
+static uint64_t state_sum(const char *name, size_t ranks)
+{
+    glob_t files = state_files(name);
     uint64_t sum = 0;
     for (size_t i = 0; files.gl_pathc >= ranks && i < files.gl_pathc; i++) {
         FILE *file = fopen(files.gl_pathv[i], "r");
@@ -90,11 +130,12 @@ int main(int argc, char **argv)
 {
     int threads = (int)strtol(argv[1], NULL, 10), rank, size, provided;
     size_t bytes = strtoul(argv[2], NULL, 10) << 20;
+    double stolen_before = stolen_seconds();
     int own_counter = argc > 3 ? open_own_counter() : -1;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int turns = 0; state_sum("counters", 1) == 0 && turns < PATIENCE; turns++)
+    for (int turns = 0; !counting_is_settled() && turns < PATIENCE; turns++)
         usleep(10000);
     double before = cpu_seconds();
 
@@ -124,8 +165,10 @@ int main(int argc, char **argv)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("{\"rank\":%d,\"flops\":%ld,\"worked_seconds\":%f,\"cpu_seconds\":%f,"
+           "\"stolen_seconds\":%f,"
            "\"peak_bytes\":%ld,\"switches\":%ld,\"own_count\":%lu}\n",
-           rank, 2 * STEPS * threads, worked_seconds, cpu_seconds(), usage.ru_maxrss * 1024,
+           rank, 2 * STEPS * threads, worked_seconds, cpu_seconds(),
+           stolen_seconds() - stolen_before, usage.ru_maxrss * 1024,
            usage.ru_nvcsw + usage.ru_nivcsw, own_count);
     return 0;
 }

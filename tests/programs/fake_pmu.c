@@ -1,7 +1,7 @@
 /* Preloaded, this gives a machine without a PMU one on which every event counts nanoseconds of
  * CPU time. A group holds FAKE_PMU_COUNTERS events. With FAKE_PMU_HALF, each event claims to have
- * been on a counter for half of the time. With FAKE_PMU_FORBIDDEN, no event opens. It refuses
- * pinned events, which would shut others out. */
+ * been on a counter for half of the time. With FAKE_PMU_FORBIDDEN, no event opens, and with
+ * FAKE_PMU_SLOW each takes 5 ms. It refuses pinned events, which would shut others out. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,6 +31,8 @@ static long open_fake(struct perf_event_attr attributes, long *arguments)
         errno = EINVAL;
         return -1;
     }
+    if (getenv("FAKE_PMU_SLOW") != NULL)
+        usleep(5000);
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.config = PERF_COUNT_SW_TASK_CLOCK;
     arguments[0] = (long)&attributes;
