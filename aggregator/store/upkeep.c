@@ -82,7 +82,10 @@ static void finish(struct pass *pass, const char *results)
         return;
     }
     store_await_nodes(results);
-    check(pass, finish_and_merge(results, pass->policy, &error), &error);
+    int result = finish_and_merge(results, pass->policy, &error);
+    /* The last node of a job without MPI takes the folder away. */
+    if (path_exists(results, JOB_RECORD_NAME))
+        check(pass, result, &error);
     if (path_exists(results, RESULTS_MAIL_DUE) &&
         record_read_or_recover(results, &record, NULL) >= 0 && record.array_id != 0)
         g_hash_table_add(pass->arrays, GSIZE_TO_POINTER(record.array_id));

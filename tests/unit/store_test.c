@@ -397,6 +397,24 @@ START_TEST(a_job_that_stays_locked_holds_up_no_other)
 }
 END_TEST
 
+START_TEST(a_job_that_goes_while_the_sweep_waits_for_it_is_no_failure)
+{
+    struct job_record record = {.id = 5, .state = "COMPLETED"};
+    g_autofree char *results = add_job(record);
+    g_autofree char *folder = g_path_get_dirname(results);
+    int lock = files_lock(results, &error);
+    if (fork() == 0) {
+        g_usleep(200000);
+        _exit(!results_discard_if_unused(results, &record));
+    }
+    close(lock);
+    ended.policy = store_policy("");
+    ck_assert_int_eq(upkeep_folder(folder, ended.policy, &error), 0);
+    ck_assert_int_gt(wait(NULL), 0);
+    ck_assert(!path_exists(results, JOB_RECORD_NAME));
+}
+END_TEST
+
 #define MEBIBYTE (1 << 20)
 #define LARGE_JOBS 200
 
@@ -532,6 +550,7 @@ Suite *store_suite(void)
     tcase_add_test(tests, no_turn_waits_for_the_end_of_another);
     tcase_add_test(tests, only_a_folder_has_an_owner_to_work_as);
     tcase_add_test(tests, a_job_that_stays_locked_holds_up_no_other);
+    tcase_add_test(tests, a_job_that_goes_while_the_sweep_waits_for_it_is_no_failure);
     tcase_add_test(tests, sweeps_at_once_remove_no_more_than_one_would);
     tcase_add_test(tests, a_user_whose_sweep_is_slow_is_held_to_the_cap_too);
     tcase_add_loop_test(tests, no_report_goes_for_raw_data_that_can_go_later, 0, 3);
