@@ -224,6 +224,15 @@ void scratch_job_remove(const struct scratch_job *job)
         unlink(note_path(job, path));
 }
 
+/* A helper may be killed between removing a folder and its note. */
+static void remove_note_if_stray(const struct scratch_job *job)
+{
+    char path[NOTE_PATH_SIZE];
+    struct stat status;
+    if (lstat(job->folder, &status) < 0 && errno == ENOENT && scratch_job_has_ended(job))
+        unlink(note_path(job, path));
+}
+
 void scratch_each_job(const char *root, void (*visit)(const struct scratch_job *job, void *data),
                       void *data)
 {
@@ -239,6 +248,8 @@ void scratch_each_job(const char *root, void (*visit)(const struct scratch_job *
         scratch_job_init(&job, root, id, (uid_t)strtoul(end + 1, &end, 10));
         if (*end == '\0' && scratch_job_exists(&job))
             visit(&job, data);
+        else if (strcmp(end, NOTE_SUFFIX) == 0)
+            remove_note_if_stray(&job);
     }
     closedir(entries);
 }

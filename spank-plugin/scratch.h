@@ -52,7 +52,7 @@ void scratch_job_remove(const struct scratch_job *job);
 /* Whether any job that has left this node still has a folder in `root`. */
 bool scratch_has_leftovers(const char *root);
 
-/* Calls `visit` for each job's folder in `root`. */
+/* Calls `visit` for each job's folder in `root`, and removes notes whose folder is gone. */
 void scratch_each_job(const char *root, void (*visit)(const struct scratch_job *job, void *data),
                       void *data);
 

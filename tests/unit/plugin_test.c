@@ -309,6 +309,18 @@ START_TEST(scratch_cannot_be_taken_or_redirected)
 }
 END_TEST
 
+START_TEST(a_note_goes_once_its_folder_has)
+{
+    char root[PATH_MAX];
+    struct scratch_job job = node_scratch(0);
+    ck_assert_int_eq(scratch_job_make(&job, 0, &error), 0);
+    scratch_job_mark_ended(&job);
+    ck_assert(scratch_has_leftovers(scratch_job_root(&job, root)) && scratch_job_has_ended(&job));
+    ck_assert_int_eq(rmdir(job.folder), 0);
+    ck_assert(!scratch_has_leftovers(root) && path_is_empty(root, NULL));
+}
+END_TEST
+
 static void wait_for_lock(void *folder)
 {
     (void)!write(STDOUT_FILENO, "early", 5);
@@ -344,6 +356,7 @@ Suite *plugin_suite(void)
     tcase_add_test(tests, launchers_and_whole_nodes_are_recognised);
     tcase_add_loop_test(tests, exactly_one_node_is_first_and_one_last, 0, 6);
     tcase_add_test(tests, scratch_cannot_be_taken_or_redirected);
+    tcase_add_test(tests, a_note_goes_once_its_folder_has);
     tcase_add_test(tests, stalled_work_is_left_behind_with_none_of_our_descriptors);
     suite_add_tcase(suite, tests);
     return suite;
