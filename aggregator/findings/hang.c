@@ -84,7 +84,8 @@ static json_t *last_moment(const struct facts *facts, double seconds)
 {
     const json_t *trace = json_object_get(facts->json, "trace");
     double end = json_get_number(trace, "end");
-    bool to_the_end = end >= facts->run->seconds;
+    /* The collector sees the end of the trace and that of the ranks at different instants. */
+    bool to_the_end = end >= facts->run->seconds - seconds / 2;
     for (guint i = 0; i < facts->run->ranks->len && to_the_end; i++) {
         const struct rank *rank = facts->run->ranks->pdata[i];
         if (rank_is_waiting(rank) && rank_is_sampled(rank))

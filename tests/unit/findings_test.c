@@ -223,6 +223,7 @@ START_TEST(a_hang_names_who_is_waited_for)
     for (int i = 0; i < 4; i++) {
         ranks[i] = rank_that(endings[_i].ranks[i], endings[_i].stuck_seconds);
         ranks[i].run = &run;
+        ranks[i].flags = RANK_SAMPLED;
         ranks[i].index = ranks[i].rank = i;
         ranks[i].calls = calls[i];
         for (size_t call = 0; call < G_N_ELEMENTS(routines); call++) {
@@ -235,6 +236,8 @@ START_TEST(a_hang_names_who_is_waited_for)
     }
     struct facts facts = {&run, .cores = 4, .cpu_seconds = cpu_seconds,
                           .longest_call_seconds = endings[_i].longest_call_seconds};
+    g_autoptr(json_t) report = json_pack("{s{sf sf}}", "trace", "start", 0.0, "end", 999.5);
+    facts.json = report;
     struct finding *finding = find_hang(&facts);
     ck_assert((finding != NULL) == (endings[_i].culprits != NULL));
     if (finding == NULL)
@@ -242,6 +245,7 @@ START_TEST(a_hang_names_who_is_waited_for)
     g_autoptr(json_t) culprits = ranks_as_json(finding->ranks);
     g_autoptr(json_t) expected = json_loads(endings[_i].culprits, 0, NULL);
     ck_assert(json_equal(culprits, expected));
+    ck_assert_double_eq(json_get_number(finding->moment, "end"), 999.5);
     g_autofree char *all = g_strjoin(" ", finding->title, finding->text, finding->advice, NULL);
     ck_assert_msg(strstr(all, endings[_i].words) != NULL, "%s", all);
     ck_assert_double_eq_tol(finding->core_seconds, 4 * endings[_i].stuck_seconds, 1e-6);
