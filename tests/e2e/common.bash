@@ -61,6 +61,11 @@ wait_until() {
     done
 }
 
+# What a hypervisor has taken from all cores. perf's clocks count it as a task's, and CPU time does not.
+stolen_seconds() {
+    awk -v hz="$(getconf CLK_TCK)" '$1 == "cpu" { printf "%.2f\n", $9 / hz }' /proc/stat
+}
+
 # with_checksum: copies a job record from stdin, and gives it the right last line. gzip knows CRC-32.
 with_checksum() {
     local text crc

@@ -21,6 +21,7 @@ setup() {
     RESULTS=$BATS_TEST_TMPDIR/results
     TRUTH=$BATS_TEST_TMPDIR/truth
     export MPIPROF_EVENTS=$BATS_TEST_TMPDIR
+    STOLEN_BEFORE=$(stolen_seconds)
 }
 
 needs_perf() {
@@ -31,11 +32,13 @@ has_pmu() {
     [[ $(mpiprof counters --format json | jq .not_measured) == null ]]
 }
 
-# holds FILTER: of the first run, with `node_type`, metric(NAME), count(KEY) and the program's own $truth.
+# holds FILTER: of the first run, with `node_type`, metric(NAME), count(KEY), `stolen` seconds
+# and the program's own $truth.
 holds() {
     report_holds "$RESULTS" '.runs[0] | def node_type: .counters.node_types[0];
         def metric($name): node_type.metrics[] | select(.name == $name);
         def count($key): node_type.events[] | select(.key == $key) | .count;
+        def stolen: '"$(stolen_seconds) - $STOLEN_BEFORE"';
         '"$(jq -sc 'sort_by(.rank)' "$TRUTH")"' as $truth | '"$1" && return
     report_value "$RESULTS" '.runs[0].counters' >&2
     return 1
@@ -49,7 +52,7 @@ use_backend() {
 # On the fake PMU each event counts CPU time, and that of the threads started later too.
 counts_are_cpu_time() {
     holds '[count("cycles"), count("branch_misses")] | map(. / 1e9) |
-        min > 0.9 * ($truth | map(.worked_seconds) | add) and max < 1.25 * ($truth | map(.cpu_seconds + .stolen_seconds) | add)'
+        min > 0.9 * ($truth | map(.worked_seconds) | add) and max < 1.25 * (($truth | map(.cpu_seconds) | add) + stolen)'
     holds 'metric("ipc").value | . > 0.9 and . < 1.1'
 }
 
@@ -62,7 +65,7 @@ counts_are_cpu_time() {
     cd "$folder"
     HOME=$folder TMPDIR=$folder "${as_user[@]}" timeout 300 mpiprof run -p ranks=0 -o "$RESULTS" -- \
         mpirun.openmpi -n 2 "$PROGRAM" 2 50 >"$TRUTH"
-    holds 'node_type.ranks == 1 and (metric("cpu_seconds").value | . > 0.9 * $truth[0].worked_seconds and . < 1.25 * ($truth[0] | .cpu_seconds + .stolen_seconds))'
+    holds 'node_type.ranks == 1 and (metric("cpu_seconds").value | . > 0.9 * $truth[0].worked_seconds and . < 1.25 * ($truth[0].cpu_seconds + stolen))'
     holds 'count("context_switches") > 0 and count("page_faults") >= 25 and metric("migrations").value != null'
     has_pmu || holds 'node_type.backend == null and (node_type.not_measured | test("PMU|perf_event")) and metric("ipc").value == null
         and any(.not_measured[]; .what == "Hardware counters")'

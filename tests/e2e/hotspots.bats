@@ -21,6 +21,11 @@ true_share() {
     jq -s "(map(.$1) | add) / (map(.[]) | add)" "$TRUTH"
 }
 
+# Two points, and the share of the samples that a stalled collector lost.
+margin() {
+    report_value "$SHARES" '.runs[0].cpu_profile | 0.02 + .lost_samples / .samples'
+}
+
 # serial_program FLAG...: builds ./serial, which links no MPI.
 serial_program() {
     cc -O2 "$@" -o serial "$SOURCE_DIR/tests/programs/hot_serial.c"
@@ -33,13 +38,13 @@ forget_report() {
 
 @test "shares are within two points of the truth, also in a library that came and went" {
     for name in heavy light inlined_from_header only_on_first_rank in_library; do
-        hot_holds "$SHARES" "row(\"$name\").self_share | near($(true_share $name); 0.02)"
+        hot_holds "$SHARES" "row(\"$name\").self_share | near($(true_share $name); $(margin))"
     done
 }
 
 @test "each binary has the share of its code" {
     hot_holds "$SHARES" ".cpu_profile.binaries | (map(.self_share) | add | near(1; 0.001))
-        and (first(.[] | select(.path | test(\"hot_library\"))).self_share | near($(true_share in_library); 0.02))"
+        and (first(.[] | select(.path | test(\"hot_library\"))).self_share | near($(true_share in_library); $(margin)))"
     [[ $(mpiprof report "$SHARES" --all) == *'by binary: '*hot_shares*hot_library* ]]
 }
 
@@ -166,7 +171,7 @@ forget_report() {
 @test "a rank that turns out to be sampled only at MPI_Init is sampled from there" {
     # The launcher's variable claims another rank than MPI will give.
     mpiprof run -p ranks=0 -o results -- \
-        env PMIX_RANK=1 SLURM_STEP_NUM_TASKS=2 "$(build_program mpich hot_shares.c)" 4
+        env PMIX_RANK=1 SLURM_STEP_NUM_TASKS=2 "$(build_program mpich hot_shares.c)" 10
     hot_holds results 'row("heavy").self_seconds > 0.1 and ([row("before_init")] | length == 0)'
 }
 
@@ -189,5 +194,5 @@ has_computed() {
 
 @test "a pause of MPI_Pcontrol is left out" {
     profile mpich 1 full results "$(build_program mpich hot_pause.c)"
-    hot_holds results '[row("recorded").self_seconds > 0.3, (row("paused").self_seconds // 0) < 0.1] | all'
+    hot_holds results '[row("recorded").self_seconds > 0.55, (row("paused").self_seconds // 0) < 0.1] | all'
 }

@@ -8,9 +8,9 @@ load hotspots
 setup_file() {
     cluster_up 2
     cat >coupled.conf <<END
-0-1 $(build_program openmpi hot_shares.c) 5
-2 $(build_program openmpi hot_mesh.cpp) 5
-3 $(build_program openmpi hot_flux.f90 -fno-inline) 5
+0-1 $(build_program openmpi hot_shares.c) 10
+2 $(build_program openmpi hot_mesh.cpp) 10
+3 $(build_program openmpi hot_flux.f90 -fno-inline) 10
 END
     job_srun -N2 -n4 --mpi=pmix --mpiprof=full,hz=250 --multi-prog coupled.conf
     wait_for_report
@@ -51,11 +51,13 @@ hottest_of() {
 }
 
 @test "all OpenMP threads of a hybrid triad are sampled" {
+    stolen_before=$(stolen_seconds)
     job_srun -N2 -n2 --mpi=pmix --mpiprof=full,hz=250 \
         "$(build_program openmpi hot_triad.c -fopenmp)" >seconds
     wait_for_report
     truth=$(jq -s add seconds)
     # One thread would give a third. A thread is found a moment after it starts.
     hot_holds "$RESULTS" "row(\"triad\") | .self_share > 0.85
-        and (.self_seconds / $truth | . > 0.7 and . < 1.05)"
+        and .self_seconds > 0.7 * $truth
+        and .self_seconds < 1.05 * ($truth + $(stolen_seconds) - $stolen_before)"
 }

@@ -64,7 +64,7 @@ timed_run() {
     wait_for_report
     [[ $(wc -l <"$file") == 4 ]]
     report_holds "$RESULTS" ".runs[0] | (.per_rank | map(.mpi_seconds) | add) as \$ours |
-        (.calls | map(.seconds_ci95 // 0) | add) as \$noise | $(jq -s add "$file") as \$truth |
+        (.calls | map(.seconds_ci95 // [0, 0] | (.[1] - .[0]) / 2) | add) as \$noise | $(jq -s add "$file") as \$truth |
         .complete and \$truth > 0 and (\$ours - \$truth | fabs) < 0.1 * \$truth + 2 * \$noise"
 }
 
@@ -109,7 +109,7 @@ deadlock_is_reported() {
     job_sbatch -N2 --ntasks-per-node=2 --mpiprof=full --wrap \
         "mpirun.openmpi '$ROUNDS' 3 && mpirun.openmpi --map-by node -n 2 '$ROUNDS' 5"
     wait_for_report
-    [[ $(<"$JOB.out") == "mpiprof: the report will be in $RESULTS"$'\nsum 6\nsum 1' ]]
+    [[ $(grep -v '^srun: ' "$JOB.out") == "mpiprof: the report will be in $RESULTS"$'\nsum 6\nsum 1' ]]
     report_holds "$RESULTS" '.runs | map([.ranks, .nodes, .complete]) == [[4, 2, true], [2, 2, true]]'
     [[ $(call_count MPI_Allreduce 0) == 12 && $(call_count MPI_Allreduce 1) == 10 ]]
 }

@@ -19,6 +19,7 @@ setup_file() {
 
 setup() {
     cd "$WORK" || return
+    wait_until 300 cluster_is_quiet # or srun says that it waits for a node
     set_policy
 }
 

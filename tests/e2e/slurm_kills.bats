@@ -112,7 +112,11 @@ run_batch() {
 }
 
 all_is_quiet() {
-    [[ -z $(squeue -h) ]] && ! pgrep -f "$PREFIX/.*mpiprof" >/dev/null
+    [[ -z $(squeue -h) ]] && ! is_anyone_at_work && sleep 0.02 && ! is_anyone_at_work
+}
+
+is_anyone_at_work() {
+    pgrep -f "$PREFIX/.*mpiprof" >/dev/null
 }
 
 # Each node is either in the report, with exact counts, or is named as missing.

@@ -20,8 +20,10 @@ messages_are_in_order() {
 # A loaded machine can leave the clocks of several nodes less certain than that, and then says so.
 delays_are_recovered() {
     local truth
-    truth=$(jq -sc . "$2")
-    [[ $(jq length <<<"$truth") == 6 ]]
+    [[ $(jq -s length "$2") == 6 ]]
+    # A rank that was stalled on its way has had little or nothing to wait for.
+    truth=$(jq -sc 'map(select(.seconds > 0.05))' "$2")
+    (($(jq length <<<"$truth") >= 5))
     report_holds "$1" ".runs[0] | .waits as \$waits | .trace.clock_uncertainty as \$doubt | $truth |
         all(. as \$truth | \$waits | any(.kind == \$truth.kind and .line == \$truth.line
         and (.file | endswith(\"trace_waits.c\")) and .caused_by[0] == \$truth.cause

@@ -6,7 +6,6 @@
 #include <linux/perf_event.h>
 #include <mpi.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +18,6 @@
 #define STEPS 100000000L
 #define THREAD_LIMIT 8
 #define PATIENCE 6000
-#define STEAL_COLUMN 8
 
 static pthread_barrier_t worked, seen;
 
@@ -28,21 +26,6 @@ static double cpu_seconds(void)
     struct timespec time;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-/* What a hypervisor took from all cores. perf's clocks count it as a task's, and its CPU time not.
- */
-static double stolen_seconds(void)
-{
-    char line[256] = "", *field = line + strlen("cpu");
-    FILE *file = fopen("/proc/stat", "r");
-    if (file == NULL || fgets(line, sizeof line, file) == NULL)
-        abort();
-    fclose(file);
-    double ticks = 0;
-    for (int column = 0; column < STEAL_COLUMN; column++)
-        ticks = strtod(field, &field);
-    return ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
 static glob_t state_files(const char *name)
@@ -54,21 +37,35 @@ static glob_t state_files(const char *name)
     return files;
 }
 
-/* The file is there before the counters are open. Only a reading shows that they are, or a problem
- * with the set that they never will be. */
-static bool counting_is_settled(void)
+struct counters_head {
+    uint32_t readings, shared, set_hash;
+    char problem;
+};
+
+static struct counters_head read_counters_head(void)
 {
-    struct {
-        uint32_t readings, shared, set_hash;
-        char problem;
-    } head = {0};
+    struct counters_head head = {0};
     glob_t files = state_files("counters");
     FILE *file = files.gl_pathc > 0 ? fopen(files.gl_pathv[0], "r") : NULL;
-    bool is_read = file != NULL && fread(&head, sizeof head, 1, file) == 1;
-    if (file != NULL)
+    if (file != NULL) {
+        (void)!fread(&head, sizeof head, 1, file);
         fclose(file);
+    }
     globfree(&files);
-    return is_read && (head.readings > 0 || (head.set_hash == 0 && head.problem != '\0'));
+    return head;
+}
+
+/* The file is there before the counters are open. Only a reading shows that they are, or a problem
+ * with the set that they never will be. */
+static void wait_for_a_reading(void)
+{
+    uint32_t before = read_counters_head().readings;
+    for (int turns = 0; turns < PATIENCE; turns++) {
+        struct counters_head head = read_counters_head();
+        if (head.readings > before || (head.set_hash == 0 && head.problem != '\0'))
+            return;
+        usleep(10000);
+    }
 }
 
 /* A sum over one kind of the collector's state files; 0 while there are fewer than `ranks`. */
@@ -130,13 +127,11 @@ int main(int argc, char **argv)
 {
     int threads = (int)strtol(argv[1], NULL, 10), rank, size, provided;
     size_t bytes = strtoul(argv[2], NULL, 10) << 20;
-    double stolen_before = stolen_seconds();
     int own_counter = argc > 3 ? open_own_counter() : -1;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    for (int turns = 0; !counting_is_settled() && turns < PATIENCE; turns++)
-        usleep(10000);
+    wait_for_a_reading();
     double before = cpu_seconds();
 
     volatile char *memory = malloc(bytes + 1);
@@ -150,6 +145,7 @@ int main(int argc, char **argv)
     multiply_and_add();
     pthread_barrier_wait(&worked);
     double worked_seconds = cpu_seconds() - before;
+    wait_for_a_reading();
     MPI_Barrier(MPI_COMM_WORLD);
     wait_for_visits("placement", size, 2 * size);
     pthread_barrier_wait(&seen);
@@ -165,10 +161,8 @@ int main(int argc, char **argv)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("{\"rank\":%d,\"flops\":%ld,\"worked_seconds\":%f,\"cpu_seconds\":%f,"
-           "\"stolen_seconds\":%f,"
            "\"peak_bytes\":%ld,\"switches\":%ld,\"own_count\":%lu}\n",
-           rank, 2 * STEPS * threads, worked_seconds, cpu_seconds(),
-           stolen_seconds() - stolen_before, usage.ru_maxrss * 1024,
+           rank, 2 * STEPS * threads, worked_seconds, cpu_seconds(), usage.ru_maxrss * 1024,
            usage.ru_nvcsw + usage.ru_nivcsw, own_count);
     return 0;
 }

@@ -7,7 +7,7 @@ static double spent;
 
 static __attribute__((noipa)) void recorded(void)
 {
-    HOT_WORK(0.25, spent);
+    HOT_WORK(0.5, spent);
 }
 
 static __attribute__((noipa)) void paused(void)

@@ -3,9 +3,11 @@
  *
  *   hot_shares ROUNDS [LIBRARY]     LIBRARY is hot_library.c, loaded halfway */
 #include <dlfcn.h>
+#include <glob.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "hot_work.h"
 
@@ -58,9 +60,25 @@ static void work_in_library(const char *path)
     dlclose(library);
 }
 
+/* The truth includes the start, which a collector that comes late would miss. It writes this file
+ * once it samples. */
+static void await_collector(void)
+{
+    const char *scratch = getenv("MPIPROF_SCRATCH");
+    char pattern[4096];
+    glob_t files = {0};
+    snprintf(pattern, sizeof pattern, "%s/*/placement.%d.*", scratch != NULL ? scratch : "",
+             getpid());
+    for (int turns = 0; scratch != NULL && turns < 100 && glob(pattern, 0, NULL, &files) != 0;
+         turns++)
+        usleep(20000);
+    globfree(&files);
+}
+
 int main(int argc, char **argv)
 {
     int rank;
+    await_collector();
     before_init();
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -26,7 +26,7 @@ static void healthy(void)
 {
     for (int step = 0; step < 3; step++) {
         int received;
-        work(0.6);
+        work(1.2);
         MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &received, 1, MPI_INT,
                      (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
@@ -82,8 +82,10 @@ static void serial_phase(void)
     if (rank == 0)
         work(1.2);
     MPI_Bcast(&size, 1, MPI_INT, 0, MPI_COMM_WORLD);
-    work(0.5);
-    agree();
+    for (int step = 0; step < 10; step++) {
+        work(0.15);
+        agree();
+    }
 }
 
 /* Two ranks with equal work take turns. */
