@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "policies/policy.h"
 #include "policies/quantity.h"
+#include "policies/rank_choice.h"
 #include "policies/rule.h"
 #include "policies/words.h"
 
@@ -20,7 +21,8 @@ struct wish {
 
 static struct wish wish_of(const struct rule *rule, const struct job_facts *job)
 {
-    return (struct wish){rule, rule->profiles && rule_draws_job(rule, job->id), rule->locked};
+    return (struct wish){rule, rule->profiles && share_draws_job(rule->fraction, job->id),
+                         rule->locked};
 }
 
 /* `asked` is the user's SPEC, or NULL. */
@@ -274,32 +276,28 @@ bool policy_profiles_unasked(const struct policy *policy)
     return policy->default_profiles;
 }
 
-static bool spares(const struct policy *policy, const struct job_facts *job, bool any_id_and_owner)
+uint64_t policy_share_like(const struct policy *policy, const struct job_facts *job, bool any_owner)
 {
+    uint64_t share = 0;
     for (size_t i = 0; i < policy->rules.count; i++) {
         struct rule rule = policy->rules.items[i];
         bool may_miss = rule_drop_unknown(&rule, job);
-        if (any_id_and_owner)
+        if (any_owner)
             may_miss |= rule_drop_owner(&rule);
         if (rule_unmet_condition(&rule, job) != NULL ||
             !rule_matches_executable(&rule, job->executable))
             continue;
-        if (any_id_and_owner ? rule.profiles : wish_of(&rule, job).profiles)
-            return false;
-        if (!may_miss)
-            return true;
+        if (rule.profiles && rule.fraction > share)
+            share = rule.fraction;
+        if (!may_miss || share == SHARE_WHOLE)
+            return share;
     }
-    return !policy->default_profiles;
+    return policy->default_profiles ? SHARE_WHOLE : share;
 }
 
 bool policy_spares(const struct policy *policy, const struct job_facts *job)
 {
-    return spares(policy, job, false);
-}
-
-bool policy_spares_all_like(const struct policy *policy, const struct job_facts *job)
-{
-    return spares(policy, job, true);
+    return !share_draws_job(policy_share_like(policy, job, false), job->id);
 }
 
 void policy_expand(const char *pattern, const struct job_facts *job, char *text, size_t size)

@@ -126,8 +126,10 @@ bool policy_profiles_unasked(const struct policy *policy);
 /* Whether a job that does not ask is left alone, whatever the facts are that `job` lacks. */
 bool policy_spares(const struct policy *policy, const struct job_facts *job);
 
-/* The same, but also whatever its id, user and groups are. */
-bool policy_spares_all_like(const struct policy *policy, const struct job_facts *job);
+/* A share that draws every unasked job that is profiled, of those that agree with what `job` tells
+ * besides its id, and with `any_owner` besides its user and groups. See share_draws_job(). */
+uint64_t policy_share_like(const struct policy *policy, const struct job_facts *job,
+                           bool any_owner);
 
 /* Checks a user's SPEC at submission, with the site's profiles. "" means "adaptive". */
 int policy_check_spec(const struct policy *policy, const char *user_spec, struct error *error);

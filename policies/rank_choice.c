@@ -29,6 +29,11 @@ uint64_t rank_choice_hash(uint64_t seed, uint64_t index)
     return mix(mix(seed) + (index + 1) * UINT64_C(0x9e3779b97f4a7c15));
 }
 
+bool share_draws_job(uint64_t share, uint64_t job_id)
+{
+    return (uint64_t)((uint128)rank_choice_hash(0, job_id) * SHARE_WHOLE >> 64) < share;
+}
+
 static uint64_t share_of(uint32_t ranks, uint64_t share)
 {
     return (uint64_t)(((uint128)ranks * share + SHARE_WHOLE - 1) / SHARE_WHOLE);

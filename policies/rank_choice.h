@@ -48,4 +48,7 @@ enum rank_reason rank_choice_prepared_reason(const struct rank_choice *choice, u
 /* A well-mixed 64-bit function of two numbers, the same everywhere. */
 uint64_t rank_choice_hash(uint64_t seed, uint64_t index);
 
+/* Whether a job is among a `share` of SHARE_WHOLE of all jobs. A larger share keeps it. */
+bool share_draws_job(uint64_t share, uint64_t job_id);
+
 #endif

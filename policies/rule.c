@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "common/results.h"
-#include "policies/rank_choice.h"
 
 #define ID_TEXT_SIZE 16
 #define MAX_GROUP_ENTRY_BYTES (16U << 20)
@@ -177,10 +176,4 @@ bool rule_needs_job_record(const struct rule *rule)
     return match->partitions.count > 0 || match->accounts.count > 0 || match->qos.count > 0 ||
            match->names.count > 0 || match->min_nodes > 0 || match->max_nodes > 0 ||
            match->min_tasks > 0 || match->max_tasks > 0;
-}
-
-bool rule_draws_job(const struct rule *rule, uint64_t job_id)
-{
-    unsigned __int128 draw = (unsigned __int128)rank_choice_hash(0, job_id) * SHARE_WHOLE;
-    return (uint64_t)(draw >> 64) < rule->fraction;
 }

@@ -44,7 +44,4 @@ bool rule_matches_executable(const struct rule *rule, const char *executable);
 /* Whether it has a condition on anything but user, group and executable. */
 bool rule_needs_job_record(const struct rule *rule);
 
-/* Whether this job is in the rule's fraction. The answer depends on the id alone. */
-bool rule_draws_job(const struct rule *rule, uint64_t job_id);
-
 #endif

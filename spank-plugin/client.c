@@ -75,8 +75,9 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     step->obstacle = policy == NULL ? obstacle.text : NULL;
     verdict_decide(policy, step, verdict);
     step->obstacle = NULL;
-    if (policy != NULL && step->kind != NULL && step->request == NULL)
-        verdict_set_precedent(PRECEDENT_FOLDER, policy, step->kind);
+    if (policy != NULL && step->kind != NULL && step->request == NULL &&
+        verdict->plan.mode == PLAN_OFF)
+        verdict_set_precedent(PRECEDENT_FOLDER, policy, step, time(NULL));
     policy_destroy(policy);
     char text[VERDICT_TEXT_SIZE];
     /* A user who asked will mend the cause, and ask again. */

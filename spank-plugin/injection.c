@@ -47,10 +47,11 @@ void injection_publish(const struct environment *environment, const struct memo 
     environment->set(environment->data, ENV_VERDICT, memo->verdict);
 }
 
-void injection_leave_alone(const struct environment *environment, uint64_t job_id)
+void injection_leave_alone(const struct environment *environment, uint64_t job_id,
+                           bool any_executable)
 {
     char key[MEMO_KEY_SIZE];
-    memo_key(job_id, NULL, true, key);
+    memo_key(job_id, NULL, any_executable, key);
     injection_publish(environment, &(struct memo){key, NULL});
 }
 

@@ -23,8 +23,10 @@ bool injection_is_unwanted(const struct environment *environment);
 /* Tells the nodes, and later steps, what was decided. */
 void injection_publish(const struct environment *environment, const struct memo *memo);
 
-/* The same for a job that did not ask, and that is not profiled whatever it runs. */
-void injection_leave_alone(const struct environment *environment, uint64_t job_id);
+/* The same for a job that did not ask, and that is not profiled. `any_executable`: see memo_key().
+ */
+void injection_leave_alone(const struct environment *environment, uint64_t job_id,
+                           bool any_executable);
 
 /* Finds the sampler, and checks that it and the programs that it needs can be used from here. */
 int injection_find_sampler(char sampler[PATH_MAX], struct error *error);

@@ -8,27 +8,43 @@
 
 #include "config.h"
 #include "policies/document.h"
+#include "policies/rank_choice.h"
 #include "spank-plugin/memo.h"
 
 /* Each hash has one place, and replaces what was there. So the file needs no lock, and never
  * grows past one page. */
-#define PLACE_BITS 9
-#define TABLE_BYTES (sizeof(uint64_t) << PLACE_BITS)
+#define PLACE_BITS 8
 
-static uint64_t hash_of(uint64_t digest, const struct job_kind *kind)
+struct precedent {
+    uint64_t share;
+    uint64_t check; /* of the hash and the share, so that a torn one fits nothing */
+};
+
+#define TABLE_BYTES (sizeof(struct precedent) << PLACE_BITS)
+
+static uint64_t hash_known_text(uint64_t hash, const char *text)
 {
-    uint64_t hash = hash_text(digest, PACKAGE_VERSION);
-    if (kind == NULL)
-        return hash;
-    const char *const texts[] = {kind->partition, kind->account, kind->qos};
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        hash = hash_text(hash_number(hash, texts[i] != NULL), texts[i]);
-    return hash_number(hash, kind->nodes);
+    return hash_text(hash_number(hash, text != NULL), text);
+}
+
+static uint64_t hash_of(uint64_t digest, const struct unasked_job *job, enum precedent_basis basis)
+{
+    uint64_t hash = hash_number(hash_text(digest, PACKAGE_VERSION), basis);
+    if (basis >= PRECEDENT_KIND) {
+        const char *const texts[] = {job->kind->partition, job->kind->account, job->kind->qos};
+        for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+            hash = hash_known_text(hash, texts[i]);
+        hash = hash_number(hash, job->kind->nodes);
+    }
+    if (basis >= PRECEDENT_OWNER)
+        hash =
+            hash_number(hash_number(hash, getgid()), (uint64_t)job->now / PRECEDENT_OWNER_SECONDS);
+    return basis >= PRECEDENT_EXECUTABLE ? hash_known_text(hash, job->executable) : hash;
 }
 
 static off_t place_of(uint64_t hash)
 {
-    return (off_t)(hash_place(hash, PLACE_BITS) * sizeof hash);
+    return (off_t)(hash_place(hash, PLACE_BITS) * sizeof(struct precedent));
 }
 
 /* Anyone may have put something under this name. */
@@ -46,10 +62,11 @@ static int open_table(const char *folder, int flags)
     return -1;
 }
 
-static bool holds(int table, uint64_t hash)
+static bool spares(int table, uint64_t hash, uint64_t job_id)
 {
-    uint64_t found;
-    return pread(table, &found, sizeof found, place_of(hash)) == sizeof found && found == hash;
+    struct precedent found;
+    return pread(table, &found, sizeof found, place_of(hash)) == sizeof found &&
+           found.check == hash_number(hash, found.share) && !share_draws_job(found.share, job_id);
 }
 
 /* The text is read, since a file's times can miss an edit. */
@@ -69,24 +86,29 @@ static bool digest_policy(const char *path, uint64_t *digest)
     return got == 0;
 }
 
-bool precedent_spares(const char *folder, const char *policy_path, const struct job_kind *kind)
+enum precedent_basis precedent_find(const char *folder, const char *policy_path,
+                                    const struct unasked_job *job)
 {
     int table = open_table(folder, O_RDONLY);
     if (table < 0)
-        return false;
+        return PRECEDENT_NONE;
     uint64_t digest;
-    bool spares = digest_policy(policy_path, &digest) &&
-                  (holds(table, hash_of(digest, NULL)) || holds(table, hash_of(digest, kind)));
+    enum precedent_basis basis =
+        digest_policy(policy_path, &digest) ? PRECEDENT_POLICY : PRECEDENT_NONE;
+    while (basis < PRECEDENT_NONE && !spares(table, hash_of(digest, job, basis), job->id))
+        basis++;
     close(table);
-    return spares;
+    return basis;
 }
 
-void precedent_set(const char *folder, uint64_t digest, const struct job_kind *kind)
+void precedent_set(const char *folder, uint64_t digest, const struct unasked_job *job,
+                   enum precedent_basis basis, uint64_t share)
 {
     int table = memo_may_write(TABLE_BYTES) ? open_table(folder, O_WRONLY | O_CREAT) : -1;
     if (table < 0)
         return;
-    const uint64_t hash = hash_of(digest, kind);
-    (void)!pwrite(table, &hash, sizeof hash, place_of(hash));
+    const uint64_t hash = hash_of(digest, job, basis);
+    const struct precedent precedent = {share, hash_number(hash, share)};
+    (void)!pwrite(table, &precedent, sizeof precedent, place_of(hash));
     close(table);
 }

@@ -20,7 +20,8 @@ static struct memo earlier;
 /* What srun's command line shows. */
 static struct {
     bool has_components;
-    bool names_job; /* --jobid */
+    bool has_programs; /* --multi-prog */
+    bool names_job;    /* --jobid */
 } line;
 
 /* An srun that makes its own job puts slurmctld's answer into these variables. If it started with
@@ -64,6 +65,7 @@ __attribute__((constructor)) static void read_line(int argc, char **argv)
 {
     for (int i = 1; i < argc && argv[i] != NULL; i++) {
         line.has_components |= strcmp(argv[i], ":") == 0;
+        line.has_programs |= strncmp(argv[i], "--mu", strlen("--mu")) == 0;
         line.names_job |= strncmp(argv[i], "--jobi", strlen("--jobi")) == 0;
     }
 }
@@ -118,6 +120,19 @@ static const struct job_kind *find_kind(struct job_kind *kind)
     return kind;
 }
 
+static bool follow_precedent(spank_t spank, uint32_t id, const struct job_kind *kind)
+{
+    int argc = 0;
+    char **argv;
+    spank_get_item(spank, S_JOB_ARGV, &argc, &argv);
+    const struct unasked_job job = {id, kind, argc > 0 && !line.has_programs ? argv[0] : NULL,
+                                    time(NULL)};
+    const enum precedent_basis basis = precedent_find(PRECEDENT_FOLDER, policy_path, &job);
+    if (basis != PRECEDENT_NONE)
+        injection_leave_alone(&own_environment, id, basis < PRECEDENT_EXECUTABLE);
+    return basis != PRECEDENT_NONE;
+}
+
 /* Passes on the verdict of an earlier step or job, if one holds and the core would add nothing. */
 static bool repeat_verdict(spank_t spank, const struct job_kind *kind)
 {
@@ -131,10 +146,7 @@ static bool repeat_verdict(spank_t spank, const struct job_kind *kind)
         injection_publish(&own_environment, &earlier);
         return true;
     }
-    if (request != NULL || kind == NULL || !precedent_spares(PRECEDENT_FOLDER, policy_path, kind))
-        return false;
-    injection_leave_alone(&own_environment, id);
-    return true;
+    return request == NULL && kind != NULL && follow_precedent(spank, id, kind);
 }
 
 /* Whether the step may be profiled, or has inherited a preload that must be taken out. */

@@ -213,7 +213,7 @@ static void inject(spank_t spank)
     if (!state.candidate) {
         /* This spares each of its steps the core and the policy. */
         if (state.batch)
-            injection_leave_alone(&environment, state.scratch.id);
+            injection_leave_alone(&environment, state.scratch.id, true);
         return;
     }
     char node[256] = "";

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/results.h"
+#include "policies/rank_choice.h"
 #include "spank-plugin/errand.h"
 #include "spank-plugin/variables.h"
 
@@ -143,14 +144,21 @@ static struct job_facts with_kind(struct job_facts facts, const struct job_kind 
     return facts;
 }
 
-void verdict_set_precedent(const char *folder, const struct policy *policy,
-                           const struct job_kind *kind)
+void verdict_set_precedent(const char *folder, const struct policy *policy, const struct step *step,
+                           time_t now)
 {
-    const struct job_facts any_job = with_kind((struct job_facts){0}, kind);
-    if (!policy_profiles_unasked(policy))
-        precedent_set(folder, policy->digest, NULL);
-    else if (policy_spares_all_like(policy, &any_job))
-        precedent_set(folder, policy->digest, kind);
+    const struct unasked_job job = {step->facts.id, step->kind, step->facts.executable, now};
+    for (enum precedent_basis basis = PRECEDENT_POLICY; basis < PRECEDENT_NONE; basis++) {
+        struct job_facts told =
+            basis >= PRECEDENT_KIND ? with_kind(step->facts, step->kind) : (struct job_facts){0};
+        if (basis < PRECEDENT_EXECUTABLE)
+            told.executable = NULL;
+        uint64_t share = policy_share_like(policy, &told, basis < PRECEDENT_OWNER);
+        if (!share_draws_job(share, job.id)) {
+            precedent_set(folder, policy->digest, &job, basis, share);
+            return;
+        }
+    }
 }
 
 static bool kind_rules_out_profiling(const struct policy *policy, const struct step *step)

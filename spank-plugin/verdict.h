@@ -39,10 +39,10 @@ struct step {
  * it could not be read; step->obstacle then says why. Makes the results folder. */
 void verdict_decide(const struct policy *policy, const struct step *step, struct verdict *verdict);
 
-/* Sets a precedent in `folder`, if the policy leaves alone all jobs of this kind that do not ask.
- */
-void verdict_set_precedent(const char *folder, const struct policy *policy,
-                           const struct job_kind *kind);
+/* Sets the widest precedent in `folder` that leaves this step alone, if there is one. The step has
+ * a kind and no request. */
+void verdict_set_precedent(const char *folder, const struct policy *policy, const struct step *step,
+                           time_t now);
 
 /* Returns `text`, or NULL if the step is not profiled. */
 const char *verdict_format(const struct verdict *verdict, char text[VERDICT_TEXT_SIZE]);

@@ -4,7 +4,8 @@
 #   contrib/bench/step-start.sh [SECONDS [KIND...]]     (180; BUILD_DIR names the build)
 #
 # KIND is where the step runs: sbatch, salloc, or alone, as a job of its own. SET_UPS chooses among
-# opt-in and unmatched-rule (the default), no-plugin-again, empty-plugin and profiled.
+# opt-in and unmatched-rule (the default), excluded-user, excluded-program, fraction, by-name,
+# no-plugin-again, empty-plugin and profiled.
 #
 # Each round runs every set-up once, in shuffled order, on one cluster. A figure is the mean of the
 # middle half of the differences from that round's step without a plugin, with its 95% interval.
@@ -22,17 +23,21 @@ cluster up 1 # more nodes would vie for this machine's cores
 eval "$(cluster env)"
 mkdir store
 
-# set_up NAME [POLICY_LINE]: with no line, there is no plugin.
+# set_up NAME [POLICY_LINE...]: with no line, there is no plugin.
 set_up() {
     : >"$1.plugstack"
     (($# > 1)) || return 0
-    printf '%s\n' 'version: 1' "store: $WORK/store" "scratch: $WORK/cluster/memory/scratch" "$2" >"$1.yaml"
+    printf '%s\n' 'version: 1' "store: $WORK/store" "scratch: $WORK/cluster/memory/scratch" "${@:2}" >"$1.yaml"
     echo "optional $PREFIX/lib/mpiprof/spank_mpiprof.so policy=$WORK/$1.yaml" >"$1.plugstack"
 }
 set_up no-plugin
 set_up no-plugin-again
 set_up opt-in 'default: "off"'
 set_up unmatched-rule 'rules: [{match: {partition: other}, use: adaptive}]'
+set_up excluded-user 'default: adaptive' "rules: [{match: {user: $(id -un)}, use: off}]"
+set_up excluded-program 'default: adaptive' 'rules: [{match: {executable: date}, use: off}]'
+set_up fraction 'rules: [{use: adaptive, fraction: 0.001%}]'
+set_up by-name 'rules: [{match: {name: other}, use: adaptive}]'
 set_up profiled 'default: adaptive'
 
 echo 'const char plugin_name[] = "empty", plugin_type[] = "spank";

@@ -67,6 +67,24 @@ loaded_only_the_front() {
     [[ $(preload_of) == "$SAMPLER" ]]
 }
 
+@test "so does one that is spared for its user, its executable or a fraction, and no other" {
+    for rules in "{match: {user: $USER1}, use: off}" '{use: full, fraction: 0.0000001%}' \
+        '{match: {executable: "true"}, use: off}'; do
+        set_policy 'default: adaptive' "rules: [$rules]"
+        # A precedent on the user may run out between two jobs, but not twice in a row.
+        srun /bin/true
+        for _ in 1 2; do
+            as_user env LD_DEBUG=files srun --export=NONE /bin/true 2>loaded
+            if loaded_only_the_front; then break; fi
+        done
+        loaded_only_the_front
+    done
+    [[ $(srun printenv LD_PRELOAD) == "$SAMPLER" ]]
+    echo '0 printenv LD_PRELOAD' >true
+    run ! srun ./true
+    [[ $(srun --multi-prog ./true) == "$SAMPLER" ]]
+}
+
 @test "the exit code is passed on and reported, and the user's preload stays" {
     run -7 job_srun --mpiprof --export=ALL,LD_PRELOAD=libm.so.6 sh -c 'echo "$LD_PRELOAD"; exit 7'
     [[ ${lines[*]} == *"$SAMPLER:libm.so.6"* ]]
