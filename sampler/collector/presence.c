@@ -24,7 +24,8 @@ static void *write_file(void *data)
 
 struct presence *presence_announce(const char *results)
 {
-    if (results == NULL || getenv(ENV_PRESENCE) == NULL)
+    const char *reporter = getenv(ENV_PRESENCE);
+    if (results == NULL || reporter == NULL || g_str_equal(reporter, g_get_host_name()))
         return NULL;
     struct presence *presence = g_new(struct presence, 1);
     presence->folder = g_build_filename(results, PRESENCE_FOLDER, NULL);

@@ -3,10 +3,11 @@
 #ifndef MPIPROF_PRESENCE_H
 #define MPIPROF_PRESENCE_H
 
-#define ENV_PRESENCE "MPIPROF_PRESENCE" /* set if collectors are to do so */
+/* Set if collectors are to do so. The host that it names, if any, writes the report and need not. */
+#define ENV_PRESENCE "MPIPROF_PRESENCE"
 #define PRESENCE_FOLDER "collecting"
 
-/* Does not wait for the store. Returns NULL unless ENV_PRESENCE is set. */
+/* Does not wait for the store. Returns NULL unless ENV_PRESENCE asks it of this host. */
 struct presence *presence_announce(const char *results);
 
 /* Accepts NULL. */
