@@ -1,5 +1,6 @@
 #include "aggregator/store/upkeep.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,7 +85,7 @@ static void finish(struct pass *pass, const char *results)
     store_await_nodes(results);
     int result = finish_and_merge(results, pass->policy, &error);
     /* The last node of a job without MPI takes the folder away. */
-    if (path_exists(results, JOB_RECORD_NAME))
+    if (path_exists(results, JOB_RECORD_NAME) || errno != ENOENT)
         check(pass, result, &error);
     if (path_exists(results, RESULTS_MAIL_DUE) &&
         record_read_or_recover(results, &record, NULL) >= 0 && record.array_id != 0)
