@@ -86,11 +86,12 @@ static json_t *last_moment(const struct facts *facts, double seconds)
     double end = json_get_number(trace, "end");
     /* The collector sees the end of the trace and that of the ranks at different instants. */
     bool to_the_end = end >= facts->run->seconds - seconds / 2;
+    double hang_start = fmax(end, facts->run->seconds) - seconds;
     for (guint i = 0; i < facts->run->ranks->len && to_the_end; i++) {
         const struct rank *rank = facts->run->ranks->pdata[i];
         if (rank_is_waiting(rank) && rank_is_sampled(rank))
             return json_pack("{si sf sf}", "rank", (int)rank->rank, "start",
-                             fmax(json_get_number(trace, "start"), end - seconds), "end", end);
+                             fmax(json_get_number(trace, "start"), hang_start), "end", end);
     }
     return NULL;
 }
