@@ -3,7 +3,7 @@
 #ifndef MPIPROF_PRESENCE_H
 #define MPIPROF_PRESENCE_H
 
-/* Set if collectors are to do so. The host that it names, if any, writes the report and need not. */
+/* Set if collectors are to do so. The host that it names writes the report, and need not. */
 #define ENV_PRESENCE "MPIPROF_PRESENCE"
 #define PRESENCE_FOLDER "collecting"
 

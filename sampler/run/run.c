@@ -153,7 +153,8 @@ static char **make_environment(const struct run *run, struct error *error)
     environment = g_environ_setenv(environment, ENV_PLAN, plan, TRUE);
     environment = g_environ_setenv(environment, ENV_SCRATCH, run->scratch, TRUE);
     environment = g_environ_setenv(environment, ENV_RESULTS, run->results, TRUE);
-    environment = g_environ_setenv(environment, ENV_PRESENCE, run->leads ? g_get_host_name() : "", TRUE);
+    environment =
+        g_environ_setenv(environment, ENV_PRESENCE, run->leads ? g_get_host_name() : "", TRUE);
     /* In an allocation the launchers use srun, which passes on everything. */
     bool may_use_ssh = !run->is_one_rank && getenv("SLURM_JOB_ID") == NULL;
     return may_use_ssh ? forward_to_other_nodes(environment) : environment;
