@@ -15,6 +15,7 @@
 
 #define WINDOW 16
 #define PENDING 64
+#define PATH_LEVELS 8
 #define BATCHES 41
 #define CALLS_A_BATCH 8000
 
@@ -30,6 +31,25 @@ static int null_send(void)
 {
     MPI_Send(data, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
     return 1;
+}
+
+/* Each bit of `path` chooses one of two call sites, so that no stack is a recent one. */
+__attribute__((noinline)) static int send_by_path(unsigned path, int levels)
+{
+    volatile int calls;
+    if (levels == 0)
+        calls = null_send();
+    else if (path & 1)
+        calls = send_by_path(path >> 1, levels - 1);
+    else
+        calls = send_by_path(path >> 1, levels - 1) & 1;
+    return calls;
+}
+
+static int many_stacks(void)
+{
+    static unsigned path;
+    return send_by_path(path++, PATH_LEVELS);
 }
 
 static int failed_probe(void)
@@ -196,7 +216,7 @@ int main(int argc, char **argv)
     } families[] = {FAMILY(null_send),    FAMILY(failed_probe),    FAMILY(testany_1),
                     FAMILY(testany_64),   FAMILY(irecv_send_wait), FAMILY(waitall_window),
                     FAMILY(derived_type), FAMILY(subcommunicator), FAMILY(allreduce),
-                    FAMILY(alltoallv),    FAMILY(put_flush)};
+                    FAMILY(alltoallv),    FAMILY(put_flush),       FAMILY(many_stacks)};
     int has_rival = argc > 1 && strcmp(argv[1], "--rival") == 0, provided;
     int threads = has_rival || (argc > 1 && strcmp(argv[1], "--threads") == 0);
     MPI_Init_thread(&argc, &argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
