@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "policies/draw.h"
 #include "policies/policy.h"
 #include "policies/quantity.h"
-#include "policies/rank_choice.h"
 #include "policies/rule.h"
 #include "policies/words.h"
 

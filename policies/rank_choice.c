@@ -1,5 +1,7 @@
 #include "policies/rank_choice.h"
 
+#include "policies/draw.h"
+
 typedef unsigned __int128 uint128;
 
 /* What each use of the hash is for, so that they are independent. */
@@ -14,24 +16,6 @@ enum purpose {
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
-}
-
-/* The finaliser of SplitMix64. */
-static uint64_t mix(uint64_t value)
-{
-    value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return value ^ (value >> 31);
-}
-
-uint64_t rank_choice_hash(uint64_t seed, uint64_t index)
-{
-    return mix(mix(seed) + (index + 1) * UINT64_C(0x9e3779b97f4a7c15));
-}
-
-bool share_draws_job(uint64_t share, uint64_t job_id)
-{
-    return (uint64_t)((uint128)rank_choice_hash(0, job_id) * SHARE_WHOLE >> 64) < share;
 }
 
 static uint64_t share_of(uint32_t ranks, uint64_t share)
@@ -97,7 +81,7 @@ uint32_t rank_choice_planned(const struct plan *plan, uint32_t ranks)
 static uint64_t random_below(const struct rank_choice *choice, enum purpose purpose, uint64_t block,
                              uint64_t end)
 {
-    return rank_choice_hash(choice->seed, block * PURPOSES + purpose) % end;
+    return draw_hash(choice->seed, block * PURPOSES + purpose) % end;
 }
 
 void rank_choice_prepare(struct rank_choice *choice, const struct plan *plan, uint32_t ranks)

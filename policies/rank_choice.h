@@ -45,10 +45,4 @@ struct rank_choice {
 void rank_choice_prepare(struct rank_choice *choice, const struct plan *plan, uint32_t ranks);
 enum rank_reason rank_choice_prepared_reason(const struct rank_choice *choice, uint32_t rank);
 
-/* A well-mixed 64-bit function of two numbers, the same everywhere. */
-uint64_t rank_choice_hash(uint64_t seed, uint64_t index);
-
-/* Whether a job is among a `share` of SHARE_WHOLE of all jobs. A larger share keeps it. */
-bool share_draws_job(uint64_t share, uint64_t job_id);
-
 #endif

@@ -8,7 +8,7 @@
 
 #include "config.h"
 #include "policies/document.h"
-#include "policies/rank_choice.h"
+#include "policies/draw.h"
 #include "spank-plugin/memo.h"
 
 /* Each hash has one place, and replaces what was there. So the file needs no lock, and never

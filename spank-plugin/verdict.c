@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/results.h"
-#include "policies/rank_choice.h"
+#include "policies/draw.h"
 #include "spank-plugin/errand.h"
 #include "spank-plugin/variables.h"
 

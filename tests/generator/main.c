@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/log.h"
-#include "policies/rank_choice.h"
+#include "policies/draw.h"
 #include "sampler/collector/counters/counter_records.h"
 #include "sampler/collector/hotspots/records.h"
 #include "tests/generator/synthetic_job.h"
@@ -20,7 +20,7 @@ static void write_placement(const struct synthetic_job *job, struct bundle_write
 {
     uint32_t cores = job->ranks_per_node, core = rank % cores;
     uint32_t busy = MIN(cores, job->ranks - (rank - core));
-    uint64_t age_ns = (uint64_t)(job->seconds * 1e9), noise = rank_choice_hash(job->seed, rank);
+    uint64_t age_ns = (uint64_t)(job->seconds * 1e9), noise = draw_hash(job->seed, rank);
     g_autofree char *cpus = g_strdup_printf("%u", core);
     struct placement_record record = {cpus,
                                       core < cores / 2 ? "0" : "1",
@@ -44,7 +44,7 @@ static void write_placement(const struct synthetic_job *job, struct bundle_write
 
 static uint64_t samples_at(uint32_t node, uint32_t rank, double compute_seconds)
 {
-    double noise = (double)(rank_choice_hash(rank, node) % 100) / 100;
+    double noise = (double)(draw_hash(rank, node) % 100) / 100;
     return (uint64_t)(compute_seconds * 1e9 / SAMPLE_NS / 6 / (tree_nodes - node) + noise);
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "policies/draw.h"
 #include "policies/rank_choice.h"
 #include "tests/generator/synthetic_trace.h"
 
@@ -76,7 +77,7 @@ struct synthetic_rank {
 
 static double uniform_at(uint64_t stream, uint64_t position)
 {
-    return ((double)(rank_choice_hash(stream, position) >> 11) + 0.5) * 0x1p-53;
+    return ((double)(draw_hash(stream, position) >> 11) + 0.5) * 0x1p-53;
 }
 
 static double uniform(struct generator *generator)
@@ -364,7 +365,7 @@ int synthetic_job_write(const struct synthetic_job *job, const char *results,
 {
     g_autofree struct generator *generator = g_new0(struct generator, 1);
     generator->job = job;
-    generator->stream = rank_choice_hash(job->seed, 0);
+    generator->stream = draw_hash(job->seed, 0);
     generator->module = (struct bundle_module){.path = job->executable, .build_id = ""};
     generator->truth.slow_rank = (uint32_t)(uniform(generator) * (job->ranks - job->coupler_ranks));
     generator->init = call_info(call_id_of("MPI_Init"));

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/trace_records.h"
-#include "policies/rank_choice.h"
+#include "policies/draw.h"
 
 #define WORLD_KEY 64
 #define MESSAGE_BYTES 4096
@@ -77,7 +77,7 @@ static void play_round(struct script *script, uint32_t round)
 {
     const uint64_t length = 3 * PHASE_NS + (uint64_t)script->rank->size * CALL_NS;
     const uint64_t start = script->rank->init_returned_at + round * length;
-    script->now = start + rank_choice_hash(round, script->rank->rank) % (PHASE_NS - 2 * LATENCY_NS);
+    script->now = start + draw_hash(round, script->rank->rank) % (PHASE_NS - 2 * LATENCY_NS);
     exchange_halos(script, start + PHASE_NS);
     call_until(
         script, "MPI_Allreduce", start + PHASE_NS + LATENCY_NS,
