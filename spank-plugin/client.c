@@ -68,6 +68,17 @@ static void describe_step(spank_t spank, const struct job_kind *kind, struct ste
     step->facts.id = id;
 }
 
+static void set_precedent(const struct policy *policy, const struct step *step,
+                          const struct verdict *spared)
+{
+    const struct unasked_job job = {step->facts.id, NULL, step->facts.executable, time(NULL)};
+    if (step->kind != NULL)
+        verdict_set_precedent(PRECEDENT_FOLDER, policy, step, job.now);
+    else if (job.executable != NULL &&
+             memo_fit(&(struct memo){spared->key, NULL}, job.id, NULL) == MEMO_OF_OTHER_EXECUTABLE)
+        precedent_set(PRECEDENT_FOLDER, policy->digest, &job, PRECEDENT_EXECUTABLE, 0);
+}
+
 static void decide_anew(const char *policy_path, struct step *step, struct verdict *verdict)
 {
     struct error obstacle;
@@ -75,9 +86,9 @@ static void decide_anew(const char *policy_path, struct step *step, struct verdi
     step->obstacle = policy == NULL ? obstacle.text : NULL;
     verdict_decide(policy, step, verdict);
     step->obstacle = NULL;
-    if (policy != NULL && step->kind != NULL && step->request == NULL &&
-        verdict->plan.mode == PLAN_OFF)
-        verdict_set_precedent(PRECEDENT_FOLDER, policy, step, time(NULL));
+    if (policy != NULL && step->request == NULL && verdict->plan.mode == PLAN_OFF &&
+        !verdict->failed)
+        set_precedent(policy, step, verdict);
     policy_destroy(policy);
     char text[VERDICT_TEXT_SIZE];
     /* A user who asked will mend the cause, and ask again. */

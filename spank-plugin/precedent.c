@@ -30,7 +30,9 @@ static uint64_t hash_known_text(uint64_t hash, const char *text)
 static uint64_t hash_of(uint64_t digest, const struct unasked_job *job, enum precedent_basis basis)
 {
     uint64_t hash = hash_number(hash_text(digest, PACKAGE_VERSION), basis);
-    if (basis >= PRECEDENT_KIND) {
+    if (basis >= PRECEDENT_KIND && job->kind == NULL) {
+        hash = hash_number(hash, job->id);
+    } else if (basis >= PRECEDENT_KIND) {
         const char *const texts[] = {job->kind->partition, job->kind->account, job->kind->qos};
         for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
             hash = hash_known_text(hash, texts[i]);

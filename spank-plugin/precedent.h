@@ -1,5 +1,5 @@
-/* Spares an srun that is a job of its own the core and the policy's parser, where an earlier srun
- * of the same user on this host has found that the policy leaves such a job alone.
+/* Spares an srun the core and the policy's parser, where an earlier srun of the same user on this
+ * host has found that the policy leaves such a job alone, or this executable in this job.
  *
  * FOLDER/mpiprof-precedents.UID holds hashes of the policy's text and of what the jobs have in
  * common, so any edit voids them. Only that user reads or writes it. If it is lost, damaged or
@@ -27,8 +27,8 @@ struct job_kind {
 /* A job of the caller's that does not ask to be profiled. */
 struct unasked_job {
     uint64_t id;
-    const struct job_kind *kind;
-    const char *executable; /* may be NULL */
+    const struct job_kind *kind; /* NULL for a step in a job, which is then a kind of its own */
+    const char *executable;      /* may be NULL */
     time_t now;
 };
 

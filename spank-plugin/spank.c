@@ -128,9 +128,12 @@ static bool follow_precedent(spank_t spank, uint32_t id, const struct job_kind *
     const struct unasked_job job = {id, kind, argc > 0 && !line.has_programs ? argv[0] : NULL,
                                     time(NULL)};
     const enum precedent_basis basis = precedent_find(PRECEDENT_FOLDER, policy_path, &job);
-    if (basis != PRECEDENT_NONE)
-        injection_leave_alone(&own_environment, id, basis < PRECEDENT_EXECUTABLE);
-    return basis != PRECEDENT_NONE;
+    if (basis == PRECEDENT_NONE)
+        return false;
+    injection_leave_alone(&own_environment, id, basis < PRECEDENT_EXECUTABLE);
+    /* Else each node would load the core to do it. */
+    injection_withdraw(&own_environment);
+    return true;
 }
 
 /* Passes on the verdict of an earlier step or job, if one holds and the core would add nothing. */
@@ -139,14 +142,17 @@ static bool repeat_verdict(spank_t spank, const struct job_kind *kind)
     uint32_t id = 0;
     spank_get_item(spank, S_JOB_ID, &id);
     const char *request = getenv(ENV_REQUEST);
-    if (memo_fit(&earlier, id, request) == MEMO_HOLDS) {
+    const enum memo_fit fit = memo_fit(&earlier, id, request);
+    if (fit == MEMO_HOLDS) {
         if (earlier.verdict != NULL &&
             (line.has_components || injection_is_unwanted(&own_environment)))
             return false;
         injection_publish(&own_environment, &earlier);
         return true;
     }
-    return request == NULL && kind != NULL && follow_precedent(spank, id, kind);
+    const bool may_have_one =
+        kind != NULL || (fit == MEMO_OF_OTHER_EXECUTABLE && !line.has_components);
+    return request == NULL && may_have_one && follow_precedent(spank, id, kind);
 }
 
 /* Whether the step may be profiled, or has inherited a preload that must be taken out. */

@@ -85,6 +85,32 @@ loaded_only_the_front() {
     [[ $(srun --multi-prog ./true) == "$SAMPLER" ]]
 }
 
+@test "so does a step that repeats a spared executable, and the job's others share one report" {
+    cat >job.sh <<'END'
+#!/bin/sh
+echo "$SLURM_JOB_ID" >id
+srun "$ROUNDS"
+srun printenv LD_PRELOAD >preloads
+for try in 1 2; do
+    LD_DEBUG=files srun --export=ALL,LD_DEBUG= printenv LD_PRELOAD MPIPROF_PLAN >>preloads 2>loaded
+    grep -q mpiprof-plugin.so loaded || break
+done
+srun "$ROUNDS"
+END
+    chmod 755 job.sh
+    set_policy 'default: adaptive' 'rules: [{match: {executable: printenv}, use: off}]'
+    for command in 'sbatch -Q -o /dev/null' 'salloc -Q'; do
+        rm -f loaded
+        $command ./job.sh 3>&-
+        wait_until 300 cluster_is_quiet
+        loaded_only_the_front
+        [[ ! -s preloads ]]
+        use_job "$(<id)"
+        wait_for_report
+        runs_are '[[1, 1, true], [1, 1, true]]'
+    done
+}
+
 @test "the exit code is passed on and reported, and the user's preload stays" {
     run -7 job_srun --mpiprof --export=ALL,LD_PRELOAD=libm.so.6 sh -c 'echo "$LD_PRELOAD"; exit 7'
     [[ ${lines[*]} == *"$SAMPLER:libm.so.6"* ]]
