@@ -74,20 +74,6 @@ mail_has_gone() {
     inbox_holds 'length == 1 and .[0].to == ["bob@site.example"]'
 }
 
-@test "with when: findings, only a job that has some is mailed" {
-    mail_policy 'when: findings' 'default: full'
-    job_srun -n1 --mpi=pmix "$APP"
-    wait_for_report
-    report_holds "$RESULTS" '.runs[0].findings == []'
-    job_srun -n2 --mpi=pmix "$(build_program openmpi planted_fault.c)" load_imbalance
-    wait_for_report
-    wait_until 120 mail_has_gone
-    as_admin mpiprof sweep
-    title=$(report_value "$RESULTS" '.runs[0].findings[0].title | tojson')
-    inbox_holds "length == 1 and (.[0] | (.headers.Subject | contains(\"Job $JOB \"))
-        and (.text | gsub(\"\\\\s+\"; \" \") | contains($title)))"
-}
-
 @test "a job array gets one digest" {
     mail_policy 'when: always'
     job_sbatch --array=0-2%2 -n2 -J scan --mpiprof --wrap "srun --mpi=pmix $APP"
@@ -128,6 +114,20 @@ mail_has_gone() {
     grep -q '<td[^>]*>brief</td>' site.html
     as_admin mpiprof site --format json -f -o site.html
     cmp site.html "$BATS_TEST_TMPDIR/root.json"
+}
+
+@test "with when: findings, only a job that has some is mailed" {
+    mail_policy 'when: findings' 'default: full'
+    job_srun -n1 --mpi=pmix "$APP"
+    wait_for_report
+    report_holds "$RESULTS" '.runs[0].findings == []'
+    job_srun -n2 --mpi=pmix "$(build_program openmpi planted_fault.c)" load_imbalance
+    wait_for_report
+    wait_until 120 mail_has_gone
+    as_admin mpiprof sweep
+    title=$(report_value "$RESULTS" '.runs[0].findings[0].title | tojson')
+    inbox_holds "length == 1 and (.[0] | (.headers.Subject | contains(\"Job $JOB \"))
+        and (.text | gsub(\"\\\\s+\"; \" \") | contains($title)))"
 }
 
 @test "a rule on executables holds for what mpirun starts" {
