@@ -175,8 +175,12 @@ START_TEST(a_precedent_spares_no_job_that_the_policy_would_profile)
         }
         policy_destroy(policy);
     }
-    for (int basis = 0; basis < PRECEDENT_NONE; basis++)
+    int total = 0;
+    for (int basis = 0; basis < PRECEDENT_NONE; basis++) {
         ck_assert_int_gt(spared[basis], 5);
+        total += spared[basis];
+    }
+    ck_assert_int_gt(total, 500);
 }
 END_TEST
 
