@@ -79,6 +79,7 @@ NodeName=n[1-2] NodeAddr=127.0.0.1,127.0.0.1 Port=7001,7002 CPUs=8 RealMemory=20
 PartitionName=batch Nodes=ALL Default=YES
 END
     printf '%s\n' CgroupPlugin=cgroup/v2 ConstrainRAMSpace=yes ConstrainDevices=yes >/etc/slurm/cgroup.conf
+    echo PMIxCollFence=ring >/etc/slurm/mpi.conf # contrib/cluster.sh says why
     printf '%s\n' DbdHost=localhost SlurmUser=slurm PidFile=/run/slurmdbd.pid \
         StorageType=accounting_storage/mysql StorageUser=slurm |
         install -o slurm -m 600 /dev/stdin /etc/slurm/slurmdbd.conf

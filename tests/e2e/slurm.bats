@@ -139,3 +139,7 @@ deadlock_is_reported() {
     deadlock_is_reported TIMEOUT
     wait_until 60 scratch_is_empty
 }
+
+@test "the test cluster's fence holds every node until all have entered it" {
+    job_srun -N2 -n2 --mpi=pmix "$(build_program openmpi slurm/fence.c)" "$WORK/fenced"
+}
