@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "policies/quantity.h"
+#include "sampler/collector/late_modules.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/watch_state.h"
 
@@ -101,6 +102,7 @@ static void print_subject(const struct subject *subject, FILE *out)
     const struct progress *progress = &subject->progress;
     if (header->state == RANK_STARTED || rank_view_has_ended(subject->view))
         return;
+    late_modules_restore(&(struct probe_node){.folder = subject->folder}, subject->view);
     bool moved = progress->moved_at > subject->first_surveyed_at;
     g_autofree struct watch_state *seen = copy_state(subject);
     struct bundle_open_call open =

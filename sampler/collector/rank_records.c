@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include "sampler/collector/late_modules.h"
 #include "sampler/collector/table_records.h"
 #include "sampler/collector/watch_state.h"
 
@@ -158,6 +159,7 @@ void rank_records_write(const struct probe_node *node, struct rank_view *view,
     g_autofree struct watch_state *seen = watch_state_copy(node, view);
     if (seen->ended_at != 0)
         rank_view_calibrate(view, seen->latest);
+    late_modules_restore(node, view);
 
     const struct rank_header *header = view->header;
     g_autofree char *executable = g_strndup(header->executable, sizeof header->executable);

@@ -16,11 +16,6 @@
 /* A row that stays unfinished for this many refreshes is taken to be a hole. */
 #define HOLE_PATIENCE 200
 
-struct module {
-    uint64_t start, end, bias;
-    struct bundle_module file;
-};
-
 struct open_rank {
     struct rank_view view;
     char *path;
@@ -30,7 +25,7 @@ struct open_rank {
     unsigned waited;
     GPtrArray *lanes;
     GPtrArray *modules;
-    GHashTable *module_at; /* row_ref -> struct module */
+    GHashTable *module_at; /* row_ref -> struct rank_module */
 };
 
 static struct open_rank *whole(const struct rank_view *rank)
@@ -74,7 +69,7 @@ void *rank_view_next(const struct rank_view *rank, row_ref *ref, enum row_type t
 
 static void free_module(void *pointer)
 {
-    struct module *module = pointer;
+    struct rank_module *module = pointer;
     g_free((char *)module->file.path);
     g_free((char *)module->file.build_id);
     g_free(module);
@@ -86,8 +81,8 @@ static void add_module(struct open_rank *rank, row_ref ref, uint32_t size)
         g_hash_table_contains(rank->module_at, GUINT_TO_POINTER(ref)))
         return;
     const struct module_row *row = (void *)((char *)rank->view.header + ref);
-    struct module *module = g_new(struct module, 1);
-    *module = (struct module){.start = row->start, .end = row->end, .bias = row->bias};
+    struct rank_module *module = g_new(struct rank_module, 1);
+    *module = (struct rank_module){.start = row->start, .end = row->end, .bias = row->bias};
     module->file.path = g_strndup(row->path, size - offsetof(struct module_row, path));
     module->file.build_id =
         build_id_as_text(row->build_id, MIN(row->build_id_size, sizeof row->build_id));
@@ -154,24 +149,47 @@ const struct lane_row *const *rank_view_lanes(const struct rank_view *rank, unsi
     return (const struct lane_row *const *)whole(rank)->lanes->pdata;
 }
 
-struct bundle_location rank_view_locate(struct rank_view *rank, uint64_t address)
+void rank_view_add_module(struct rank_view *rank, const struct rank_module *module)
+{
+    struct rank_module *copy = g_new(struct rank_module, 1);
+    *copy = *module;
+    copy->file.path = g_strdup(module->file.path);
+    copy->file.build_id = g_strdup(module->file.build_id);
+    g_ptr_array_insert(whole(rank)->modules, 0, copy);
+}
+
+static const struct rank_module *module_holding(const struct rank_view *rank, uint64_t address)
 {
     const GPtrArray *modules = whole(rank)->modules;
     for (unsigned i = modules->len; i-- > 0;) {
-        const struct module *module = modules->pdata[i];
+        const struct rank_module *module = modules->pdata[i];
         if (address >= module->start && address < module->end)
-            return (struct bundle_location){&module->file, address - module->bias};
+            return module;
     }
-    return (struct bundle_location){NULL, address};
+    return NULL;
+}
+
+bool rank_view_knows(const struct rank_view *rank, uint64_t address)
+{
+    return module_holding(rank, address) != NULL;
+}
+
+static struct bundle_location locate_in(const struct rank_module *module, uint64_t address)
+{
+    if (module == NULL || module->file.path == NULL)
+        return (struct bundle_location){NULL, address};
+    return (struct bundle_location){&module->file, address - module->bias};
+}
+
+struct bundle_location rank_view_locate(struct rank_view *rank, uint64_t address)
+{
+    return locate_in(module_holding(rank, address), address);
 }
 
 struct bundle_location rank_view_locate_site(struct rank_view *rank, const struct site_row *site)
 {
-    const struct module *module =
-        g_hash_table_lookup(whole(rank)->module_at, GUINT_TO_POINTER(site->module));
-    if (module == NULL)
-        return (struct bundle_location){NULL, site->address};
-    return (struct bundle_location){&module->file, site->address - module->bias};
+    return locate_in(g_hash_table_lookup(whole(rank)->module_at, GUINT_TO_POINTER(site->module)),
+                     site->address);
 }
 
 static void take_rate(struct rank_view *rank, struct clock_anchor from, struct clock_anchor to)

@@ -45,7 +45,18 @@ void *rank_view_next(const struct rank_view *rank, row_ref *ref, enum row_type t
 /* The lanes, in the order of their rows, as of rank_view_refresh(). */
 const struct lane_row *const *rank_view_lanes(const struct rank_view *rank, unsigned *count);
 
-/* The module that holds an address, by the rank's module rows. It lasts as long as the view. */
+struct rank_module {
+    uint64_t start, end, bias;
+    struct bundle_module file; /* its path is NULL for code in no file */
+};
+
+/* Copies a module into the view. The rank's own module rows go before it. */
+void rank_view_add_module(struct rank_view *rank, const struct rank_module *module);
+
+/* Whether a module of either kind holds the address. */
+bool rank_view_knows(const struct rank_view *rank, uint64_t address);
+
+/* The module that holds an address. It lasts as long as the view. */
 struct bundle_location rank_view_locate(struct rank_view *rank, uint64_t address);
 
 /* The same, for a site, which knows its module's row. */

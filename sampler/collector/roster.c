@@ -1,6 +1,7 @@
 #include "sampler/collector/roster.h"
 
 #include "common/log.h"
+#include "sampler/collector/late_modules.h"
 #include "sampler/collector/node_folder.h"
 #include "sampler/collector/vantage.h"
 #include "sampler/collector/watch_state.h"
@@ -13,6 +14,8 @@
 
 /* Ranks on a full node seldom change cores. */
 #define LOCATED_PER_SURVEY 4
+/* The ranks of a node meet a library together. */
+#define MODULES_PER_SURVEY 4
 
 struct entry {
     struct rank_view *view;
@@ -253,11 +256,14 @@ void roster_survey(struct roster *roster, uint64_t now)
         [CLOCK_KIND_CYCLES] = clock_anchor_take(CLOCK_KIND_CYCLES),
     };
     bool any_sensitive = false;
+    unsigned modules = 0;
     for (unsigned i = 0; i < roster->ranks->len; i++) {
         struct entry *entry = roster->ranks->pdata[i];
         rank_view_calibrate(entry->view, anchors[entry->view->header->clock == CLOCK_KIND_CYCLES]);
         if (entry->seen == NULL)
             continue;
+        if (modules < MODULES_PER_SURVEY)
+            modules += late_modules_find(&roster->node, entry->view);
         progress_survey(&entry->seen->progress, entry->view, now);
         vantage_survey(&entry->vantage, &entry->seen->progress, roster->pace->standstill_ns);
         any_sensitive |= entry->vantage.is_sensitive;

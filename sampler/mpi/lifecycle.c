@@ -167,10 +167,12 @@ static void before_end(struct thread *thread, uint32_t id, const word *arguments
 void lifecycle_before(struct thread *thread, uint32_t id, const word *arguments)
 {
     pthread_mutex_lock(&lock);
-    if (!starts(id))
+    if (!starts(id)) {
         before_end(thread, id, arguments);
-    else if (arena->state == RANK_STARTED)
+    } else if (arena->state == RANK_STARTED) {
+        modules_record_all(); /* for a rank that never leaves this call */
         arena->init_entered = ticks_now();
+    }
     pthread_mutex_unlock(&lock);
 }
 

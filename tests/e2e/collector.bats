@@ -68,6 +68,23 @@ deadlock_and_kill() {
     deadlock_and_kill mpich
 }
 
+@test "ranks that hang in a library that was loaded after MPI_Init stand at its line" {
+    cp "$(build_program openmpi collector/late_library.c -shared -fPIC)" "late library.so"
+    start_stages openmpi 6 late
+    wait_until 120 live_holds '.groups | length == 1 and .[0].place.function == "hang"'
+    kill_ranks
+    line=$(grep -n 'MPI_Recv(' "$SOURCE_DIR/tests/programs/collector/late_library.c" | cut -d: -f1)
+    report_holds out "[.runs[0].open_calls[] | [.name, .function, .line, .rank_list]] ==
+        [[\"MPI_Recv\", \"hang\", $line, \"0-5\"]]"
+    [[ -z $(ls -A scratch) ]]
+}
+
+@test "a rank that dies inside MPI_Init stands at that line" {
+    OMPI_MCA_pml=absent run ! profile openmpi 1 full out "$(build_program openmpi collector/stages.c)" "$PWD" hang
+    line=$(grep -n 'MPI_Init(' "$SOURCE_DIR/tests/programs/collector/stages.c" | cut -d: -f1)
+    report_holds out ".runs[0].per_rank[0].open_call | [.name, .line] == [\"MPI_Init\", $line]"
+}
+
 @test "live tells ranks that poll from the one that they wait for" {
     start_stages openmpi 3 poll
     wait_until 120 live_holds '.verdict == "waiting_for_some" and

@@ -1,9 +1,11 @@
-/* stages FOLDER hang|churn|poll|move: makes 100 barriers, and then
+/* stages FOLDER hang|late|churn|poll|move: makes 100 barriers, and then
  *   hang   deadlocks in a ring of MPI_Recv
- *   poll   does the same with MPI_Irecv and MPI_Test, but rank 0 sleeps outside MPI
+ *   late   does so inside "FOLDER/late library.so", which it loads only then
+ *   poll   does so with MPI_Irecv and MPI_Test, but rank 0 sleeps outside MPI
  *   move   goes on with barriers until it is killed
  *   churn  twice starts and ends 20 threads, then makes FOLDER/waits.N and waits for FOLDER/go.N
  * Each rank first appends its process id to FOLDER/pids. */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -57,6 +59,16 @@ static void poll_for_ever(void)
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+static void hang_in_library(void)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/late library.so", folder);
+    void *library = dlopen(path, RTLD_NOW);
+    if (library == NULL)
+        exit(EXIT_FAILURE);
+    ((int (*)(int))dlsym(library, "hang"))((rank + 1) % size);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
@@ -72,6 +84,8 @@ int main(int argc, char **argv)
     int never;
     if (strcmp(argv[2], "hang") == 0)
         MPI_Recv(&never, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (strcmp(argv[2], "late") == 0)
+        hang_in_library();
     if (strcmp(argv[2], "poll") == 0)
         poll_for_ever();
     while (strcmp(argv[2], "move") == 0)
