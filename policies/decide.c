@@ -50,10 +50,11 @@ static struct wish find_wish(const struct policy *policy, const struct job_facts
         for (size_t k = 0; k < next->match.executables.count; k++)
             words_append(filter, size, "%c%s\n", profiled ? '+' : '-',
                          next->match.executables.items[k]);
-        if (profiled && first_profiling == NULL)
+        if (profiled && first_profiling == NULL &&
+            rule_known_executable(next, job->executable) == NULL)
             first_profiling = next;
     }
-    if (ends_profiled(wish, asked) || first_profiling == NULL || job->executable != NULL)
+    if (ends_profiled(wish, asked) || first_profiling == NULL)
         return wish;
     words_append(filter, size, "-*\n");
     return wish_of(first_profiling, job);

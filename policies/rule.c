@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/results.h"
 
@@ -144,7 +145,7 @@ bool rule_drop_unknown(struct rule *rule, const struct job_facts *job)
     int dropped = drop_list(&match->partitions, job->partition) +
                   drop_list(&match->accounts, job->account) + drop_list(&match->qos, job->qos) +
                   drop_list(&match->names, job->name) +
-                  drop_list(&match->executables, job->executable) +
+                  drop_list(&match->executables, rule_known_executable(rule, job->executable)) +
                   drop_bounds(&match->min_nodes, &match->max_nodes, job->nodes) +
                   drop_bounds(&match->min_tasks, &match->max_tasks, job->tasks);
     return dropped > 0;
@@ -168,6 +169,18 @@ bool rule_matches_executable(const struct rule *rule, const char *executable)
             return true;
     }
     return globs->count == 0;
+}
+
+const char *rule_known_executable(const struct rule *rule, const char *executable)
+{
+    if (executable == NULL || executable[0] == '/' || rule_matches_executable(rule, executable))
+        return executable;
+    const struct text_list *globs = &rule->match.executables;
+    for (size_t i = 0; i < globs->count; i++) {
+        if (strchr(globs->items[i], '/') != NULL)
+            return NULL;
+    }
+    return executable;
 }
 
 bool rule_needs_job_record(const struct rule *rule)

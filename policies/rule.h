@@ -41,6 +41,9 @@ bool rule_matches_owner(const struct rule *rule, const struct job_facts *job);
 /* True if the rule names no executable. `executable` may be NULL. */
 bool rule_matches_executable(const struct rule *rule, const char *executable);
 
+/* Returns `executable`, or NULL if the rule may yet match the path that this name leads to. */
+const char *rule_known_executable(const struct rule *rule, const char *executable);
+
 /* Whether it has a condition on anything but user, group and executable. */
 bool rule_needs_job_record(const struct rule *rule);
 

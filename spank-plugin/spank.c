@@ -131,8 +131,6 @@ static bool follow_precedent(spank_t spank, uint32_t id, const struct job_kind *
     if (basis == PRECEDENT_NONE)
         return false;
     injection_leave_alone(&own_environment, id, basis < PRECEDENT_EXECUTABLE);
-    /* Else each node would load the core to do it. */
-    injection_withdraw(&own_environment);
     return true;
 }
 
@@ -191,6 +189,10 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
     const spank_context_t context = spank_context();
+    /* Before Slurm copies the environment, where our LD_PRELOAD would replace one in --export. The
+     * nodes put it back if they profile the step, and else need not load the core. */
+    if (context == S_CTX_LOCAL || context == S_CTX_ALLOCATOR)
+        injection_withdraw(&own_environment);
     if (context == S_CTX_LOCAL)
         prepare_srun();
     /* A task is forked from a process with threads, and so cannot safely load anything. */

@@ -49,7 +49,7 @@ echo "optional $WORK/empty.so" >empty-plugin.plugstack
 # A job is decided once, so each set-up gets a job of its own, which leaves its environment in a file.
 cat >job.sh <<'SCRIPT'
 #!/bin/bash
-export -p | grep '^declare -x SLURM_' >"$1.new" && mv "$1.new" "$1.env"
+export -p | grep -E '^declare -x (SLURM_|MPIPROF_|LD_PRELOAD)' >"$1.new" && mv "$1.new" "$1.env"
 exec sleep infinity
 SCRIPT
 chmod +x job.sh

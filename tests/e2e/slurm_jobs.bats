@@ -119,6 +119,28 @@ END
     report_holds "$RESULTS" '.job | .state == "FAILED" and .exit_code == 7'
 }
 
+@test "a preload in --export holds inside a profiled job, for srun and for sbatch" {
+    job_sbatch --mpiprof --wrap 'srun --export=ALL,LD_PRELOAD=libm.so.6 printenv LD_PRELOAD >preloads
+        srun --mpiprof=off --export=ALL,LD_PRELOAD=libm.so.6 printenv LD_PRELOAD >>preloads
+        sbatch -Q --mpiprof=off --export=ALL,LD_PRELOAD=libm.so.6 -o /dev/null --wrap "printenv LD_PRELOAD >>preloads"'
+    wait_until 300 cluster_is_quiet
+    diff preloads <(printf '%s\n' "$SAMPLER:libm.so.6" libm.so.6 libm.so.6)
+}
+
+@test "a rule on a path holds however the program is named" {
+    mkdir apps
+    cp "$ROUNDS" apps/solver
+    set_policy "rules: [{match: {executable: $WORK/apps/*}, use: full}]"
+    for name in solver apps/solver "$WORK/apps/solver"; do
+        PATH=$PATH:$WORK/apps job_srun "$name"
+        wait_for_report
+        runs_are '[[1, 1, true]]'
+    done
+    job_srun "$ROUNDS"
+    wait_until 300 cluster_is_quiet
+    [[ ! -e $RESULTS ]]
+}
+
 @test "salloc, with a node that is never used" {
     salloc -Q -N2 --ntasks-per-node=2 --mpiprof=full sh -c 'echo "$SLURM_JOB_ID" >id; srun -N1 -n2 "$ROUNDS"
         srun -N1 -n1 "$ROUNDS"; srun -N1 -n1 --mpiprof=off "$ROUNDS"' 3>&-

@@ -122,9 +122,9 @@ static const char *draw_name(GRand *random)
 
 static struct policy *draw_policy(GRand *random)
 {
-    static const char *const conditions[] = {"partition: a",  "account: a",   "qos: b",
-                                             "min_nodes: 2",  "max_tasks: 1", "name: a",
-                                             "executable: a", "user: a",      "group: a"};
+    static const char *const conditions[] = {
+        "partition: a", "account: a",    "qos: b",  "min_nodes: 2", "max_tasks: 1",
+        "name: a",      "executable: a", "user: a", "group: a",     "executable: /opt/*"};
     static const char *const uses[] = {"off", "off", "full", "full, fraction: 50%",
                                        "full, fraction: 20%"};
     g_autoptr(GString) text = g_string_new(DRAW(2) ? "default: full\nrules:\n" : "rules:\n");
