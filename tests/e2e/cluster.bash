@@ -146,14 +146,15 @@ mail_to_files() {
     echo "mail: {when: always, command: $WORK/sendmail}"
 }
 
-# Whether no job is queued, and no process of mpiprof is at work for this cluster.
+# cluster_is_quiet [PATTERN]: whether no job is queued, and no process of mpiprof is at work for this
+# cluster, or none that matches PATTERN.
 # One look can miss a process that is just handing over to the next.
 cluster_is_quiet() {
-    [[ -z $(squeue -h) ]] && ! cluster_has_workers && sleep 0.02 && ! cluster_has_workers
+    [[ -z $(squeue -h) ]] && ! cluster_has_workers "$@" && sleep 0.02 && ! cluster_has_workers "$@"
 }
 
 cluster_has_workers() {
-    pgrep -f "^$PREFIX/.*$CLUSTER" >/dev/null
+    pgrep -f "${1:-^$PREFIX/.*$CLUSTER}" >/dev/null
 }
 
 # Lists what is in the scratch of any node.

@@ -112,11 +112,7 @@ run_batch() {
 }
 
 all_is_quiet() {
-    [[ -z $(squeue -h) ]] && ! is_anyone_at_work && sleep 0.02 && ! is_anyone_at_work
-}
-
-is_anyone_at_work() {
-    pgrep -f "$PREFIX/.*mpiprof" >/dev/null
+    cluster_is_quiet "$PREFIX/.*mpiprof"
 }
 
 # Each node is either in the report, with exact counts, or is named as missing.
