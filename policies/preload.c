@@ -1,5 +1,6 @@
 #include "policies/preload.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,4 +51,22 @@ char *preload_prepend(const char *sampler, const char *current, struct error *er
 char *preload_remove(const char *sampler, const char *current, struct error *error)
 {
     return rebuild("", sampler, current, error);
+}
+
+const char *preload_skip_asan_option(const char *current)
+{
+    const size_t length = strlen(PRELOAD_ASAN_OPTION);
+    if (current == NULL || strcmp(current, PRELOAD_ASAN_OPTION) == 0)
+        return NULL;
+    return strncmp(current, PRELOAD_ASAN_OPTION ":", length + 1) == 0 ? current + length + 1
+                                                                      : current;
+}
+
+char *preload_add_asan_option(const char *current)
+{
+    const char *own = preload_skip_asan_option(current);
+    if (own == NULL)
+        return strdup(PRELOAD_ASAN_OPTION);
+    char *value;
+    return asprintf(&value, PRELOAD_ASAN_OPTION ":%s", own) < 0 ? NULL : value;
 }

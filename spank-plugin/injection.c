@@ -84,6 +84,10 @@ int injection_apply(const struct environment *environment, const struct verdict 
     environment->set(data, ENV_SCRATCH, scratch);
     environment->set(data, ENV_INJECTED, scratch);
     free(preload);
+    char *options = preload_add_asan_option(environment->get(data, ENV_ASAN_OPTIONS));
+    if (options != NULL)
+        environment->set(data, ENV_ASAN_OPTIONS, options);
+    free(options);
     return 0;
 }
 
@@ -100,4 +104,6 @@ void injection_withdraw(const struct environment *environment)
     if (preload != NULL)
         environment->set(data, ENV_PRELOAD, preload[0] != '\0' ? preload : NULL);
     free(preload);
+    environment->set(data, ENV_ASAN_OPTIONS,
+                     preload_skip_asan_option(environment->get(data, ENV_ASAN_OPTIONS)));
 }

@@ -6,7 +6,8 @@
 
 #include "spank-plugin/verdict.h"
 
-/* A task's variables. What `get` returns lasts until the next `set`, which unsets on NULL. */
+/* A task's variables. What `get` returns lasts until the next `set`, which may be given it, and
+ * which unsets on NULL. */
 struct environment {
     const char *(*get)(void *data, const char *name);
     void (*set)(void *data, const char *name, const char *value);

@@ -50,7 +50,7 @@ static inline word batch_memory(const struct call *call, size_t bytes)
 {
     bool is_nested = call->traits & TRAIT_NESTED;
     if (LIKELY(!is_nested && bytes <= call->thread->scratch.size))
-        return (word)call->thread->scratch.memory;
+        return (word)call->thread->scratch.block->memory;
     return batch_find_memory(call->thread, bytes, is_nested);
 }
 

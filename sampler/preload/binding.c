@@ -1,6 +1,7 @@
 #include "sampler/preload/binding.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -77,6 +78,11 @@ mpi_function binding_next(const char *name, word caller)
     if (found == NULL && module_find(caller, &module))
         found = find_from(module.dlpi_name, name);
     return (mpi_function)(found != NULL ? found : find_anywhere(name));
+}
+
+void *binding_in_libc(const char *name)
+{
+    return find_from(LIBC_SO, name);
 }
 
 bool binding_finds_mpi(void)

@@ -8,6 +8,9 @@
  * mpi4py, it is sought among the dependencies of the code at `caller`, then of all modules. */
 mpi_function binding_next(const char *name, word caller);
 
+/* The C library's own definition, whatever stands in front of it; or NULL. */
+void *binding_in_libc(const char *name);
+
 /* Whether a shared MPI library is in the global scope. */
 bool binding_finds_mpi(void);
 

@@ -16,6 +16,7 @@
 
 #include "common/environment.h"
 #include "common/install.h"
+#include "sampler/preload/binding.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436
@@ -30,6 +31,8 @@ struct start {
     char **environment;
     int lock_fd;
     char *stacks;
+    /* Not ThreadSanitizer's, which takes it for a fork and so ruins the rank's state. */
+    __typeof__(clone) *clone;
 };
 
 static void keep_only_the_lock(int lock_fd)
@@ -82,7 +85,7 @@ static int become_collector(void *argument)
 static int pass_on(void *argument)
 {
     const struct start *start = argument;
-    clone(become_collector, start->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK, argument);
+    start->clone(become_collector, start->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK, argument);
     return 0;
 }
 
@@ -105,14 +108,15 @@ static void start_detached(const char *node_folder, int lock_fd)
     struct start start = {{program, "watch", (char *)node_folder, NULL},
                           environment_without_preload(),
                           lock_fd,
-                          malloc(2 * STACK_BYTES)};
-    if (start.environment != NULL && start.stacks != NULL &&
+                          malloc(2 * STACK_BYTES),
+                          binding_in_libc("clone")};
+    if (start.environment != NULL && start.stacks != NULL && start.clone != NULL &&
         install_find(INSTALL_COLLECTOR, program) == 0) {
         sigset_t all, before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
         pid_t child =
-            clone(pass_on, start.stacks + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, &start);
+            start.clone(pass_on, start.stacks + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, &start);
         if (child > 0)
             waitpid(child, NULL, __WCLONE);
         pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -1,4 +1,5 @@
 /* The exported MPI_ and PMPI_ functions: all that a watched rank runs, in the common case. */
+#include "policies/preload.h"
 #include "sampler/mpi/comms.h"
 #include "sampler/mpi/untimed_polls.h"
 #include "sampler/preload/entry.h"
@@ -76,3 +77,13 @@ static inline word site_above(const word *record, word sp)
 #define HIDE_FROM_DLSYM(name) __asm__(".symver newer_" #name ", " #name "@MPIPROF_NEWER_CALLS");
 
 #include "generated/call_entries.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+EXPORTED const char *__asan_default_options(void);
+
+/* For where a script has replaced the ASAN_OPTIONS that came with the preload. */
+const char *__asan_default_options(void)
+{
+    return PRELOAD_ASAN_OPTION;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -91,6 +91,10 @@ static int start_recording(const struct launch *launch, const char *plan_text, s
     (void)!readlink("/proc/self/exe", executable, sizeof executable - 1);
     if (process.plan.mode == PLAN_OFF || !plan_covers(&process.plan, executable))
         return 0;
+    /* It would report on the start of the collector, and the times would be its own. */
+    const char *preload = getenv("LD_PRELOAD");
+    if (preload != NULL && strstr(preload, "/vgpreload_") != NULL)
+        return process.plan.requested ? error_set(error, "it runs under valgrind") : 0;
 
     const char *scratch = secure_getenv(ENV_SCRATCH);
     char host[HOST_NAME_MAX + 1] = "", node_folder[PATH_MAX];

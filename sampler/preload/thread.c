@@ -140,11 +140,12 @@ void *thread_scratch(struct thread *thread, size_t size)
 {
     if (size > thread->scratch.size) {
         /* The old buffer is not freed: a call in a suspended coroutine may still be using it.
-         * Doubling keeps the waste below the size in use. */
-        void *memory = malloc(2 * size);
-        if (memory == NULL)
+         * Doubling keeps the waste below the size in use. The link is for leak checkers. */
+        struct scratch_block *block = malloc(sizeof *block + 2 * size);
+        if (block == NULL)
             return NULL;
-        thread->scratch = (struct scratch_buffer){memory, 2 * size};
+        block->older = thread->scratch.block;
+        thread->scratch = (struct scratch_buffer){block, 2 * size};
     }
-    return thread->scratch.memory;
+    return thread->scratch.block->memory;
 }

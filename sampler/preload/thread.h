@@ -27,6 +27,11 @@ struct site {
     uint32_t call;
 };
 
+struct scratch_block {
+    struct scratch_block *older;
+    word memory[];
+};
+
 struct thread {
     struct lane_row *lane;
     struct index index;
@@ -57,7 +62,7 @@ struct thread {
     uint32_t regions_unrecorded;                       /* open regions that got no row */
     uint64_t paused_at_region_switch;
     struct scratch_buffer {
-        void *memory;
+        struct scratch_block *block;
         size_t size;
     } scratch;
     struct waitall_in_disguise {

@@ -150,6 +150,8 @@ static char **make_environment(const struct run *run, struct error *error)
     plan_format(&run->request->spec->plan, plan, sizeof plan);
     char **environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload, TRUE);
     free(preload);
+    g_autofree char *options = preload_add_asan_option(getenv(ENV_ASAN_OPTIONS));
+    environment = g_environ_setenv(environment, ENV_ASAN_OPTIONS, options, TRUE);
     environment = g_environ_setenv(environment, ENV_PLAN, plan, TRUE);
     environment = g_environ_setenv(environment, ENV_SCRATCH, run->scratch, TRUE);
     environment = g_environ_setenv(environment, ENV_RESULTS, run->results, TRUE);

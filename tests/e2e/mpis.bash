@@ -80,3 +80,7 @@ reported() {
         (.calls[] | "call \(.name) \(.count) \(.bytes_sent) \(.bytes_received)"),
         (.pairs[] | "pair \(.from) \(.to) \(.messages) \(.bytes) 0")' | sort
 }
+
+needs_no_glibc_after_2_17() {
+    [[ $({ objdump -T "$1" | grep -o 'GLIBC_[0-9.]*'; echo GLIBC_2.17; } | sort -V | tail -1) == GLIBC_2.17 ]]
+}

@@ -15,7 +15,7 @@ setup() {
 build_sampler() {
     mkdir -p objects lib/mpiprof
     printf '%s\n' "$SOURCE_DIR"/sampler/{mpi,preload}/*.c "$SOURCE_DIR"/policies/rank_choice.c \
-        "$SOURCE_DIR"/common/{calls,clock,error,install,log,plan}.c |
+        "$SOURCE_DIR"/common/{calls,clock,error,install,log,plan}.c | grep -v old_glibc_names |
         (cd objects && xargs -P2 -n1 "$@" "${FLAGS[@]}" -c)
     "$@" -shared -o lib/mpiprof/libmpiprof.so objects/*.o -Wl,-z,defs \
         -Wl,--version-script="$SOURCE_DIR/sampler/exports.map" -ldl -lpthread
@@ -31,8 +31,7 @@ build_sampler() {
     find "$SOURCE_DIR"/{aggregator,cli,common,policies,sampler/collector,spank-plugin} -name '*.c' -print0 |
         xargs -0 -P2 -n8 "${old[@]}" "${FLAGS[@]}" -fsyntax-only -DGLIB_VERSION_{MIN_REQUIRED,MAX_ALLOWED}=GLIB_VERSION_2_56
     build_sampler "${old[@]}" -O0 -static-libgcc
-    newest=$(objdump -T lib/mpiprof/libmpiprof.so | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -1)
-    [[ $(printf '%s\n' "$newest" GLIBC_2.17 | sort -V | tail -1) == GLIBC_2.17 ]]
+    needs_no_glibc_after_2_17 lib/mpiprof/libmpiprof.so
     use_mpi openmpi
     launch 2 full env LD_PRELOAD="$PWD/lib/mpiprof/libmpiprof.so" "$(compile same.c)"
     holds '.runs[0] | call("MPI_Irecv").bytes_received == 160 and all(.sites[]; .file | endswith("same.c"))'
@@ -56,7 +55,7 @@ build_sampler() {
     emulate=(qemu-aarch64 -cpu neoverse-n1 -L "$PWD/root" "$EXTRAS/arm64/lib/aarch64-linux-gnu/ld-linux-aarch64.so.1"
         --library-path "$libraries:$EXTRAS/arm64/lib/aarch64-linux-gnu")
 
-    mv objects/exports.o .
+    mv objects/{exports,old_glibc}.o .
     "${cross[@]}" "${FLAGS[@]}" -idirafter "$EXTRAS/arm64/usr/include" -o unit "$SOURCE_DIR"/tests/unit/sampler/*.c \
         objects/*.o "$libraries"/lib{check_pic.a,subunit.so} -lm
     # This processor signs return addresses.

@@ -127,6 +127,15 @@ END
     diff preloads <(printf '%s\n' "$SAMPLER:libm.so.6" libm.so.6 libm.so.6)
 }
 
+@test "a program with AddressSanitizer runs in a profiled job, and a spared step has the user's options" {
+    SANITIZED=$(build_program openmpi sampler/sanitized.c -fsanitize=address -DOWN_OPTIONS) \
+        job_sbatch --mpiprof --wrap 'srun "$SANITIZED"; srun --mpiprof=off printenv ASAN_OPTIONS >options
+        ASAN_OPTIONS=$ASAN_OPTIONS:help=0 srun --mpiprof=off printenv ASAN_OPTIONS >>options'
+    wait_for_report
+    runs_are '[[1, 1, true]]'
+    [[ $(<options) == help=0 ]]
+}
+
 @test "a rule on a path holds however the program is named" {
     mkdir apps
     cp "$ROUNDS" apps/solver

@@ -171,9 +171,11 @@ START_TEST(injection_can_be_repeated_and_undone)
     struct verdict verdict = verdict_for("", "full");
     unsetenv(ENV_PLAN);
     setenv("LD_PRELOAD", "own.so", 1);
+    setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 1);
     for (int i = 0; i < 2; i++)
         injection_apply(&own_environment, &verdict, "/lib/libmpiprof.so", "/run/7", &error);
     ck_assert_str_eq(getenv("LD_PRELOAD"), "/lib/libmpiprof.so:own.so");
+    ck_assert_str_eq(getenv("ASAN_OPTIONS"), "verify_asan_link_order=no:verify_asan_link_order=0");
     ck_assert(!injection_is_unwanted(&own_environment));
 
     setenv(ENV_SCRATCH, "/of/mpiprof/run", 1);
@@ -184,6 +186,7 @@ START_TEST(injection_can_be_repeated_and_undone)
     setenv(ENV_SCRATCH, "/run/7", 1);
     injection_withdraw(&own_environment);
     ck_assert_str_eq(getenv("LD_PRELOAD"), "own.so");
+    ck_assert_str_eq(getenv("ASAN_OPTIONS"), "verify_asan_link_order=0");
     ck_assert_ptr_null(getenv(ENV_PLAN));
 }
 END_TEST

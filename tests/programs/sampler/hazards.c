@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -337,6 +338,23 @@ static void plugin(void)
     ((void (*)(void))dlsym(module, "barriers"))();
 }
 
+static __attribute__((noinline)) int call_through(int (*barrier)(MPI_Comm), MPI_Comm comm)
+{
+    return barrier(comm) + 1;
+}
+
+/* Calls from memory that is in no file, as a just-in-time compiler's code does. */
+static void made_code(void)
+{
+    char *page =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED);
+    __typeof__(call_through) *copy = memcpy(page + 256L * rank, (void *)call_through, 128);
+    __builtin___clear_cache(page, page + 4096);
+    for (int i = 0; i < 10; i++)
+        copy(MPI_Barrier, MPI_COMM_WORLD);
+}
+
 static void plain(void)
 {
     barriers(10);
@@ -356,7 +374,7 @@ int main(int argc, char **argv)
                    HAZARD(spawn),           HAZARD(deadlock),       HAZARD(plugin),
                    HAZARD(abandon),         HAZARD(churn),          HAZARD(plain),
                    HAZARD(callback),        HAZARD(jump_from_wait), HAZARD(reuse_in_wait),
-                   HAZARD(set_up_in_pause), {"forked", plain}};
+                   HAZARD(set_up_in_pause), HAZARD(made_code),      {"forked", plain}};
     /* The process that the launcher started only waits, and its child is the rank. */
     int status;
     if (strcmp(argv[1], "forked") == 0 && fork() != 0)
