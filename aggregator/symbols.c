@@ -33,18 +33,22 @@ struct module {
     uint64_t to_debug_address;
 };
 
-static guint hash_frames(const void *key)
+static guint hash_source(const void *key)
 {
     const struct place *place = key;
+    if (place->frames[0].line == 0)
+        return g_direct_hash(place->module->build_id) + (guint)place->offset;
     guint hash = 0;
     for (size_t i = 0; i < place->depth; i++)
         hash = hash * 31 + g_direct_hash(place->frames[i].function) + place->frames[i].line;
     return hash;
 }
 
-static gboolean equal_frames(const void *left, const void *right)
+static gboolean equal_sources(const void *left, const void *right)
 {
     const struct place *a = left, *b = right;
+    if (a->frames[0].line == 0 && b->frames[0].line == 0)
+        return a->module->build_id == b->module->build_id && a->offset == b->offset;
     bool equal = a->depth == b->depth;
     for (size_t i = 0; equal && i < a->depth; i++) {
         const struct frame *x = &a->frames[i], *y = &b->frames[i];
@@ -72,7 +76,7 @@ struct symbols *symbols_create(void)
         .strings = g_string_chunk_new(1 << 16),
         .modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_module),
         .bundle_modules = g_ptr_array_new(),
-        .sources = g_hash_table_new(hash_frames, equal_frames),
+        .sources = g_hash_table_new(hash_source, equal_sources),
         .job_start = INFINITY,
     };
     return symbols;
@@ -229,7 +233,9 @@ static const char *name_by_symbol_table(struct module *module, uint64_t offset)
 
 static const char *name_by_offset(struct module *module, uint64_t offset)
 {
-    g_autofree char *file = g_path_get_basename(module->path != NULL ? module->path : "[no file]");
+    if (module->path == NULL)
+        return g_string_chunk_insert_const(module->symbols->strings, CODE_IN_NO_FILE);
+    g_autofree char *file = g_path_get_basename(module->path);
     g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, file, offset);
     return g_string_chunk_insert_const(module->symbols->strings, name);
 }
@@ -266,7 +272,7 @@ const struct place *module_place(struct module *module, uint64_t offset)
     place->source = g_hash_table_lookup(module->symbols->sources, place);
     if (place->source == NULL) {
         place->source = place;
-        if (place->frames[0].line != 0)
+        if (place->frames[0].line != 0 || module->build_id[0] != '\0')
             g_hash_table_add(module->symbols->sources, place);
     }
     return place;
@@ -274,5 +280,6 @@ const struct place *module_place(struct module *module, uint64_t offset)
 
 const struct place *module_call_place(struct module *module, uint64_t offset)
 {
-    return module_place(module, offset > 0 ? offset - 1 : 0);
+    /* Code that is made at run time lies elsewhere in each rank, so its addresses tell nothing. */
+    return module_place(module, offset > 0 && module->path != NULL ? offset - 1 : 0);
 }

@@ -13,6 +13,8 @@
 struct symbols;
 struct module;
 
+#define CODE_IN_NO_FILE "[code in no file]"
+
 enum module_state {
     MODULE_HAS_LINES,
     MODULE_NO_DEBUG_INFO, /* built without -g, or stripped: functions at best */
@@ -33,8 +35,9 @@ struct frame {
 struct place {
     struct module *module;
     uint64_t offset;
-    /* The first place that was found with these very frames, if they have a line; else itself.
-     * Group by it, so that an unrolled loop is one place. */
+    /* The first place that was found with these very frames or, if they have no line, with this
+     * build id and offset. Group by it, so that an unrolled loop is one place, and so is a call in
+     * a library that ranks know by different paths. */
     const struct place *source;
     bool named;   /* false if `function` is module+offset */
     size_t depth; /* at least 1 */

@@ -156,7 +156,7 @@ static void print_rules_tried(const struct policy *policy, const struct job_fact
             fputs("matches\n", out);
             return;
         }
-        if (unmet == NULL && job->executable == NULL)
+        if (unmet == NULL && rule_known_executable(rule, job->executable) == NULL)
             fputs("depends on the executable, so each process checks it\n", out);
         else
             fprintf(out, "no match on '%s'\n", or_else(unmet, "executable"));

@@ -258,7 +258,7 @@ static struct entry enter(struct call_graph *graph, const struct path *path,
                           struct bundle_location where, double sampled_at)
 {
     if (where.module == NULL || *where.module->path == '\0') {
-        path = path_to_function(graph, path, function_named(graph, "[code in no file]", NULL));
+        path = path_to_function(graph, path, function_named(graph, CODE_IN_NO_FILE, NULL));
         return entry_at_line(graph, path, NO_INDEX, NULL, 0, 0);
     }
     struct binary *binary = binary_of(graph, where.module, sampled_at);

@@ -21,9 +21,9 @@ struct status {
 #define ABI_QUERIES(X) \
     X(Cart_shift) X(Cartdim_get) X(Comm_get_name) X(Comm_get_parent) X(Comm_group) X(Comm_rank) \
     X(Comm_remote_group) X(Comm_remote_size) X(Comm_size) X(Comm_test_inter) \
-    X(Dist_graph_neighbors_count) X(Error_class) X(Get_elements_x) X(Graph_neighbors_count) \
-    X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) X(Query_thread) \
-    X(Test_cancelled) X(Topo_test) X(Type_get_name) X(Type_size_x)
+    X(Dist_graph_neighbors) X(Dist_graph_neighbors_count) X(Error_class) X(Get_elements_x) \
+    X(Graph_neighbors_count) X(Group_free) X(Group_rank) X(Group_size) X(Group_translate_ranks) \
+    X(Query_thread) X(Test_cancelled) X(Topo_test) X(Type_get_name) X(Type_size_x)
 /* clang-format on */
 
 struct abi {

@@ -98,6 +98,8 @@ void comm_release(struct comm *comm)
         return;
     free_group(comm->peer_group);
     free(comm->world_ranks);
+    free(comm->neighbours.sources.ranks);
+    free(comm->neighbours.destinations.ranks);
     free(comm);
 }
 

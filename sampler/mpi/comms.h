@@ -18,8 +18,11 @@ struct comm {
     uint32_t *world_ranks; /* each peer's, offset so that 0 is "not asked yet" */
     struct neighbours {
         bool known;
-        int32_t sources, destinations;
-        uint64_t absent; /* a bit for each that is MPI_PROC_NULL, at the edge of a grid */
+        struct neighbour_list {
+            int32_t degree;
+            int32_t absent; /* how many are MPI_PROC_NULL, as at the edge of a grid */
+            int32_t *ranks; /* may be NULL if none is absent */
+        } sources, destinations;
     } neighbours;
 };
 

@@ -79,6 +79,15 @@ deadlock_and_kill() {
     [[ -z $(ls -A scratch) ]]
 }
 
+@test "they are one group also if it is stripped, and was loaded through a link" {
+    strip -o stripped.so "$(build_program openmpi collector/late_library.c -shared -fPIC)"
+    ln -s stripped.so "late library.so"
+    start_stages openmpi 2 late
+    wait_until 120 live_holds '.groups | length == 1 and .[0].place.function == "hang"'
+    kill_ranks
+    report_holds out '[.runs[0].open_calls[] | [.function, .rank_list]] == [["hang", "0-1"]]'
+}
+
 @test "a rank that dies inside MPI_Init stands at that line" {
     OMPI_MCA_pml=absent run ! profile openmpi 1 full out "$(build_program openmpi collector/stages.c)" "$PWD" hang
     line=$(grep -n 'MPI_Init(' "$SOURCE_DIR/tests/programs/collector/stages.c" | cut -d: -f1)

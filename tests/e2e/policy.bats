@@ -37,6 +37,12 @@ setup() {
     run -2 mpiprof policy ranks -n 0
 }
 
+@test "explain says that a rule on a path waits for the program's own" {
+    printf '%s\n' 'version: 1' 'rules: [{match: {executable: /opt/*}, use: full}]' >"$BATS_TEST_TMPDIR/policy"
+    run -0 mpiprof policy explain --policy "$BATS_TEST_TMPDIR/policy" --executable solver
+    [[ ${lines[0]} == *"each process checks it" ]]
+}
+
 @test "explain shows the rule and the plan" {
     run -0 mpiprof policy explain --policy "$EXAMPLES/benchmark.yaml" \
         --partition benchmark -N 32 -n 4096 -p off

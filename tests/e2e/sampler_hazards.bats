@@ -36,6 +36,11 @@ plain() {
 @test "a child that was forked before MPI_Init is the rank" { on_both full forked; }
 @test "a longjmp out of MPI loses no later call" { on_both full long_jump; }
 
+@test "calls from code that is made at run time are one site" {
+    on_both full made_code
+    holds '[.runs[0].sites[] | [.function, .count]] == [["[code in no file]", 20]]'
+}
+
 @test "fork, system and popen add no calls and no ranks" {
     on_both full children
     holds '.runs[0] | [call("MPI_Send")] == []'
@@ -240,7 +245,7 @@ plain() {
     env -i LD_PRELOAD="$SAMPLER" /usr/bin/true
 }
 
-@test "the library needs only libc and exports only MPI's names" {
-    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }') == libc.so.6 ]]
-    run -1 grep -vE ' (P?MPIX?_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke)$' <(nm -D --defined-only "$SAMPLER")
+@test "the library needs only glibc and exports only MPI's names" {
+    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }' | xargs) == 'libdl.so.2 libpthread.so.0 libc.so.6' ]]
+    run -1 grep -vE ' (P?MPIX?_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke|__asan_default_options)$' <(nm -D --defined-only "$SAMPLER")
 }

@@ -5,6 +5,10 @@
 
 #include "expect.h"
 
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
 #define WORLD MPI_COMM_WORLD
 #define NO_TYPE MPI_DATATYPE_NULL
 #define IGNORE MPI_STATUS_IGNORE
@@ -61,14 +65,17 @@ static void later(void)
     MOVE(own, 24, MPI_Iallgatherv, out, counts[rank], MPI_INT, in + 8, counts, offsets, MPI_INT,
          WORLD, &requests[2]);
     CALL(MPI_Waitall, 3, requests, MPI_STATUSES_IGNORE);
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#if OMPI_MAJOR_VERSION == 4
+    expect_call("MPI_Allreduce_init", 0, 0);
+    MPIX_Allreduce_init(out, in, 5, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]);
+#else
     CALL(MPI_Allreduce_init, out, in, 5, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]);
+#endif
     for (int i = 0; i < 2; i++) {
         MOVE(20, 20, MPI_Start, &requests[0]);
         CALL(MPI_Wait, &requests[0], IGNORE);
     }
     CALL(MPI_Request_free, &requests[0]);
-#endif
 #if MPI_VERSION >= 4
     const MPI_Count large_counts[] = {1, 2, 3};
     const MPI_Aint large_offsets[] = {0, 16, 32};
@@ -136,6 +143,17 @@ static void neighbourhoods(void)
     MOVE(20, 20, MPI_Neighbor_alltoallv, out, count, offsets, MPI_INT, in, count, offsets, MPI_INT,
          ring);
     MOVE(20, 20, MPI_Neighbor_allgatherv, out, 5, MPI_INT, in, count, offsets, MPI_INT, ring);
+    CALL(MPI_Comm_free, &ring);
+
+    /* Open MPI's blocking form crashes on such neighbours. */
+    const int source = rank > 0 ? previous : MPI_PROC_NULL;
+    const int destination = rank < 2 ? next : MPI_PROC_NULL;
+    MPI_Request request;
+    CALL(MPI_Dist_graph_create_adjacent, WORLD, 1, &source, &weight, 1, &destination, &weight,
+         MPI_INFO_NULL, 0, &ring);
+    MOVE(12LL * (rank < 2), 12LL * (rank > 0), MPI_Ineighbor_alltoall, out, 3, MPI_INT, in, 3,
+         MPI_INT, ring, &request);
+    CALL(MPI_Wait, &request, IGNORE);
     CALL(MPI_Comm_free, &ring);
     CALL(MPI_Comm_free, &line);
 }
