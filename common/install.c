@@ -1,12 +1,13 @@
 #include "common/install.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <errno.h>
-#include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 static const char from_library_folder[][128] = {
@@ -18,15 +19,15 @@ static const char from_library_folder[][128] = {
 
 int install_find(enum install_part part, char path[PATH_MAX])
 {
-    Dl_info info;
-    struct link_map *module = NULL;
-    dladdr1(from_library_folder, &info, (void **)&module, RTLD_DL_LINKMAP);
-    int is_program = module == NULL || module->l_name[0] == '\0';
+    Dl_info module = {0};
+    dladdr(from_library_folder, &module);
+    /* The program's headers follow its ELF header. musl has no dladdr1() to ask. */
+    int is_program = getauxval(AT_PHDR) == (uintptr_t)module.dli_fbase + sizeof(Elf64_Ehdr);
 
     char folder[PATH_MAX] = "";
     path[0] = '\0';
     if (is_program ? readlink("/proc/self/exe", folder, sizeof folder - 1) <= 0
-                   : realpath(module->l_name, folder) == NULL)
+                   : realpath(module.dli_fname, folder) == NULL)
         return -1;
     char *name = strrchr(folder, '/');
     *name++ = '\0';

@@ -10,7 +10,6 @@
 
 #ifdef FOR_libdl
 NAME(dladdr)
-NAME(dladdr1)
 NAME(dlclose)
 NAME(dlerror)
 NAME(dlopen)

@@ -19,6 +19,7 @@
 #include "sampler/preload/entry.h"
 #include "sampler/preload/launcher.h"
 #include "sampler/preload/modules.h"
+#include "sampler/preload/other_libc.h"
 
 /* The pid of the process that registered, so that its children know that they are not ranks. */
 #define ENV_RANK_PID "MPIPROF_RANK_PID"
@@ -105,7 +106,7 @@ static int start_recording(const struct launch *launch, const char *plan_text, s
     if (arena_create(node_folder, file_limit(launch), error) != 0 ||
         fill_file(launch, plan_text, executable, error) != 0)
         return -1;
-    pthread_atfork(NULL, NULL, stop_in_child);
+    call_in_forked_children(stop_in_child);
     process.recording = true;
     collector_start(node_folder, launch->step_id);
     return 0;

@@ -55,7 +55,7 @@ build_sampler() {
     emulate=(qemu-aarch64 -cpu neoverse-n1 -L "$PWD/root" "$EXTRAS/arm64/lib/aarch64-linux-gnu/ld-linux-aarch64.so.1"
         --library-path "$libraries:$EXTRAS/arm64/lib/aarch64-linux-gnu")
 
-    mv objects/{exports,old_glibc}.o .
+    mv objects/exports.o .
     "${cross[@]}" "${FLAGS[@]}" -idirafter "$EXTRAS/arm64/usr/include" -o unit "$SOURCE_DIR"/tests/unit/sampler/*.c \
         objects/*.o "$libraries"/lib{check_pic.a,subunit.so} -lm
     # This processor signs return addresses.

@@ -60,3 +60,13 @@ setup() {
     RESULTS=results holds '.runs[0] | call("MPI_Allreduce").count == 10'
     needs_no_glibc_after_2_17 "$SAMPLER"
 }
+
+@test "so does a program that is linked to musl" {
+    command -v musl-gcc >/dev/null || skip "needs musl-tools"
+    if nm -D "$SAMPLER" | grep -q 'printf_chk'; then skip "the sampler was built with _FORTIFY_SOURCE"; fi
+    musl-gcc -shared -fPIC -o libmpi.so "$SAMPLER_PROGRAMS/stub_mpi.c"
+    musl-gcc -o user "$SAMPLER_PROGRAMS/stub_user.c" "$PWD/libmpi.so"
+    run --separate-stderr -0 mpiprof run -o results -- ./user
+    [[ $output == "42 46" ]]
+    report_holds results '.runs[0] | .complete and any(.calls[]; .name == "MPI_Allreduce" and .count == 10)'
+}

@@ -1,12 +1,27 @@
-/* A container or a software stack may bring an older glibc than the one that the sampler was built
- * with, and the loader ends any program whose preload needs a newer symbol version. So the sampler
- * has these functions itself, and is linked to the stand-ins of old_glibc_names.c. */
+#include "sampler/preload/other_libc.h"
+
 #include <fcntl.h>
+#include <stddef.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sampler/preload/basics.h"
+#include "sampler/preload/binding.h"
+
+typedef void (*fork_handler)(void);
+
+/* glibc links its pthread_atfork() into the caller, where it needs this. musl has only that one. */
+int register_atfork(fork_handler, fork_handler, fork_handler, void *) __asm__("__register_atfork")
+    __attribute__((weak));
+
+void call_in_forked_children(fork_handler handler)
+{
+    if (register_atfork != NULL)
+        register_atfork(NULL, NULL, handler, NULL);
+    else
+        FORWARD(binding_next("pthread_atfork", 0), 0, 0, (word)handler);
+}
 
 #if __GLIBC_PREREQ(2, 33)
 INTERNAL int fstat(int fd, struct stat *buf)
