@@ -1,13 +1,11 @@
 #include "common/install.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 static const char from_library_folder[][128] = {
@@ -17,12 +15,15 @@ static const char from_library_folder[][128] = {
     [INSTALL_SLURM_HELPER] = "mpiprof-slurm",  [INSTALL_PLUGIN_CORE] = "mpiprof-plugin.so",
 };
 
+/* NULL where this file is linked into a shared object. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern const char _start[] __attribute__((weak, visibility("hidden")));
+
 int install_find(enum install_part part, char path[PATH_MAX])
 {
     Dl_info module = {0};
     dladdr(from_library_folder, &module);
-    /* The program's headers follow its ELF header. musl has no dladdr1() to ask. */
-    int is_program = getauxval(AT_PHDR) == (uintptr_t)module.dli_fbase + sizeof(Elf64_Ehdr);
+    int is_program = _start != NULL;
 
     char folder[PATH_MAX] = "";
     path[0] = '\0';

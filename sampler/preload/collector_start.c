@@ -1,7 +1,6 @@
 #include "sampler/preload/collector_start.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -113,13 +112,13 @@ static void start_detached(const char *node_folder, int lock_fd)
     if (start.environment != NULL && start.stacks != NULL && start.clone != NULL &&
         install_find(INSTALL_COLLECTOR, program) == 0) {
         sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
+        sigfillset(&all); /* on Linux, the mask is that of this thread alone */
+        sigprocmask(SIG_SETMASK, &all, &before);
         pid_t child =
             start.clone(pass_on, start.stacks + 2 * STACK_BYTES, CLONE_VM | CLONE_VFORK, &start);
         if (child > 0)
             waitpid(child, NULL, __WCLONE);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        sigprocmask(SIG_SETMASK, &before, NULL);
     }
     free(start.environment);
     free(start.stacks);

@@ -9,6 +9,22 @@
 #include "sampler/preload/basics.h"
 #include "sampler/preload/binding.h"
 
+#define LOOK_UP(name) POKE(found.name, (__typeof__(found.name))binding_next("pthread_" #name, 0))
+
+const struct thread_functions *thread_functions(void)
+{
+    static struct thread_functions found;
+    static bool has_all;
+    if (!LOAD(has_all)) {
+        LOOK_UP(key_create);
+        LOOK_UP(setspecific);
+        LOOK_UP(getattr_np);
+        LOOK_UP(attr_getstack);
+        STORE(has_all, PEEK(found.key_create) != NULL);
+    }
+    return LOAD(has_all) ? &found : NULL;
+}
+
 typedef void (*fork_handler)(void);
 
 /* glibc links its pthread_atfork() into the caller, where it needs this. musl has only that one. */

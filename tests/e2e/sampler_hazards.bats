@@ -246,6 +246,6 @@ plain() {
 }
 
 @test "the library needs only glibc and exports only MPI's names" {
-    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }' | xargs) == 'libdl.so.2 libpthread.so.0 libc.so.6' ]]
+    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }' | xargs) == 'libdl.so.2 libc.so.6' ]]
     run -1 grep -vE ' (P?MPIX?_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke|__asan_default_options)$' <(nm -D --defined-only "$SAMPLER")
 }
