@@ -202,11 +202,6 @@ function emit(name, large) {
         print_entry(name, prefix(), "VIA_MPI")
         print_entry(name, "P" prefix(), "VIA_PMPI")
     }
-    # Open MPI 4 has the persistent collectives as extensions: see bind() in entry.c.
-    if (part == "entries" && family == "COLLECTIVE" && has(traits, "persistent") && !large) {
-        print_entry(name, "MPIX_", "VIA_MPI")
-        print_entry(name, "PMPIX_", "VIA_PMPI")
-    }
     if (part == "decoders") print_decoder(name, large)
     if (part == "decoders" && has_short_way(large)) print_poll_finisher(name)
     if (part == "followers") print_follower(name)

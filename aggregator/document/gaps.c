@@ -21,8 +21,8 @@ static const struct {
     {RANK_LANES_FULL, "The time and bytes of some threads", "too many threads used MPI at once"},
     {RANK_SCRATCH_FULL, "Some call sites and peers", "the node's scratch space was full"},
     {RANK_BYTES_MISSING, "Some bytes",
-     "MPI gave no status or size for them (a freed, failed or abandoned request, MPI_Isendrecv), "
-     "or a table was full"},
+     "MPI gave no status or size for them (a freed, failed or abandoned request, MPI_Isendrecv, "
+     "an MPIX_ extension), or a table was full"},
 };
 
 static void explain_no_mpi(const struct run *run, json_t *json)

@@ -175,14 +175,23 @@ static bool open_library(word caller, struct library *library)
     return false;
 }
 
-void abi_detect(word caller, char *version, size_t version_size)
+/* A stub may have served MPI_Init, while a real MPI is loaded for another library's sake. */
+static bool has_started(const struct library *library)
+{
+    mpi_function ask = (mpi_function)dlsym(library->handle, "PMPI_Initialized");
+    int started = 0;
+    return ask != NULL && (int)FORWARD(ask, (word)&started) == 0 && started;
+}
+
+void abi_detect(word caller, bool by_session, char *version, size_t version_size)
 {
     struct library library;
     if (!open_library(caller, &library))
         return;
     copy_version(&library, version, version_size);
     struct abi found;
-    if (identify(&library, &found) && find_queries(&library, &found))
+    if ((by_session || has_started(&library)) && identify(&library, &found) &&
+        find_queries(&library, &found))
         abi = found;
     dlerror();
 }

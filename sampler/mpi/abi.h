@@ -58,7 +58,7 @@ extern INTERNAL struct abi abi;
 
 /* Identifies the MPI that the code at `caller` uses, and copies its version text. Call it after
  * MPI has started. abi.kind stays ABI_UNKNOWN for a library that it does not know. */
-void abi_detect(word caller, char *version, size_t version_size);
+void abi_detect(word caller, bool by_session, char *version, size_t version_size);
 
 /* abi.hides_handled_errors, also before MPI has started. */
 bool abi_hides_handled_errors(word caller);

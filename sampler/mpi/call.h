@@ -265,6 +265,16 @@ static inline struct request *call_remember(struct call *call, word handle, enum
     return request;
 }
 
+/* A persistent request is remembered even so, or its start would look like an unknown one's. */
+static inline void call_moves_nothing(struct call *call)
+{
+    struct request *request = call->traits & TRAIT_PERSISTENT
+                                  ? call_remember(call, call->request, REQUEST_COLLECTIVE)
+                                  : NULL;
+    if (request != NULL)
+        request->bytes_sent = request->bytes_received = 0;
+}
+
 /* For a BEFORE hook: the entry of the handle that `place` points at, which MPI is to overwrite. */
 static inline struct request *call_note_handle(struct call *call, word place)
 {

@@ -33,6 +33,7 @@ static inline void collective_moves(struct call *call, uint64_t sent, uint64_t r
 static inline void on_barrier(struct call *call)
 {
     collective_number(call);
+    call_moves_nothing(call);
 }
 
 static inline void on_reduce_to_all(struct call *call, word count, word type)

@@ -109,7 +109,7 @@ static void after_start(struct thread *thread, uint32_t id, const word *argument
 {
     bool is_first = arena->state == RANK_STARTED;
     if (is_first) {
-        abi_detect(function, arena->library, sizeof arena->library);
+        abi_detect(function, id == CALL_Session_init, arena->library, sizeof arena->library);
         arena->abi = abi.kind;
         arena_flag(RANK_LINKS_MPI | (id == CALL_Session_init ? RANK_SESSIONS : 0));
     }

@@ -4,6 +4,7 @@
 #define MPIPROF_PERSISTENT_H
 
 #include "sampler/mpi/point_to_point.h"
+#include "sampler/preload/arena.h"
 
 static inline void count_start(struct call *call, word handle, struct request *request)
 {
@@ -32,10 +33,14 @@ static inline void start_request(struct call *call, word earlier, word handle)
     struct request *request = request_find(earlier, call->moment);
     if (UNLIKELY(earlier != handle) && request != NULL)
         request = request_move(request, handle);
-    if (LIKELY(request != NULL && request->is_persistent))
+    if (LIKELY(request != NULL && request->is_persistent)) {
         count_start(call, handle, request);
-    else
+    } else {
+        /* It was made in a callback, or by an extension such as MPIX_Allreduce_init. */
         call_part(call, TRACE_STARTED, handle);
+        if (!call->thread->muted)
+            arena_flag(RANK_BYTES_MISSING);
+    }
 }
 
 static inline void before_start(struct call *call, word request)

@@ -4,8 +4,11 @@
 
 void on_partitioned_post(struct call *call, word count, word type, word tag)
 {
-    struct request *request =
-        call->peer == PEER_NONE ? NULL : remember_receive(call, tag, REQUEST_RECEIVE_OF_KNOWN_SIZE);
+    if (call->peer == PEER_NONE) {
+        call_moves_nothing(call);
+        return;
+    }
+    struct request *request = remember_receive(call, tag, REQUEST_RECEIVE_OF_KNOWN_SIZE);
     if (request != NULL)
         request->bytes_received = call_bytes(call, count, type);
 }

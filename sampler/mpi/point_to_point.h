@@ -25,8 +25,10 @@ static inline void count_received(struct site *site, struct comm_use_row *use, i
 
 static inline void on_send(struct call *call, word count, word type, word tag)
 {
-    if (UNLIKELY(call->peer == PEER_NONE))
+    if (UNLIKELY(call->peer == PEER_NONE)) {
+        call_moves_nothing(call);
         return;
+    }
     uint64_t bytes = call_bytes(call, count, type);
     if (call->traits & TRAIT_PERSISTENT) {
         struct request *request = call_remember(call, call->request, REQUEST_SEND);
@@ -82,8 +84,10 @@ static inline struct request *remember_receive(struct call *call, word tag, enum
 
 static inline void on_post(struct call *call, word count, word type, word tag)
 {
-    if (UNLIKELY(call->peer == PEER_NONE))
+    if (UNLIKELY(call->peer == PEER_NONE)) {
+        call_moves_nothing(call);
         return;
+    }
     remember_receive(call, tag, REQUEST_RECEIVE);
     call_shows_buffer(call, count, type);
     if (UNLIKELY(call->event != NULL) && !(call->traits & TRAIT_PERSISTENT))

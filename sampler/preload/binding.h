@@ -8,14 +8,10 @@
  * mpi4py, it is sought among the dependencies of the code at `caller`, then of all modules. */
 mpi_function binding_next(const char *name, word caller);
 
-/* The C library's own definition, whatever stands in front of it; or NULL. */
-void *binding_in_libc(const char *name);
+/* Whether the global scope has a definition after ours. */
+bool binding_is_global(const char *name);
 
-/* Whether a shared MPI library is in the global scope. */
+/* Whether a shared MPI library is loaded. */
 bool binding_finds_mpi(void);
-
-/* A program may test a weak reference to see whether it has MPI, or a newer call. This clears
- * those that only the sampler satisfies, in the modules loaded so far. */
-void binding_clear_false_promises(void);
 
 #endif

@@ -15,7 +15,7 @@
 
 #include "common/environment.h"
 #include "common/install.h"
-#include "sampler/preload/binding.h"
+#include "sampler/preload/dynamic.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436
@@ -108,7 +108,7 @@ static void start_detached(const char *node_folder, int lock_fd)
                           environment_without_preload(),
                           lock_fd,
                           malloc(2 * STACK_BYTES),
-                          binding_in_libc("clone")};
+                          dynamic_find_last("clone")};
     if (start.environment != NULL && start.stacks != NULL && start.clone != NULL &&
         install_find(INSTALL_COLLECTOR, program) == 0) {
         sigset_t all, before;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "sampler/mpi/bookkeeping.h"
 #include "sampler/mpi/comms.h"
@@ -104,16 +103,9 @@ static void notice_binding_at(word caller)
 static COLD mpi_function bind(uint32_t id, enum via via, word caller)
 {
     int saved_errno = errno;
-    const struct call_info *call = call_info(id);
-    const char *start = via == VIA_PMPI ? "P" : "";
-    char name[sizeof call->name + 2];
-    snprintf(name, sizeof name, "%s%s", start, call->name);
-    mpi_function next = binding_next(name, caller);
-    /* Open MPI 4's extensions share these routes with the standard's names. */
-    if (next == NULL && call->family == FAMILY_COLLECTIVE && (call->traits & TRAIT_PERSISTENT)) {
-        snprintf(name, sizeof name, "%sMPIX%s", start, call->name + strlen("MPI"));
-        next = binding_next(name, caller);
-    }
+    char name[sizeof call_info(id)->name + 1];
+    snprintf(name, sizeof name, "P%s", call_info(id)->name);
+    mpi_function next = binding_next(via == VIA_PMPI ? name : name + 1, caller);
     notice_binding_at(caller);
     STORE(routes[id][via].next, next);
     errno = saved_errno;

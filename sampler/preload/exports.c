@@ -3,6 +3,7 @@
 #include "sampler/mpi/comms.h"
 #include "sampler/mpi/untimed_polls.h"
 #include "sampler/preload/entry.h"
+#include "sampler/preload/references.h"
 #include "sampler/preload/unwind.h"
 
 /* Keeps GCC from using these on the rare ways, for which it would save them on every call. */
@@ -79,7 +80,15 @@ static inline word site_above(const word *record, word sp)
 #include "generated/call_entries.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+EXPORTED void __gmon_start__(void);
 EXPORTED const char *__asan_default_options(void);
+
+/* gprof's hook. Each module calls it once the loader has bound its references, and before its
+ * constructors. Standing in front of dlopen() instead would change where that looks for files. */
+void __gmon_start__(void)
+{
+    references_mend();
+}
 
 /* For where a script has replaced the ASAN_OPTIONS that came with the preload. */
 const char *__asan_default_options(void)

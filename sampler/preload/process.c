@@ -20,6 +20,7 @@
 #include "sampler/preload/launcher.h"
 #include "sampler/preload/modules.h"
 #include "sampler/preload/other_libc.h"
+#include "sampler/preload/references.h"
 
 /* The pid of the process that registered, so that its children know that they are not ranks. */
 #define ENV_RANK_PID "MPIPROF_RANK_PID"
@@ -168,7 +169,7 @@ static bool looks_like_a_rank(const char *plan_text)
 __attribute__((constructor)) static void process_start(void)
 {
     int saved_errno = errno;
-    binding_clear_false_promises();
+    references_mend();
     const char *plan_text = secure_getenv(ENV_PLAN);
     if (plan_text != NULL && !process.recording && !registration_tried &&
         looks_like_a_rank(plan_text)) {

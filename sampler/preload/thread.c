@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "sampler/preload/arena.h"
-#include "sampler/preload/other_libc.h"
 #include "sampler/preload/process.h"
 #include "sampler/preload/regions.h"
 
@@ -88,10 +87,9 @@ static struct thread *acquire_locked(bool muted)
 
 static COLD struct thread *attach(void)
 {
-    const struct thread_functions *functions = thread_functions();
     pthread_mutex_lock(&lock);
-    if (!has_exit_key && functions != NULL)
-        has_exit_key = functions->key_create(&exit_key, release) == 0;
+    if (!has_exit_key)
+        has_exit_key = pthread_key_create(&exit_key, release) == 0;
     struct thread *thread = acquire_locked(false);
     if (thread == NULL) {
         arena_flag(RANK_LANES_FULL);
@@ -101,8 +99,8 @@ static COLD struct thread *attach(void)
     if (thread == NULL)
         return NULL;
     POKE(thread->lane->thread_id, (int32_t)syscall(SYS_gettid));
-    if (has_exit_key && functions != NULL)
-        functions->setspecific(exit_key, thread);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, thread);
     local.own = local.recorder = thread;
     return thread;
 }

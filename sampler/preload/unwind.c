@@ -1,6 +1,6 @@
 #include "sampler/preload/unwind.h"
 
-#include "sampler/preload/other_libc.h"
+#include <pthread.h>
 
 uint64_t unwind_shortcuts[1 << SHORTCUT_BITS];
 
@@ -9,9 +9,8 @@ static struct address_range ask_for_stack(void)
     pthread_attr_t attributes;
     void *start = NULL;
     size_t size = 0;
-    const struct thread_functions *functions = thread_functions();
-    if (functions != NULL && functions->getattr_np(pthread_self(), &attributes) == 0) {
-        functions->attr_getstack(&attributes, &start, &size);
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &start, &size);
         pthread_attr_destroy(&attributes);
     }
     /* Never empty, so that a failure is not repeated. */

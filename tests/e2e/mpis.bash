@@ -82,5 +82,6 @@ reported() {
 }
 
 needs_no_glibc_after_2_17() {
-    [[ $({ objdump -T "$1" | grep -o 'GLIBC_[0-9.]*'; echo GLIBC_2.17; } | sort -V | tail -1) == GLIBC_2.17 ]]
+    [[ $({ objdump -T "$1" | grep -o 'GLIBC_[0-9.]*'; echo GLIBC_2.17; } | sort -V | tail -1) == GLIBC_2.17 ]] &&
+        ! objdump -p "$1" | grep GLIBC_ABI_
 }

@@ -212,6 +212,62 @@ plain() {
     done
 }
 
+@test "nor is a module that it loads later, as mpi4py is" {
+    plain loader loader.c
+    for mpi in openmpi mpich; do
+        use_mpi $mpi
+        plain alone.so loader.c -shared -fPIC -DPROBE
+        plain with_mpi.so loader.c -shared -fPIC -DPROBE -Wl,--no-as-needed,-z,now "$MPI_LIBRARY"
+        for module in "$BATS_TEST_TMPDIR"/{alone,with_mpi}.so; do
+            diff <("$BATS_TEST_TMPDIR/loader" local "$module" | cut -d, -f1,2) \
+                <(LD_PRELOAD=$SAMPLER "$BATS_TEST_TMPDIR/loader" local "$module" | cut -d, -f1,2)
+        done
+    done
+}
+
+@test "a module that has called MPI can be unloaded" {
+    use_mpi mpich
+    plain loader loader.c
+    launch 2 full "$BATS_TEST_TMPDIR/loader" unload "$(compile same.c -shared -fPIC)"
+    holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
+}
+
+@test "a stub's users keep it beside a real MPI, whether that is started or only loaded" {
+    use_mpi openmpi
+    cd "$BATS_TEST_TMPDIR"
+    plain libstub.so stub_mpi.c -shared -fPIC
+    plain user stub_user.c -Wl,--no-as-needed "$PWD/libstub.so" "$MPI_LIBRARY"
+    run --separate-stderr -0 mpiprof run -p full -o results -- ./user
+    [[ $output == "42 46" ]]
+
+    plain solver.so stub_user.c -shared -fPIC "$PWD/libstub.so"
+    launch 2 full /usr/bin/python3 -c 'import array, ctypes
+assert ctypes.CDLL("./solver.so").main(0, None) == 0
+from mpi4py import MPI
+total = array.array("i", [7])
+MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, total)
+assert total[0] == 14'
+    holds '.runs[0] | .complete and call("MPI_Allreduce").bytes_sent == 8'
+}
+
+@test "a program's variables may have libc's names, and a tool behind gets all of MPI_Pcontrol's arguments" {
+    use_mpi openmpi
+    tool=$(compile odd_names.c -shared -fPIC -DTOOL)
+    launch 2 full env LD_PRELOAD="$SAMPLER:$tool" "$(compile odd_names.c -rdynamic)" >"$BATS_TEST_TMPDIR/out"
+    [[ $(<"$BATS_TEST_TMPDIR/out") == 1234567812345678 ]]
+    holds "$TEN_BARRIERS"
+}
+
+@test "a persistent request of an extension's is reported as not counted, and one to nobody is not" {
+    for mpi in mpich openmpi; do
+        use_mpi $mpi
+        launch 1 full "$(compile hazards.c)" start_unusual
+        holds "$UNCOUNTED | not"
+    done
+    launch 1 full "$(compile hazards.c)" start_unusual extension
+    holds "$UNCOUNTED"
+}
+
 @test "a serial stub is counted, and a static MPI is reported as not measured" {
     plain libmpi.so stub_mpi.c -shared -fPIC
     plain shared stub_user.c "$BATS_TEST_TMPDIR/libmpi.so"
@@ -245,7 +301,7 @@ plain() {
     env -i LD_PRELOAD="$SAMPLER" /usr/bin/true
 }
 
-@test "the library needs only glibc and exports only MPI's names" {
-    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }' | xargs) == 'libdl.so.2 libc.so.6' ]]
-    run -1 grep -vE ' (P?MPIX?_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke|__asan_default_options)$' <(nm -D --defined-only "$SAMPLER")
+@test "the library needs only libc and exports only MPI's names" {
+    [[ $(objdump -p "$SAMPLER" | awk '$1 == "NEEDED" { print $2 }') == libc.so.6 ]]
+    run -1 grep -vE ' (P?MPIX?_\w+(@MPIPROF_NEWER_CALLS)?|MPIPROF_NEWER_CALLS|ompi_errhandler_request_invoke|__asan_default_options|__gmon_start__)$' <(nm -D --defined-only "$SAMPLER")
 }

@@ -15,7 +15,7 @@ setup() {
 build_sampler() {
     mkdir -p objects lib/mpiprof
     printf '%s\n' "$SOURCE_DIR"/sampler/{mpi,preload}/*.c "$SOURCE_DIR"/policies/rank_choice.c \
-        "$SOURCE_DIR"/common/{calls,clock,error,install,log,plan}.c | grep -v libdl_names |
+        "$SOURCE_DIR"/common/{calls,clock,error,install,log,plan}.c |
         (cd objects && xargs -P2 -n1 "$@" "${FLAGS[@]}" -c)
     "$@" -shared -o lib/mpiprof/libmpiprof.so objects/*.o -Wl,-z,defs \
         -Wl,--version-script="$SOURCE_DIR/sampler/exports.map" -ldl -lpthread

@@ -54,7 +54,7 @@ setup() {
     old=(gcc "--sysroot=$root" -B"$root/usr/lib64" -L"$root/usr/lib64" -L"$root/lib64")
     "${old[@]}" -shared -fPIC -o libmpi.so "$SAMPLER_PROGRAMS/stub_mpi.c"
     "${old[@]}" -o user "$SAMPLER_PROGRAMS/stub_user.c" "$PWD/libmpi.so" \
-        "-Wl,--dynamic-linker=$root/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,$root/lib64"
+        "-Wl,--dynamic-linker=$root/lib64/ld-linux-x86-64.so.2,-rpath,$root/lib64"
     run --separate-stderr -0 mpiprof run -p full,backtrace -o results -- env LD_BIND_NOW=1 ./user
     [[ $output == "42 46" ]]
     RESULTS=results holds '.runs[0] | call("MPI_Allreduce").count == 10'

@@ -44,10 +44,6 @@ part == "prototypes" && ($1 in parameters) && $1 != "Pcontrol" {
     checked++
 }
 
-part == "entries" && match($0, /PMPIX_[A-Za-z_]+/) { extensions[substr($0, RSTART, RLENGTH)] }
-
-part == "exports" && $3 ~ /^PMPIX_.*_init$/ && (substr($3, 7) in parameters) && !($3 in extensions) { fail("not intercepted: " $3) }
-
 part == "exports" && $3 ~ /^PMPI_[A-Z][a-z_]/ {
     call = substr($3, 6)
     if (!(call in parameters) && call !~ "^(" substr(left_alone, 2) ")$") fail("not in the table: MPI_" call)

@@ -5,10 +5,6 @@
 
 #include "expect.h"
 
-#ifdef OPEN_MPI
-#include <mpi-ext.h>
-#endif
-
 #define WORLD MPI_COMM_WORLD
 #define NO_TYPE MPI_DATATYPE_NULL
 #define IGNORE MPI_STATUS_IGNORE
@@ -65,17 +61,18 @@ static void later(void)
     MOVE(own, 24, MPI_Iallgatherv, out, counts[rank], MPI_INT, in + 8, counts, offsets, MPI_INT,
          WORLD, &requests[2]);
     CALL(MPI_Waitall, 3, requests, MPI_STATUSES_IGNORE);
-#if OMPI_MAJOR_VERSION == 4
-    expect_call("MPI_Allreduce_init", 0, 0);
-    MPIX_Allreduce_init(out, in, 5, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]);
-#else
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    CALL(MPI_Barrier_init, WORLD, MPI_INFO_NULL, &requests[0]);
+    CALL(MPI_Start, &requests[0]);
+    CALL(MPI_Wait, &requests[0], IGNORE);
+    CALL(MPI_Request_free, &requests[0]);
     CALL(MPI_Allreduce_init, out, in, 5, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]);
-#endif
     for (int i = 0; i < 2; i++) {
         MOVE(20, 20, MPI_Start, &requests[0]);
         CALL(MPI_Wait, &requests[0], IGNORE);
     }
     CALL(MPI_Request_free, &requests[0]);
+#endif
 #if MPI_VERSION >= 4
     const MPI_Count large_counts[] = {1, 2, 3};
     const MPI_Aint large_offsets[] = {0, 16, 32};

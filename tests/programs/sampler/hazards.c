@@ -16,6 +16,10 @@
 
 #include "expect.h"
 
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
 static const char *argument;
 
 static void barriers(int count)
@@ -355,6 +359,20 @@ static void made_code(void)
         copy(MPI_Barrier, MPI_COMM_WORLD);
 }
 
+/* Starts persistent requests that move nothing, or with an argument one of an extension's. */
+static void start_unusual(void)
+{
+    MPI_Request requests[2];
+    MPI_Send_init(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_SELF, &requests[0]);
+    MPI_Recv_init(&size, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_SELF, &requests[1]);
+#if OMPI_MAJOR_VERSION == 4
+    if (argument != NULL)
+        MPIX_Bcast_init(&size, 1, MPI_INT, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[1]);
+#endif
+    MPI_Startall(2, requests);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 static void plain(void)
 {
     barriers(10);
@@ -369,12 +387,12 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         void (*run)(void);
-    } hazards[] = {HAZARD(state),           HAZARD(interruptions),  HAZARD(children),
-                   HAZARD(descriptors),     HAZARD(long_jump),      HAZARD(overflow),
-                   HAZARD(spawn),           HAZARD(deadlock),       HAZARD(plugin),
-                   HAZARD(abandon),         HAZARD(churn),          HAZARD(plain),
-                   HAZARD(callback),        HAZARD(jump_from_wait), HAZARD(reuse_in_wait),
-                   HAZARD(set_up_in_pause), HAZARD(made_code),      {"forked", plain}};
+    } hazards[] = {
+        HAZARD(state),     HAZARD(interruptions),  HAZARD(children),      HAZARD(descriptors),
+        HAZARD(long_jump), HAZARD(overflow),       HAZARD(spawn),         HAZARD(deadlock),
+        HAZARD(plugin),    HAZARD(abandon),        HAZARD(churn),         HAZARD(plain),
+        HAZARD(callback),  HAZARD(jump_from_wait), HAZARD(reuse_in_wait), HAZARD(set_up_in_pause),
+        HAZARD(made_code), HAZARD(start_unusual),  {"forked", plain}};
     /* The process that the launcher started only waits, and its child is the rank. */
     int status;
     if (strcmp(argv[1], "forked") == 0 && fork() != 0)

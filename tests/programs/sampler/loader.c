@@ -2,7 +2,10 @@
  *
  *   loader global|handle LIBMPI     takes MPI's functions from the global scope, or the handle
  *   loader local MODULE             runs the main() of a module that links to MPI
- *   loader probe                    says which calls a weak reference and dlsym() find */
+ *   loader probe                    says which calls a weak reference and dlsym() find
+ *   loader unload MODULE            runs it as `local` does, and fails unless it can be unloaded
+ *
+ * As a module, with PROBE, it always probes. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +17,9 @@ void MPI_Send_c(void);
 
 int main(int argc, char **argv)
 {
+#ifdef PROBE
+    argc = 1;
+#endif
     if (argc < 3) {
         printf(
             "weak MPI_Init %d, weak MPI_Send_c %d, dlsym MPI_Send_c %d, dlsym MPI_Initialized %d\n",
@@ -25,6 +31,9 @@ int main(int argc, char **argv)
     void *handle = dlopen(argv[2], RTLD_NOW | (is_global ? RTLD_GLOBAL : RTLD_LOCAL));
     if (handle == NULL)
         return 1;
+    if (strcmp(argv[1], "unload") == 0)
+        return ((int (*)(int, char **))dlsym(handle, "main"))(argc, argv) || dlclose(handle) ||
+               dlopen(argv[2], RTLD_NOW | RTLD_NOLOAD) != NULL;
     if (strcmp(argv[1], "local") == 0)
         return ((int (*)(int, char **))dlsym(handle, "main"))(argc, argv);
     void *scope = is_global ? RTLD_DEFAULT : handle;

@@ -1,0 +1,140 @@
+#include "sampler/preload/references.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "sampler/preload/binding.h"
+#include "sampler/preload/dynamic.h"
+
+#if defined(__x86_64__)
+#define RELOCATION_OF_ADDRESS R_X86_64_GLOB_DAT
+#define RELOCATION_OF_CALL R_X86_64_JUMP_SLOT
+#else
+#define RELOCATION_OF_ADDRESS R_AARCH64_GLOB_DAT
+#define RELOCATION_OF_CALL R_AARCH64_JUMP_SLOT
+#endif
+
+static struct address_range sampler;
+static unsigned long long loads_seen;
+
+static void set_slot(const struct dl_phdr_info *module, void **slot, void *value)
+{
+    word page_size = (word)sysconf(_SC_PAGESIZE), page = (word)slot & -page_size;
+    const ElfW(Phdr) *relro = module_segment(module, PT_GNU_RELRO);
+    word start = relro == NULL ? 0 : module->dlpi_addr + relro->p_vaddr;
+    bool is_protected = relro != NULL && page >= (start & -page_size) &&
+                        page < ((start + relro->p_memsz) & -page_size);
+    if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
+        return;
+    *slot = value;
+    if (is_protected)
+        mprotect((void *)page, page_size, PROT_READ);
+}
+
+struct named_module {
+    const char *name;
+    struct dynamic dynamic;
+};
+
+static int read_named(struct dl_phdr_info *module, size_t size UNUSED, void *argument)
+{
+    struct named_module *wanted = argument;
+    if (strcmp(basename(module->dlpi_name), basename(wanted->name)) != 0)
+        return 0;
+    wanted->dynamic = dynamic_read(module);
+    return 1;
+}
+
+/* The first MPI that the module is linked to, if that is a stub; else one that defines nothing.
+ * Another PMPI tool looks the same, and its calls come back to the sampler. */
+static struct dynamic stub_of(const struct dynamic *module)
+{
+    for (const ElfW(Dyn) *entry = module->entries; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag != DT_NEEDED)
+            continue;
+        struct named_module needed = {.name = module->names + entry->d_un.d_val};
+        dl_iterate_phdr(read_named, &needed);
+        if (dynamic_find(&needed.dynamic, "PMPI_Init") != NULL)
+            break;
+        if (dynamic_find(&needed.dynamic, "MPI_Init") != NULL)
+            return needed.dynamic;
+    }
+    return (struct dynamic){0};
+}
+
+struct patient {
+    const struct dl_phdr_info *module;
+    struct dynamic dynamic, stub;
+    bool stub_is_settled;
+};
+
+static void mend_slot(struct patient *patient, const ElfW(Rela) * relocation)
+{
+    const word type = ELF64_R_TYPE(relocation->r_info);
+    void **slot = (void **)(patient->dynamic.bias + relocation->r_offset);
+    if ((type != RELOCATION_OF_ADDRESS && type != RELOCATION_OF_CALL) ||
+        !range_holds(sampler, (word)*slot))
+        return;
+    const ElfW(Sym) *symbol = &patient->dynamic.symbols[ELF64_R_SYM(relocation->r_info)];
+    const char *name = patient->dynamic.names + symbol->st_name;
+    if (strstr(name, "MPI") == NULL)
+        return;
+    if (!patient->stub_is_settled)
+        patient->stub = stub_of(&patient->dynamic);
+    patient->stub_is_settled = true;
+    void *own = dynamic_find(&patient->stub, name);
+    if (own != NULL && !binding_is_global(name))
+        set_slot(patient->module, slot, own);
+    else if (ELF64_ST_BIND(symbol->st_info) == STB_WEAK && symbol->st_shndx == SHN_UNDEF &&
+             dynamic_find_next(name) == NULL)
+        set_slot(patient->module, slot, NULL);
+}
+
+static int mend_module(struct dl_phdr_info *module, size_t size UNUSED, void *argument)
+{
+    size_t *to_skip = argument;
+    if (*to_skip > 0) {
+        --*to_skip;
+        return 0;
+    }
+    /* The program and its own libraries share one scope, in which the route finds their stub. */
+    const bool is_late = loads_seen != 0;
+    struct patient patient = {module, dynamic_read(module), .stub_is_settled = !is_late};
+    for (size_t i = 0; i < patient.dynamic.data.count; i++)
+        mend_slot(&patient, &patient.dynamic.data.all[i]);
+    for (size_t i = 0; is_late && i < patient.dynamic.calls.count; i++)
+        mend_slot(&patient, &patient.dynamic.calls.all[i]);
+    return 0;
+}
+
+struct census {
+    unsigned long long loads;
+    size_t modules;
+};
+
+static int count_module(struct dl_phdr_info *module, size_t size UNUSED, void *argument)
+{
+    struct census *census = argument;
+    census->loads = module->dlpi_adds + 1; /* musl counts only those after the start */
+    census->modules++;
+    if (sampler.size == 0 && range_holds(module_range(module), (word)count_module))
+        sampler = module_range(module);
+    return census->loads == loads_seen;
+}
+
+void references_mend(void)
+{
+    struct census census = {0};
+    dl_iterate_phdr(count_module, &census);
+    if (census.loads == loads_seen)
+        return;
+    int saved_errno = errno;
+    /* The loader puts new modules at the end of its list. */
+    size_t added = census.loads - loads_seen;
+    size_t to_skip = loads_seen != 0 && added < census.modules ? census.modules - added : 0;
+    dl_iterate_phdr(mend_module, &to_skip);
+    loads_seen = census.loads;
+    errno = saved_errno;
+}
