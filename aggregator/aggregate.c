@@ -83,7 +83,7 @@ static json_t *describe_whole_run(struct run *run, json_t *job_json,
                    json);
     describe_tables(run, json);
     describe_views(run, json);
-    describe_gaps(run, json);
+    describe_gaps(run, json, job_json);
     json_set_members(json, json_pack("{s[]s[]s[]}", "findings", "hotspots", "waits"));
     for (const struct active_section *active = sections; active->section != NULL; active++) {
         if (active->section->describe != NULL)

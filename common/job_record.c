@@ -23,7 +23,7 @@
 static const struct job_field fields[] = {
     NUMBER(id), NUMBER(submitted), NUMBER(started), NUMBER(ended), NUMBER(restarts),
     NUMBER(array_id), NUMBER(array_task), NUMBER(nodes), NUMBER(cpus), NUMBER(memory_per_node),
-    NUMBER(time_limit), NUMBER(exit_code), NUMBER(requested), NUMBER(mail),
+    NUMBER(time_limit), NUMBER(suspended), NUMBER(exit_code), NUMBER(requested), NUMBER(mail),
     TEXT(state), TEXT(name), TEXT(user), TEXT(cluster), TEXT(account), TEXT(partition), TEXT(qos),
     TEXT(node_list), TEXT(spec), TEXT(mail_address), TEXT(mail_user), TEXT(policy),
     {0},

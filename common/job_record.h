@@ -29,6 +29,7 @@ struct job_record {
     uint64_t cpus;
     uint64_t memory_per_node; /* the limit, in bytes */
     uint64_t time_limit;      /* seconds */
+    uint64_t suspended;       /* seconds, until it was last resumed */
     uint64_t exit_code;
     uint64_t requested; /* 1 if the user asked for profiling */
     uint64_t mail;      /* enum spec_mail */

@@ -60,4 +60,11 @@ static inline const char *step_variable(void *spank, const char *name)
     return NULL;
 }
 
+/* The SPEC that the option's argument stands for. A bare option comes in three ways. */
+static inline const char *spec_of_option(const char *argument)
+{
+    bool is_bare = argument == NULL || argument[0] == '\0' || strcmp(argument, "(null)") == 0;
+    return is_bare ? "adaptive" : argument;
+}
+
 #endif

@@ -76,9 +76,7 @@ static int take_option(int value, const char *spec, int remote)
     (void)value;
     if (remote)
         return 0;
-    /* A bare option comes as any of these. */
-    if (spec == NULL || spec[0] == '\0' || strcmp(spec, "(null)") == 0)
-        spec = "adaptive";
+    spec = spec_of_option(spec);
     setenv(ENV_REQUEST, spec, 1);
     /* The site may have dropped a profile while the job waited. Its steps must still run. */
     if (inherited_request != NULL && strcmp(inherited_request, spec) == 0)

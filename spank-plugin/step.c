@@ -61,6 +61,13 @@ static bool awaits_deposit(spank_t spank)
     return step_variable(spank, ENV_DECIDED) == NULL && step_variable(spank, ENV_TICKET) != NULL;
 }
 
+static bool has_only_option(spank_t spank)
+{
+    char start[2];
+    return state.batch && step_variable(spank, ENV_REQUEST) == NULL &&
+           spank_getenv(spank, ENV_OPTION, start, sizeof start) != ESPANK_ENV_NOEXIST;
+}
+
 static int make_scratch(const void *data, void *answer, struct error *error)
 {
     (void)data, (void)answer;
@@ -90,7 +97,7 @@ static void prepare(spank_t spank, const char *policy_path)
         return;
     state.policy_path = policy_path;
     state.policy = policy_load(policy_path, &state.obstacle);
-    state.requested = step_variable(spank, ENV_REQUEST) != NULL;
+    state.requested = step_variable(spank, ENV_REQUEST) != NULL || has_only_option(spank);
     node_identify_job(spank, state.policy, &state.scratch);
     if (state.policy == NULL) {
         state.candidate = decided || state.batch;
@@ -203,6 +210,8 @@ static void inject(spank_t spank)
     const struct environment environment = {step_variable, set_variable, spank};
     bool unwanted = injection_is_unwanted(&environment);
     injection_withdraw(&environment);
+    if (has_only_option(spank))
+        set_variable(spank, ENV_REQUEST, spec_of_option(step_variable(spank, ENV_OPTION)));
     if (state.batch) {
         /* These are of the job from which this one was submitted. */
         set_variable(spank, ENV_VERDICT, NULL);

@@ -10,6 +10,9 @@
 #define ENV_TICKET "SLURM_MPIPROF_TICKET"   /* only in a heterogeneous step */
 #define ENV_MEMO "SLURM_MPIPROF_MEMO"       /* only under salloc */
 
+/* Slurm's own copy of the option, which outlives ENV_REQUEST under sbatch --export-file. */
+#define ENV_OPTION "SLURM_SPANK__SLURM_SPANK_OPTION_mpiprof_mpiprof"
+
 /* Equals ENV_SCRATCH for as long as that is the plugin's. */
 #define ENV_INJECTED "MPIPROF_INJECTED"
 

@@ -24,7 +24,7 @@ json_t *list_open_calls(const struct run *run);
 void describe_verdict(const struct run *run, json_t *json);
 
 /* gaps.c: not_measured and binaries_without_debug_info. Needs `calls` in the JSON. */
-void describe_gaps(const struct run *run, json_t *json);
+void describe_gaps(const struct run *run, json_t *json, json_t *job);
 
 /* calls.c: `calls` and `sites` of those executables of a run together. */
 void describe_calls(const struct run *run, struct executable *const *executables, size_t count,

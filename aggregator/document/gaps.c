@@ -161,7 +161,7 @@ static void explain_places(const struct run *run, json_t *json)
     }
 }
 
-void describe_gaps(const struct run *run, json_t *json)
+void describe_gaps(const struct run *run, json_t *json, json_t *job)
 {
     json_object_set_new(json, "not_measured", json_array());
     json_object_set_new(json, "binaries_without_debug_info", json_array());
@@ -176,5 +176,11 @@ void describe_gaps(const struct run *run, json_t *json)
     }
     if (json_get_number(json, "paused_seconds") > 0)
         run_not_measured(json, "Part of the run", "the program paused mpiprof with MPI_Pcontrol");
+    double suspended = json_get_number(job, "suspended_seconds");
+    if (suspended > 0 && run->ended - run->began > suspended - 1)
+        run_not_measured(json, "The time without suspensions",
+                         "Slurm suspended the job for %.0f s. If that was during this run, its "
+                         "times and findings include it",
+                         suspended);
     explain_places(run, json);
 }

@@ -72,11 +72,15 @@ static bool check_shared_folder(struct checkup *checkup, const char *path)
     return false;
 }
 
-static void check_store(struct checkup *checkup, const char *store)
+static void check_store(struct checkup *checkup, const struct policy *policy)
 {
+    const char *store = policy->store;
     struct statfs space;
     checkup->topic = "store";
-    if (store == NULL) {
+    if (store == NULL && policy_profiles_unasked(policy)) {
+        checkup_warn(checkup, "none is set, so jobs that did not ask fill their users' homes");
+        checkup_mend(checkup, "set 'store' and 'retention' in the policy");
+    } else if (store == NULL) {
         checkup_ok(checkup, "none is set, so results go to each user's home");
     } else if (!check_shared_folder(checkup, store)) {
         return;
@@ -254,7 +258,7 @@ void checkup_site(struct checkup *checkup, const struct policy *policy, bool slu
                   const char *mail_address)
 {
     check_rules(checkup, policy, slurm_answers);
-    check_store(checkup, policy->store);
+    check_store(checkup, policy);
     check_cap(checkup, policy);
     check_admin_group(checkup, policy);
     check_scratch(checkup, scratch_root(policy));

@@ -26,6 +26,7 @@ static const struct job_field members[] = {
     JOB_NUMBER("allocated_cpus", cpus),
     JOB_NUMBER("memory_per_node", memory_per_node),
     JOB_NUMBER("time_limit", time_limit),
+    JOB_NUMBER("suspended_seconds", suspended),
     JOB_NUMBER("exit_code", exit_code),
     JOB_NUMBER("array_id", array_id),
     JOB_NUMBER("array_task", array_task),

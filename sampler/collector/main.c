@@ -25,6 +25,10 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
+    /* Slurm may send a job's warning or checkpoint signal to all of its processes. */
+    const int meant_for_ranks[] = {SIGHUP, SIGINT, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < G_N_ELEMENTS(meant_for_ranks); i++)
+        signal(meant_for_ranks[i], SIG_IGN);
 }
 
 static void read_plan(struct plan *plan)

@@ -106,6 +106,10 @@ deadlock_and_kill() {
 @test "a job that moves is not stuck, and its counts outlive a killed collector" {
     start_stages openmpi 2 move
     wait_until 120 live_holds '.verdict == "moving" and .groups[0].call == "MPI_Barrier"'
+    # These are meant for the ranks.
+    for signal in HUP INT USR1 USR2; do collectors | xargs kill -$signal; done
+    live_holds '.ranks_seen == 2'
+    collectors >/dev/null
     collectors | xargs kill -KILL
     wait_until 120 live_holds '.verdict == "moving"'
     kill_ranks

@@ -149,3 +149,8 @@ mends() {
         stat -c "user folder: %a" store/nobody'
     [[ $output == *'no POSIX ACLs'*'chmod g+s'*'may read all results'*'user folder: 750' ]]
 }
+
+@test "a policy that profiles unasked into users' homes" {
+    printf '%s\n' 'version: 1' "scratch: $SITE/scratch" 'default: adaptive' >policy.yaml
+    finds warning "fill their users' homes" "set 'store'"
+}

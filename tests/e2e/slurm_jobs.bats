@@ -217,6 +217,28 @@ END
     grep -qx "LD_PRELOAD=$SAMPLER" none.env
 }
 
+@test "sbatch --export-file keeps the option" {
+    printf 'PATH=/usr/bin\0' >exported
+    job_sbatch --export-file=exported --mpiprof --wrap 'printenv SLURM_MPIPROF LD_PRELOAD'
+    wait_for_job
+    [[ $(tail -n 2 "$JOB.out" | xargs) == "adaptive $SAMPLER" ]]
+    set_policy 'default: adaptive'
+    job_sbatch --export-file=exported --mpiprof=off --wrap 'echo "preload=$LD_PRELOAD"'
+    wait_for_job
+    [[ $(<"$JOB.out") == preload= ]]
+}
+
+@test "the report of a job that was suspended says so" {
+    INTERVAL=$(build_program openmpi collector/interval.c) job_sbatch --mpiprof --wrap 'srun "$INTERVAL" arrived resume'
+    wait_until 300 test -e arrived
+    as_admin scontrol suspend "$JOB"
+    sleep 2
+    as_admin scontrol resume "$JOB"
+    touch resume
+    wait_for_report
+    report_holds "$RESULTS" '.job.suspended_seconds >= 2 and any(.runs[0].not_measured[]; .because | test("suspended"))'
+}
+
 @test "sbatch from inside a profiled job makes a job of its own" {
     job_sbatch --mpiprof --wrap 'srun "$ROUNDS" 3
         sbatch --parsable -o inner.out --wrap "echo \$LD_PRELOAD; srun $ROUNDS 5" >inner
