@@ -177,7 +177,7 @@ void describe_gaps(const struct run *run, json_t *json, json_t *job)
     if (json_get_number(json, "paused_seconds") > 0)
         run_not_measured(json, "Part of the run", "the program paused mpiprof with MPI_Pcontrol");
     double suspended = json_get_number(job, "suspended_seconds");
-    if (suspended > 0 && run->ended - run->began > suspended - 1)
+    if (suspended > 0)
         run_not_measured(json, "The time without suspensions",
                          "Slurm suspended the job for %.0f s. If that was during this run, its "
                          "times and findings include it",

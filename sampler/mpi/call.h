@@ -268,11 +268,8 @@ static inline struct request *call_remember(struct call *call, word handle, enum
 /* A persistent request is remembered even so, or its start would look like an unknown one's. */
 static inline void call_moves_nothing(struct call *call)
 {
-    struct request *request = call->traits & TRAIT_PERSISTENT
-                                  ? call_remember(call, call->request, REQUEST_COLLECTIVE)
-                                  : NULL;
-    if (request != NULL)
-        request->bytes_sent = request->bytes_received = 0;
+    if (call->traits & TRAIT_PERSISTENT)
+        call_remember(call, call->request, REQUEST_EMPTY);
 }
 
 /* For a BEFORE hook: the entry of the handle that `place` points at, which MPI is to overwrite. */

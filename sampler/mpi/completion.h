@@ -140,7 +140,8 @@ static inline void count_completion(struct call *call, struct request *request, 
         bool is_unknown = kind == REQUEST_EXCHANGE && abi.exchange_status_is_empty;
         if (is_unknown)
             arena_flag(RANK_BYTES_MISSING);
-        if (is_unknown || kind == REQUEST_SEND || kind == REQUEST_COLLECTIVE) {
+        if (is_unknown || kind == REQUEST_SEND || kind == REQUEST_COLLECTIVE ||
+            kind == REQUEST_EMPTY) {
             call_part(call, TRACE_COMPLETED, handle);
             return;
         }

@@ -21,6 +21,8 @@ static inline void count_start(struct call *call, word handle, struct request *r
         count_transfer(call->site, request->use, request->bytes_sent, request->bytes_received);
         event_set_message(call_part(call, TRACE_STARTED, handle), request->comm, request->peer, 0,
                           request->bytes_sent);
+    } else if (request->kind == REQUEST_EMPTY) {
+        call_part(call, TRACE_STARTED, handle);
     } else {
         event_set_message(call_part(call, TRACE_POSTED, handle), request->comm, request->peer,
                           request->tag, 0);

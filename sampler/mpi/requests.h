@@ -17,8 +17,9 @@ enum request_kind {
     REQUEST_EXCHANGE,              /* of MPI_Isendrecv, whose status some MPIs leave empty */
     REQUEST_READ,
     REQUEST_MESSAGE, /* claimed by a matched probe; the key is the message's handle */
-    REQUEST_SEND,    /* persistent only, as is the next */
+    REQUEST_SEND,    /* persistent only, as are the next */
     REQUEST_COLLECTIVE,
+    REQUEST_EMPTY, /* moves nothing */
 };
 
 #define REQUEST_SUPERSEDED (1ULL << 63)

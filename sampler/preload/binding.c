@@ -5,6 +5,8 @@
 
 #include "sampler/preload/dynamic.h"
 
+static word preferred;
+
 static bool is_ours(const void *address)
 {
     struct dl_phdr_info self;
@@ -43,13 +45,20 @@ mpi_function binding_next(const char *name, word caller)
     void *found = find_global(name);
     if (found != NULL)
         return (mpi_function)found;
-    found = find_from(caller, name);
+    found = find_from(PEEK(preferred), name);
+    if (found == NULL)
+        found = find_from(caller, name);
     if (found == NULL)
         found = dynamic_find_next(name);
     /* The definition must stay loaded, but the caller may go. */
     open_module_at((word)found);
     dlerror();
     return (mpi_function)found;
+}
+
+void binding_prefer(word library)
+{
+    POKE(preferred, library);
 }
 
 bool binding_is_global(const char *name)

@@ -8,6 +8,9 @@
  * mpi4py, it is sought among the dependencies of the code at `caller`, then of all modules. */
 mpi_function binding_next(const char *name, word caller);
 
+/* From now on the MPI library at that address comes before the caller's dependencies. */
+void binding_prefer(word library);
+
 /* Whether the global scope has a definition after ours. */
 bool binding_is_global(const char *name);
 

@@ -108,7 +108,7 @@ static void start_detached(const char *node_folder, int lock_fd)
                           environment_without_preload(),
                           lock_fd,
                           malloc(2 * STACK_BYTES),
-                          dynamic_find_last("clone")};
+                          dynamic_find_in_libc("clone")};
     if (start.environment != NULL && start.stacks != NULL && start.clone != NULL &&
         install_find(INSTALL_COLLECTOR, program) == 0) {
         sigset_t all, before;

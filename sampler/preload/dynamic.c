@@ -83,7 +83,7 @@ void *dynamic_find(const struct dynamic *dynamic, const char *name)
 
 struct search {
     const char *name;
-    bool wants_first, is_past_sampler;
+    bool wants_libc, is_past_sampler;
     void *found;
 };
 
@@ -95,25 +95,24 @@ static int search_module(struct dl_phdr_info *module, size_t size UNUSED, void *
         return 0;
     }
     const struct dynamic dynamic = dynamic_read(module);
-    void *found = dynamic_find(&dynamic, search->name);
-    if (found != NULL)
-        search->found = found;
-    return found != NULL && search->wants_first;
+    if (!search->wants_libc || dynamic_find(&dynamic, "__libc_start_main") != NULL)
+        search->found = dynamic_find(&dynamic, search->name);
+    return search->found != NULL;
 }
 
-static void *search_modules(const char *name, bool wants_first)
+static void *search_modules(const char *name, bool wants_libc)
 {
-    struct search search = {.name = name, .wants_first = wants_first};
+    struct search search = {.name = name, .wants_libc = wants_libc};
     dl_iterate_phdr(search_module, &search);
     return search.found;
 }
 
 void *dynamic_find_next(const char *name)
 {
-    return search_modules(name, true);
+    return search_modules(name, false);
 }
 
-void *dynamic_find_last(const char *name)
+void *dynamic_find_in_libc(const char *name)
 {
-    return search_modules(name, false);
+    return search_modules(name, true);
 }

@@ -29,7 +29,7 @@ void *dynamic_find(const struct dynamic *dynamic, const char *name);
  */
 void *dynamic_find_next(const char *name);
 
-/* The last such. Of a name in the C library, that is its own and no interceptor's. */
-void *dynamic_find_last(const char *name);
+/* The C library's own definition, and no interceptor's; or NULL. */
+void *dynamic_find_in_libc(const char *name);
 
 #endif

@@ -17,7 +17,6 @@
 #endif
 
 static struct address_range sampler;
-static unsigned long long loads_seen;
 
 static void set_slot(const struct dl_phdr_info *module, void **slot, void *value)
 {
@@ -47,25 +46,70 @@ static int read_named(struct dl_phdr_info *module, size_t size UNUSED, void *arg
     return 1;
 }
 
-/* The first MPI that the module is linked to, if that is a stub; else one that defines nothing.
- * Another PMPI tool looks the same, and its calls come back to the sampler. */
-static struct dynamic stub_of(const struct dynamic *module)
+/* The module itself if it has MPI_Init, or else the first library with it that it is linked to, or
+ * else one that defines nothing. A PMPI tool passes for a stub: its calls come back to the sampler.
+ */
+static struct dynamic mpi_of(const struct dynamic *module)
 {
-    for (const ElfW(Dyn) *entry = module->entries; entry->d_tag != DT_NULL; entry++) {
+    if (dynamic_find(module, "MPI_Init") != NULL)
+        return *module;
+    for (const ElfW(Dyn) *entry = module->entries; entry != NULL && entry->d_tag != DT_NULL;
+         entry++) {
         if (entry->d_tag != DT_NEEDED)
             continue;
         struct named_module needed = {.name = module->names + entry->d_un.d_val};
         dl_iterate_phdr(read_named, &needed);
-        if (dynamic_find(&needed.dynamic, "PMPI_Init") != NULL)
-            break;
         if (dynamic_find(&needed.dynamic, "MPI_Init") != NULL)
             return needed.dynamic;
     }
     return (struct dynamic){0};
 }
 
+/* The modules of one dlopen() are the last in the loader's list. They share one scope, and stand
+ * in the order in which it is searched. */
+struct load {
+    size_t first, passed;
+    struct dynamic mpi;
+};
+
+static int stop_at_mpi(struct dl_phdr_info *module, size_t size UNUSED, void *argument)
+{
+    struct load *load = argument;
+    if (load->passed++ < load->first)
+        return 0;
+    const struct dynamic dynamic = dynamic_read(module);
+    load->mpi = mpi_of(&dynamic);
+    return load->mpi.symbols != NULL;
+}
+
+static struct dynamic stub_of(const struct dynamic *module, size_t first_of_load)
+{
+    const struct dynamic own = mpi_of(module), none = {0};
+    if (own.symbols == NULL || dynamic_find(&own, "PMPI_Init") != NULL)
+        return none;
+    struct load load = {.first = first_of_load};
+    dl_iterate_phdr(stop_at_mpi, &load);
+    void *real = dynamic_find(&load.mpi, "PMPI_Init");
+    if (real != NULL)
+        binding_prefer((word)real);
+    return real != NULL ? none : own;
+}
+
+/* What has changed in the loader's list. */
+struct census {
+    unsigned long long loads;
+    size_t modules, passed;
+    const void *last;
+    bool kept_last;   /* the module that ended the list before is still in its place */
+    size_t first_new; /* at the latest. A failed dlopen() makes it too early */
+    size_t first_of_load;
+};
+
+static struct census seen;
+
 struct patient {
     const struct dl_phdr_info *module;
+    size_t first_of_load;
     struct dynamic dynamic, stub;
     bool stub_is_settled;
 };
@@ -82,7 +126,7 @@ static void mend_slot(struct patient *patient, const ElfW(Rela) * relocation)
     if (strstr(name, "MPI") == NULL)
         return;
     if (!patient->stub_is_settled)
-        patient->stub = stub_of(&patient->dynamic);
+        patient->stub = stub_of(&patient->dynamic, patient->first_of_load);
     patient->stub_is_settled = true;
     void *own = dynamic_find(&patient->stub, name);
     if (own != NULL && !binding_is_global(name))
@@ -94,14 +138,13 @@ static void mend_slot(struct patient *patient, const ElfW(Rela) * relocation)
 
 static int mend_module(struct dl_phdr_info *module, size_t size UNUSED, void *argument)
 {
-    size_t *to_skip = argument;
-    if (*to_skip > 0) {
-        --*to_skip;
+    struct census *census = argument;
+    if (census->passed++ < census->first_new)
         return 0;
-    }
     /* The program and its own libraries share one scope, in which the route finds their stub. */
-    const bool is_late = loads_seen != 0;
-    struct patient patient = {module, dynamic_read(module), .stub_is_settled = !is_late};
+    const bool is_late = seen.loads != 0;
+    struct patient patient = {module, census->first_of_load, dynamic_read(module),
+                              .stub_is_settled = !is_late};
     for (size_t i = 0; i < patient.dynamic.data.count; i++)
         mend_slot(&patient, &patient.dynamic.data.all[i]);
     for (size_t i = 0; is_late && i < patient.dynamic.calls.count; i++)
@@ -109,32 +152,30 @@ static int mend_module(struct dl_phdr_info *module, size_t size UNUSED, void *ar
     return 0;
 }
 
-struct census {
-    unsigned long long loads;
-    size_t modules;
-};
-
 static int count_module(struct dl_phdr_info *module, size_t size UNUSED, void *argument)
 {
     struct census *census = argument;
     census->loads = module->dlpi_adds + 1; /* musl counts only those after the start */
-    census->modules++;
+    census->last = module->dlpi_phdr;
+    if (++census->modules == seen.modules)
+        census->kept_last = census->last == seen.last;
     if (sampler.size == 0 && range_holds(module_range(module), (word)count_module))
         sampler = module_range(module);
-    return census->loads == loads_seen;
+    return census->loads == seen.loads;
 }
 
 void references_mend(void)
 {
     struct census census = {0};
     dl_iterate_phdr(count_module, &census);
-    if (census.loads == loads_seen)
+    if (census.loads == seen.loads)
         return;
     int saved_errno = errno;
-    /* The loader puts new modules at the end of its list. */
-    size_t added = census.loads - loads_seen;
-    size_t to_skip = loads_seen != 0 && added < census.modules ? census.modules - added : 0;
-    dl_iterate_phdr(mend_module, &to_skip);
-    loads_seen = census.loads;
+    size_t added = census.loads - seen.loads;
+    census.first_new = seen.loads != 0 && added < census.modules ? census.modules - added : 0;
+    census.first_of_load =
+        census.kept_last && census.modules > seen.modules ? seen.modules : census.first_new;
+    dl_iterate_phdr(mend_module, &census);
+    seen = census;
     errno = saved_errno;
 }

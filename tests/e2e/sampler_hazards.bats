@@ -241,13 +241,26 @@ plain() {
     [[ $output == "42 46" ]]
 
     plain solver.so stub_user.c -shared -fPIC "$PWD/libstub.so"
-    launch 2 full /usr/bin/python3 -c 'import array, ctypes
-assert ctypes.CDLL("./solver.so").main(0, None) == 0
+    cp solver.so later.so
+    gcc -shared -fPIC -o broken.so -xc - <<<'void absent(void); void present(void) { absent(); }'
+    plain whole.so stub_user.c -shared -fPIC "$SAMPLER_PROGRAMS/stub_mpi.c"
+    launch 2 full /usr/bin/python3 -c 'import array, contextlib, ctypes
+assert ctypes.CDLL("./solver.so").main(0, None) == ctypes.CDLL("./whole.so").main(0, None) == 0
 from mpi4py import MPI
 total = array.array("i", [7])
 MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, total)
-assert total[0] == 14'
+assert total[0] == 14
+with contextlib.suppress(OSError): ctypes.CDLL("./broken.so")
+assert ctypes.CDLL("./later.so").main(0, None) == 0'
     holds '.runs[0] | .complete and call("MPI_Allreduce").bytes_sent == 8'
+
+    # Here the loader finds the real MPI first, also for the library that names only the stub.
+    mpicc.openmpi -g -shared -fPIC -c "$SAMPLER_PROGRAMS/same.c"
+    gcc -shared -o same.so same.o "$PWD/libstub.so"
+    gcc -shared -o top.so -Wl,--no-as-needed "$MPI_LIBRARY" "$PWD/same.so"
+    plain loader loader.c
+    launch 2 full ./loader local ./top.so
+    holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
 }
 
 @test "a program's variables may have libc's names, and a tool behind gets all of MPI_Pcontrol's arguments" {
@@ -262,7 +275,7 @@ assert total[0] == 14'
     for mpi in mpich openmpi; do
         use_mpi $mpi
         launch 1 full "$(compile hazards.c)" start_unusual
-        holds "$UNCOUNTED | not"
+        holds "($UNCOUNTED | not)"' and (.runs[0] | call("MPI_Startall").sizes == [])'
     done
     launch 1 full "$(compile hazards.c)" start_unusual extension
     holds "$UNCOUNTED"
