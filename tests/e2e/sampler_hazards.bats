@@ -241,17 +241,17 @@ plain() {
     [[ $output == "42 46" ]]
 
     plain solver.so stub_user.c -shared -fPIC "$PWD/libstub.so"
-    cp solver.so later.so
+    gcc -shared -o linked.so -Wl,--no-as-needed "$MPI_LIBRARY"
     gcc -shared -fPIC -o broken.so -xc - <<<'void absent(void); void present(void) { absent(); }'
     plain whole.so stub_user.c -shared -fPIC "$SAMPLER_PROGRAMS/stub_mpi.c"
-    launch 2 full /usr/bin/python3 -c 'import array, contextlib, ctypes
+    launch 2 full /usr/bin/python3 -c 'import array, contextlib, ctypes, sys
+ctypes.CDLL(sys.argv[1]), ctypes.CDLL("./linked.so")
+with contextlib.suppress(OSError): ctypes.CDLL("./broken.so")
 assert ctypes.CDLL("./solver.so").main(0, None) == ctypes.CDLL("./whole.so").main(0, None) == 0
 from mpi4py import MPI
 total = array.array("i", [7])
 MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, total)
-assert total[0] == 14
-with contextlib.suppress(OSError): ctypes.CDLL("./broken.so")
-assert ctypes.CDLL("./later.so").main(0, None) == 0'
+assert total[0] == 14' "$MPI_LIBRARY"
     holds '.runs[0] | .complete and call("MPI_Allreduce").bytes_sent == 8'
 
     # Here the loader finds the real MPI first, also for the library that names only the stub.
