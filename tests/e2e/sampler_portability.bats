@@ -43,6 +43,12 @@ build_sampler() {
     done
 }
 
+# shellcheck disable=SC2016 # for make
+@test "and out of the linker's formats that an older glibc refuses" {
+    [[ $(make -s -C "$BUILD_DIR" LDFLAGS='-Wl,-z,pack-relative-relocs -Wl,-z,now' \
+        --eval 'libmpiprof-any.so: ; @echo $(LDFLAGS)' libmpiprof-any.so) == -Wl,-z,now ]]
+}
+
 @test "on aarch64 the unit tests pass, and a real MPICH is profiled exactly" {
     need_extra arm64
     command -v qemu-aarch64 aarch64-linux-gnu-gcc >/dev/null || skip "needs qemu-user and a cross compiler"
