@@ -101,7 +101,7 @@ struct census {
     size_t modules, passed;
     const void *last;
     bool kept_last;   /* the module that ended the list before is still in its place */
-    size_t first_new; /* at the latest. A failed dlopen() makes it too early */
+    size_t first_new; /* or one before it, as after a failed dlopen() */
     size_t first_of_load;
 };
 
