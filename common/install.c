@@ -21,9 +21,10 @@ extern const char _start[] __attribute__((weak, visibility("hidden")));
 
 int install_find(enum install_part part, char path[PATH_MAX])
 {
-    Dl_info module = {0};
-    dladdr(from_library_folder, &module);
     int is_program = _start != NULL;
+    Dl_info module = {0};
+    if (!is_program)
+        dladdr(from_library_folder, &module);
 
     char folder[PATH_MAX] = "";
     path[0] = '\0';

@@ -177,8 +177,7 @@ static void record_end(const job_info_t *info, bool same_attempt, struct job_rec
         int status = (int)known(info->exit_code);
         record->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
         record->ended = (uint64_t)info->end_time;
-        /* After a resume, suspend_time is when that was, and pre_sus_time all the running before.
-         */
+        /* After a resume, suspend_time is when that was, and pre_sus_time the running before. */
         time_t suspended = info->suspend_time - info->start_time - info->pre_sus_time;
         record->suspended = info->suspend_time != 0 && suspended > 0 ? (uint64_t)suspended : 0;
         JOB_RECORD_SET(record->state, state_name(info->job_state & JOB_STATE_BASE));

@@ -25,10 +25,6 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
-    /* Slurm may send a job's warning or checkpoint signal to all of its processes. */
-    const int meant_for_ranks[] = {SIGHUP, SIGINT, SIGUSR1, SIGUSR2};
-    for (size_t i = 0; i < G_N_ELEMENTS(meant_for_ranks); i++)
-        signal(meant_for_ranks[i], SIG_IGN);
 }
 
 static void read_plan(struct plan *plan)
@@ -53,6 +49,10 @@ static int pack(const char *folder, const char *results)
 
 static int watch(const char *folder, const struct plan *plan)
 {
+    /* Slurm may send a job's warning or checkpoint signal to all of its processes. */
+    const int meant_for_ranks[] = {SIGHUP, SIGINT, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < G_N_ELEMENTS(meant_for_ranks); i++)
+        signal(meant_for_ranks[i], SIG_IGN);
     const char *results = getenv(ENV_RESULTS);
     fcntl(COLLECTOR_LOCK_FD, F_SETFD, FD_CLOEXEC);
     /* The job's working folder may be on a file system that is to be unmounted. */
