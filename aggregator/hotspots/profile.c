@@ -152,7 +152,6 @@ static void compare_members(struct profile *profile, struct job_samples *samples
         set_interval(&rows[i].self_share, effective_samples, scatters[i].self.variance / squared);
         set_interval(&rows[i].total_share, effective_samples, scatters[i].total.variance / squared);
     }
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
 }
 
 static void add_rows(struct profile *profile, GHashTable *listed, const struct sums *by,

@@ -169,7 +169,6 @@ static uint64_t weight_below(const struct tree_file *file, const char *function)
                    g_str_has_prefix(place->frames[place->depth - 1].function, function);
         weight += whole[i] && below[i] ? node->weight : 0;
     }
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
     symbols_destroy(symbols);
     return weight;
 }

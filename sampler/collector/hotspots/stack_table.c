@@ -97,7 +97,6 @@ static int start_file(struct stack_table *table)
     empty->magic = TREE_FILE_MAGIC;
     empty->node_count = TREE_FIRST_NODE;
     empty->module_bytes = 1;
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
     return replace(table, empty);
 }
 

@@ -88,7 +88,6 @@ struct tree_file *tree_file_thin(const struct tree_file *file, uint32_t node_lim
         node->parent = i < TREE_FIRST_NODE ? TREE_ROOT : new_number[node->parent];
         node->weight = weights[i];
     }
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
     return thin;
 }
 
