@@ -181,7 +181,7 @@ on_small_disk() {
     rm -r out
     start_stages openmpi 2 churn
     wait_until 120 collectors
-    rm -rf scratch/*
+    wait_until 60 rm -rf scratch/*
     touch go.1 go.2
     wait "$LAUNCHED"
     wait_until 120 eval '! collectors'

@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "await_collector.h"
 #include "hot_work.h"
 
 static double spent;
@@ -61,6 +62,7 @@ int main(int argc, char **argv)
     sigfillset(&signals);
     sigdelset(&signals, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals, NULL);
+    await_collector();
     if (argc == 2)
         dprintf(STDOUT_FILENO, "%d\n", getpid());
     for (int round = 0; round < 20 || argc == 2; round++) {

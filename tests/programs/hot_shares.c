@@ -3,12 +3,11 @@
  *
  *   hot_shares ROUNDS [LIBRARY]     LIBRARY is hot_library.c, loaded halfway */
 #include <dlfcn.h>
-#include <glob.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "await_collector.h"
 #include "hot_work.h"
 
 #define KEEP_FRAME __attribute__((noipa))
@@ -58,21 +57,6 @@ static void work_in_library(const char *path)
         abort();
     work(&spent.library);
     dlclose(library);
-}
-
-/* The truth includes the start, which a collector that comes late would miss. It writes this file
- * once it samples. */
-static void await_collector(void)
-{
-    const char *scratch = getenv("MPIPROF_SCRATCH");
-    char pattern[4096];
-    glob_t files = {0};
-    snprintf(pattern, sizeof pattern, "%s/*/placement.%d.*", scratch != NULL ? scratch : "",
-             getpid());
-    for (int turns = 0; scratch != NULL && turns < 100 && glob(pattern, 0, NULL, &files) != 0;
-         turns++)
-        usleep(20000);
-    globfree(&files);
 }
 
 int main(int argc, char **argv)

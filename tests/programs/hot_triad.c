@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "await_collector.h"
 #include "hot_work.h"
 
 #define LENGTH 30000
@@ -20,6 +21,7 @@ int main(int argc, char **argv)
     int provided;
     double seconds = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    await_collector();
 #pragma omp parallel num_threads(3) reduction(+ : seconds)
     {
         double *arrays = calloc(3, LENGTH * sizeof(double)), began = thread_seconds();

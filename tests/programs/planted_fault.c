@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "await_collector.h"
+
 static int rank, size;
 static const char *path;
 
@@ -177,6 +179,7 @@ static void hold_memory(void)
     volatile char *field = malloc(bytes);
     for (size_t i = 0; i < bytes; i += 4096)
         field[i] = 1;
+    agree();
     work(2);
     free((void *)field);
 }
@@ -256,7 +259,10 @@ int main(int argc, char **argv)
         PROGRAM(never_done),     PROGRAM(late_receiver),   PROGRAM(wrong_tag),
         PROGRAM(task_farm),      PROGRAM(long_first_step),
     };
+    /* Neither a late collector nor a rank that starts late may be the largest fault. */
+    await_collector();
     MPI_Init(&argc, &argv);
+    PMPI_Barrier(MPI_COMM_WORLD);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     path = argv[2];

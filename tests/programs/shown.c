@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "await_collector.h"
+
 #define SMALL 8
 #define LARGE 1024
 #define RING_TAG 7
@@ -78,6 +80,7 @@ static void pause_and_crowd(void)
 int main(int argc, char **argv)
 {
     int rank, size, provided;
+    await_collector();
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -274,6 +274,10 @@ START_TEST(ended_ranks_leave_scratch_and_the_collector_stays_flat)
     struct footprint early = footprint_of(collector);
     pass_ranks(65, 80, files);
     struct footprint late = footprint_of(collector);
+    for (int tries = 0; tries < 3000 && late.descriptors > early.descriptors + 2; tries++) {
+        g_usleep(10000);
+        late = footprint_of(collector);
+    }
     ck_assert_uint_le(late.descriptors, early.descriptors + 2); /* it may be reading /proc */
 #ifndef __SANITIZE_ADDRESS__
     /* The trace's thread unmaps ended ranks in its own time. */
