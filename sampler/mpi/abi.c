@@ -188,11 +188,14 @@ void abi_detect(word caller, bool by_session, char *version, size_t version_size
     struct library library;
     if (!open_library(caller, &library))
         return;
-    copy_version(&library, version, version_size);
-    struct abi found;
-    if ((by_session || has_started(&library)) && identify(&library, &found) &&
-        find_queries(&library, &found))
-        abi = found;
+    if (by_session || has_started(&library)) {
+        struct abi found;
+        copy_version(&library, version, version_size);
+        if (identify(&library, &found) && find_queries(&library, &found))
+            abi = found;
+    } else if (dladdr((void *)caller, &library.info) != 0) {
+        snprintf(version, version_size, "%s", basename(library.info.dli_fname));
+    }
     dlerror();
 }
 

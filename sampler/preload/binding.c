@@ -7,12 +7,6 @@
 
 static word preferred;
 
-static bool is_ours(const void *address)
-{
-    struct dl_phdr_info self;
-    return module_find((word)is_ours, &self) && range_holds(module_range(&self), (word)address);
-}
-
 static void *find_global(const char *name)
 {
     void *found = dlsym(RTLD_NEXT, name);
@@ -37,7 +31,7 @@ static void *find_from(word caller, const char *name)
         return NULL;
     void *found = dlsym(handle, name);
     dlclose(handle);
-    return is_ours(found) ? NULL : found;
+    return sampler_holds((word)found) ? NULL : found;
 }
 
 mpi_function binding_next(const char *name, word caller)

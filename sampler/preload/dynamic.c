@@ -91,7 +91,7 @@ static int search_module(struct dl_phdr_info *module, size_t size UNUSED, void *
 {
     struct search *search = argument;
     if (!search->is_past_sampler) {
-        search->is_past_sampler = range_holds(module_range(module), (word)search_module);
+        search->is_past_sampler = sampler_holds(module_range(module).start);
         return 0;
     }
     const struct dynamic dynamic = dynamic_read(module);

@@ -17,6 +17,13 @@ static inline bool range_holds(struct address_range range, word address)
     return address - range.start < range.size;
 }
 
+/* Whether `address` is in the sampler itself. The linker marks where that begins and ends. */
+static inline bool sampler_holds(word address)
+{
+    extern INTERNAL const char __ehdr_start[], _end[];
+    return address >= (word)__ehdr_start && address < (word)_end;
+}
+
 /* From the first to the last byte that a module has mapped. */
 struct address_range module_range(const struct dl_phdr_info *module);
 

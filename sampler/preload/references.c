@@ -16,8 +16,6 @@
 #define RELOCATION_OF_CALL R_AARCH64_JUMP_SLOT
 #endif
 
-static struct address_range sampler;
-
 static void set_slot(const struct dl_phdr_info *module, void **slot, void *value)
 {
     word page_size = (word)sysconf(_SC_PAGESIZE), page = (word)slot & -page_size;
@@ -119,7 +117,7 @@ static void mend_slot(struct patient *patient, const ElfW(Rela) * relocation)
     const word type = ELF64_R_TYPE(relocation->r_info);
     void **slot = (void **)(patient->dynamic.bias + relocation->r_offset);
     if ((type != RELOCATION_OF_ADDRESS && type != RELOCATION_OF_CALL) ||
-        !range_holds(sampler, (word)*slot))
+        !sampler_holds((word)*slot))
         return;
     const ElfW(Sym) *symbol = &patient->dynamic.symbols[ELF64_R_SYM(relocation->r_info)];
     const char *name = patient->dynamic.names + symbol->st_name;
@@ -159,8 +157,6 @@ static int count_module(struct dl_phdr_info *module, size_t size UNUSED, void *a
     census->last = module->dlpi_phdr;
     if (++census->modules == seen.modules)
         census->kept_last = census->last == seen.last;
-    if (sampler.size == 0 && range_holds(module_range(module), (word)count_module))
-        sampler = module_range(module);
     return census->loads == seen.loads;
 }
 

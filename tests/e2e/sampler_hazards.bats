@@ -239,6 +239,7 @@ plain() {
     plain user stub_user.c -Wl,--no-as-needed "$PWD/libstub.so" "$MPI_LIBRARY"
     run --separate-stderr -0 mpiprof run -p full -o results -- ./user
     [[ $output == "42 46" ]]
+    report_holds results '.runs[0].mpi.library == "libstub.so"'
 
     plain solver.so stub_user.c -shared -fPIC "$PWD/libstub.so"
     gcc -shared -o linked.so -Wl,--no-as-needed "$MPI_LIBRARY"
