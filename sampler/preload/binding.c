@@ -34,14 +34,30 @@ static void *find_from(word caller, const char *name)
     return sampler_holds((word)found) ? NULL : found;
 }
 
+static bool module_defines(word address, const char *name)
+{
+    struct dl_phdr_info module;
+    if (!module_find(address, &module))
+        return false;
+    const struct dynamic dynamic = dynamic_read(&module);
+    return dynamic_find(&dynamic, name) != NULL;
+}
+
 mpi_function binding_next(const char *name, word caller)
 {
-    void *found = find_global(name);
-    if (found != NULL)
-        return (mpi_function)found;
-    found = find_from(PEEK(preferred), name);
+    void *global = find_global(name);
+    word library = PEEK(preferred);
+    /* A stub that has become global since would not have got the calls of that library's users. */
+    if (global != NULL && (library == 0 || !module_defines((word)global, "MPI_Init")))
+        return (mpi_function)global;
+    void *found = find_from(library, name);
+    if (found == NULL)
+        found = global;
     if (found == NULL)
         found = find_from(caller, name);
+    /* A tail call hides its caller. A stub's users mostly do not come this way. */
+    if (found == NULL)
+        found = find_from((word)dynamic_find_next("PMPI_Init"), name);
     if (found == NULL)
         found = dynamic_find_next(name);
     /* The definition must stay loaded, but the caller may go. */
@@ -52,7 +68,8 @@ mpi_function binding_next(const char *name, word caller)
 
 void binding_prefer(word library)
 {
-    POKE(preferred, library);
+    if (!binding_is_global("MPI_Init") && module_defines(library, "PMPI_Init"))
+        POKE(preferred, library);
 }
 
 bool binding_is_global(const char *name)

@@ -100,12 +100,19 @@ static void notice_binding_at(word caller)
     }
 }
 
+static bool starts_mpi(uint32_t id)
+{
+    return id == CALL_Init || id == CALL_Init_thread || id == CALL_Session_init;
+}
+
 static COLD mpi_function bind(uint32_t id, enum via via, word caller)
 {
     int saved_errno = errno;
     char name[sizeof call_info(id)->name + 1];
     snprintf(name, sizeof name, "P%s", call_info(id)->name);
     mpi_function next = binding_next(via == VIA_PMPI ? name : name + 1, caller);
+    if (starts_mpi(id))
+        binding_prefer((word)next);
     notice_binding_at(caller);
     STORE(routes[id][via].next, next);
     errno = saved_errno;
@@ -298,7 +305,7 @@ static COLD word pass_unusually(const struct passage *call)
     if (error_handler_is_run_by(id))
         return process.recording && local.recorder != NULL ? pass_without_mark(call, local.recorder)
                                                            : forward(call);
-    bool starts = id == CALL_Init || id == CALL_Init_thread || id == CALL_Session_init;
+    bool starts = starts_mpi(id);
     bool records = starts ? process_register() : process.recording && arena->state != RANK_STARTED;
     struct thread *thread = records ? thread_current() : NULL;
     if (thread == NULL)

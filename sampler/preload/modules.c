@@ -92,18 +92,6 @@ struct address_range modules_binding_range(void)
     return range;
 }
 
-static int stop_at_mpi(struct dl_phdr_info *module, size_t size UNUSED, void *argument UNUSED)
-{
-    const char *name = basename(module->dlpi_name);
-    return strncmp(name, "libmpi.", 7) == 0 || strncmp(name, "libmpi_", 7) == 0 ||
-           strncmp(name, "libmpich", 8) == 0;
-}
-
-bool modules_include_mpi(void)
-{
-    return dl_iterate_phdr(stop_at_mpi, NULL) != 0;
-}
-
 static void copy_build_id(const struct dl_phdr_info *module, const ElfW(Phdr) * segment,
                           struct module_row *row)
 {

@@ -39,9 +39,6 @@ bool module_is_binding(const char *path);
 /* One range around all such layers. It may hold other code too. */
 struct address_range modules_binding_range(void);
 
-/* Whether a module is named as MPI libraries are. */
-bool modules_include_mpi(void);
-
 /* The row of the module that holds `address`, which is written if it is new; or 0. */
 row_ref module_row_for(word address);
 

@@ -187,7 +187,7 @@ __attribute__((destructor)) static void process_end(void)
     /* The pid, because a child of a raw clone() ran no fork handler. */
     if (!process.recording || arena->pid != getpid())
         return;
-    if (arena->state == RANK_STARTED && modules_include_mpi())
+    if (arena->state == RANK_STARTED && binding_finds_mpi())
         arena_flag(RANK_LINKS_MPI);
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);

@@ -141,8 +141,10 @@ static int mend_module(struct dl_phdr_info *module, size_t size UNUSED, void *ar
         return 0;
     /* The program and its own libraries share one scope, in which the route finds their stub. */
     const bool is_late = seen.loads != 0;
+    /* An earlier load's stub was settled in its own scope. */
+    const bool is_of_this_load = census->passed > census->first_of_load;
     struct patient patient = {module, census->first_of_load, dynamic_read(module),
-                              .stub_is_settled = !is_late};
+                              .stub_is_settled = !is_late || !is_of_this_load};
     for (size_t i = 0; i < patient.dynamic.data.count; i++)
         mend_slot(&patient, &patient.dynamic.data.all[i]);
     for (size_t i = 0; is_late && i < patient.dynamic.calls.count; i++)

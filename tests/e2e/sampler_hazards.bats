@@ -230,6 +230,16 @@ plain() {
     plain loader loader.c
     launch 2 full "$BATS_TEST_TMPDIR/loader" unload "$(compile same.c -shared -fPIC)"
     holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
+
+    # A load that fails after mapping many libraries changes nothing for the earlier ones.
+    for i in {1..12}; do cp libstub.so "filler$i.so"; done
+    gcc -shared -o broken_late.so -Wl,--no-as-needed "$PWD"/filler*.so "$PWD/broken.so"
+    launch 2 full /usr/bin/python3 -c 'import contextlib, ctypes
+top = ctypes.CDLL("./top.so")
+with contextlib.suppress(OSError): ctypes.CDLL("./broken_late.so")
+ctypes.CDLL("./filler1.so")
+assert top.main(0, None) == 0'
+    holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
 }
 
 @test "a stub's users keep it beside a real MPI, whether that is started or only loaded" {
@@ -262,6 +272,37 @@ assert total[0] == 14' "$MPI_LIBRARY"
     plain loader loader.c
     launch 2 full ./loader local ./top.so
     holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
+
+    # A load that fails after mapping many libraries changes nothing for the earlier ones.
+    for i in {1..12}; do cp libstub.so "filler$i.so"; done
+    gcc -shared -o broken_late.so -Wl,--no-as-needed "$PWD"/filler*.so "$PWD/broken.so"
+    launch 2 full /usr/bin/python3 -c 'import contextlib, ctypes
+top = ctypes.CDLL("./top.so")
+with contextlib.suppress(OSError): ctypes.CDLL("./broken_late.so")
+ctypes.CDLL("./filler1.so")
+assert top.main(0, None) == 0'
+    holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
+}
+
+# Open MPI would hide these faults: MPI_Init puts its library into the global scope.
+@test "a started MPI keeps its calls from a stub that is global, or gets a tail call first" {
+    use_mpi mpich
+    cd "$BATS_TEST_TMPDIR"
+    plain whole.so stub_user.c -shared -fPIC "$SAMPLER_PROGRAMS/stub_mpi.c"
+    mpicc.mpich -O2 -shared -fPIC -o real.so -xc - <<<'#include <mpi.h>
+        int start(void) { return MPI_Init(0, 0); }
+        int sum(int x) { MPI_Allreduce(MPI_IN_PLACE, &x, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); return x; }
+        int end(void) { return MPI_Finalize(); }
+        int has_ended(void) { int ended; MPI_Finalized(&ended); return ended; }'
+    for scope in global local; do
+        launch 2 full /usr/bin/python3 -c 'import ctypes, sys
+if sys.argv[1] == "local": ctypes.CDLL("./whole.so")
+real = ctypes.CDLL("./real.so")
+assert real.start() == 0
+assert ctypes.CDLL("./whole.so", getattr(ctypes, "RTLD_" + sys.argv[1].upper())).main(0, None) == 0
+assert real.sum(7) == 14 and real.end() == 0 and real.has_ended()' $scope
+        holds '.runs[0] | .complete and call("MPI_Allreduce").bytes_sent == 8'
+    done
 }
 
 @test "a program's variables may have libc's names, and a tool behind gets all of MPI_Pcontrol's arguments" {
