@@ -7,6 +7,13 @@
 
 static word preferred;
 
+/* What has started MPI from outside the global scope. */
+static enum {
+    BY_NOTHING,
+    BY_STUB,
+    BY_REAL_MPI
+} local_start;
+
 static void *find_global(const char *name)
 {
     void *found = dlsym(RTLD_NEXT, name);
@@ -43,20 +50,28 @@ static bool module_defines(word address, const char *name)
     return dynamic_find(&dynamic, name) != NULL;
 }
 
+static bool is_in_stub(const void *address)
+{
+    return module_defines((word)address, "MPI_Init") && !module_defines((word)address, "PMPI_Init");
+}
+
+/* A stub that became global after a real MPI started would not have got the calls to that. */
+static void *find_global_but_late_stub(const char *name)
+{
+    void *found = find_global(name);
+    return found != NULL && PEEK(local_start) == BY_REAL_MPI && is_in_stub(found) ? NULL : found;
+}
+
 mpi_function binding_next(const char *name, word caller)
 {
-    void *global = find_global(name);
-    word library = PEEK(preferred);
-    /* A stub that has become global since would not have got the calls of that library's users. */
-    if (global != NULL && (library == 0 || !module_defines((word)global, "MPI_Init")))
-        return (mpi_function)global;
-    void *found = find_from(library, name);
-    if (found == NULL)
-        found = global;
+    void *found = find_global_but_late_stub(name);
+    if (found != NULL)
+        return (mpi_function)found;
+    found = find_from(PEEK(preferred), name);
     if (found == NULL)
         found = find_from(caller, name);
     /* A tail call hides its caller. A stub's users mostly do not come this way. */
-    if (found == NULL)
+    if (found == NULL && PEEK(local_start) != BY_STUB)
         found = find_from((word)dynamic_find_next("PMPI_Init"), name);
     if (found == NULL)
         found = dynamic_find_next(name);
@@ -68,13 +83,22 @@ mpi_function binding_next(const char *name, word caller)
 
 void binding_prefer(word library)
 {
-    if (!binding_is_global("MPI_Init") && module_defines(library, "PMPI_Init"))
-        POKE(preferred, library);
+    POKE(preferred, library);
+}
+
+void binding_note_start(mpi_function start)
+{
+    if (start == NULL || find_global("MPI_Init") != NULL)
+        return;
+    bool is_real = !is_in_stub(start);
+    if (is_real)
+        binding_prefer((word)start);
+    POKE(local_start, is_real ? BY_REAL_MPI : BY_STUB);
 }
 
 bool binding_is_global(const char *name)
 {
-    return find_global(name) != NULL;
+    return find_global_but_late_stub(name) != NULL;
 }
 
 bool binding_finds_mpi(void)

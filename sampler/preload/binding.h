@@ -9,11 +9,14 @@
  * in all modules. */
 mpi_function binding_next(const char *name, word caller);
 
-/* From now on the library at that address comes before the caller's dependencies, and before an MPI
- * that becomes global. Does nothing if it is a stub, or if an MPI is global already. */
+/* From now on the MPI library at that address comes before the caller's dependencies. */
 void binding_prefer(word library);
 
-/* Whether the global scope has a definition after ours. */
+/* Takes the definition that starts MPI. If it is a real MPI's, outside the global scope, that one
+ * is preferred from now on, also to a stub that becomes global. */
+void binding_note_start(mpi_function start);
+
+/* Whether binding_next() would take a definition from the global scope. */
 bool binding_is_global(const char *name);
 
 /* Whether a shared MPI library is loaded. */

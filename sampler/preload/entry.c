@@ -112,7 +112,7 @@ static COLD mpi_function bind(uint32_t id, enum via via, word caller)
     snprintf(name, sizeof name, "P%s", call_info(id)->name);
     mpi_function next = binding_next(via == VIA_PMPI ? name : name + 1, caller);
     if (starts_mpi(id))
-        binding_prefer((word)next);
+        binding_note_start(next);
     notice_binding_at(caller);
     STORE(routes[id][via].next, next);
     errno = saved_errno;

@@ -58,6 +58,6 @@ hottest_of() {
     truth=$(jq -s add seconds)
     # One thread would give a third. A thread is found a moment after it starts.
     hot_holds "$RESULTS" "(.cpu_profile.lost_samples / 250) as \$lost | row(\"triad\")
-        | .self_share > 0.85 and .self_seconds + \$lost > 0.7 * $truth
+        | .self_share > 0.85 and \$lost < 0.3 * $truth and .self_seconds + \$lost > 0.7 * $truth
         and .self_seconds < 1.05 * ($truth + $(stolen_seconds) - $stolen_before)"
 }

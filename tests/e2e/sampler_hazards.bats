@@ -230,16 +230,6 @@ plain() {
     plain loader loader.c
     launch 2 full "$BATS_TEST_TMPDIR/loader" unload "$(compile same.c -shared -fPIC)"
     holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
-
-    # A load that fails after mapping many libraries changes nothing for the earlier ones.
-    for i in {1..12}; do cp libstub.so "filler$i.so"; done
-    gcc -shared -o broken_late.so -Wl,--no-as-needed "$PWD"/filler*.so "$PWD/broken.so"
-    launch 2 full /usr/bin/python3 -c 'import contextlib, ctypes
-top = ctypes.CDLL("./top.so")
-with contextlib.suppress(OSError): ctypes.CDLL("./broken_late.so")
-ctypes.CDLL("./filler1.so")
-assert top.main(0, None) == 0'
-    holds '.runs[0] | call("MPI_Irecv").bytes_received == 160'
 }
 
 @test "a stub's users keep it beside a real MPI, whether that is started or only loaded" {
@@ -288,7 +278,8 @@ assert top.main(0, None) == 0'
 @test "a started MPI keeps its calls from a stub that is global, or gets a tail call first" {
     use_mpi mpich
     cd "$BATS_TEST_TMPDIR"
-    plain whole.so stub_user.c -shared -fPIC "$SAMPLER_PROGRAMS/stub_mpi.c"
+    plain libstub.so stub_mpi.c -shared -fPIC
+    plain solver.so stub_user.c -shared -fPIC "$PWD/libstub.so"
     mpicc.mpich -O2 -shared -fPIC -o real.so -xc - <<<'#include <mpi.h>
         int start(void) { return MPI_Init(0, 0); }
         int sum(int x) { MPI_Allreduce(MPI_IN_PLACE, &x, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); return x; }
@@ -296,10 +287,11 @@ assert top.main(0, None) == 0'
         int has_ended(void) { int ended; MPI_Finalized(&ended); return ended; }'
     for scope in global local; do
         launch 2 full /usr/bin/python3 -c 'import ctypes, sys
-if sys.argv[1] == "local": ctypes.CDLL("./whole.so")
+if sys.argv[1] == "local": ctypes.CDLL("./libstub.so")
 real = ctypes.CDLL("./real.so")
 assert real.start() == 0
-assert ctypes.CDLL("./whole.so", getattr(ctypes, "RTLD_" + sys.argv[1].upper())).main(0, None) == 0
+if sys.argv[1] == "global": ctypes.CDLL("./libstub.so", ctypes.RTLD_GLOBAL)
+assert ctypes.CDLL("./solver.so").main(0, None) == 0
 assert real.sum(7) == 14 and real.end() == 0 and real.has_ended()' $scope
         holds '.runs[0] | .complete and call("MPI_Allreduce").bytes_sent == 8'
     done

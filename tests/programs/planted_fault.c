@@ -259,10 +259,8 @@ int main(int argc, char **argv)
         PROGRAM(never_done),     PROGRAM(late_receiver),   PROGRAM(wrong_tag),
         PROGRAM(task_farm),      PROGRAM(long_first_step),
     };
-    /* Neither a late collector nor a rank that starts late may be the largest fault. */
     await_collector();
     MPI_Init(&argc, &argv);
-    PMPI_Barrier(MPI_COMM_WORLD);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     path = argv[2];
