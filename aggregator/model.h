@@ -121,6 +121,7 @@ struct run {
     uint32_t step_id;      /* UINT32_MAX if none */
     int32_t size;          /* of the world */
     int32_t launcher_size; /* -1 if unknown */
+    int32_t first_task;    /* the launcher's number for its first rank; -1 if unknown */
     uint32_t abi;          /* enum mpi_abi */
     const char *library;
     const char *plan;       /* as plan_format() writes it; "" if unknown */

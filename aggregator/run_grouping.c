@@ -216,6 +216,7 @@ static void fill_run(struct run *run)
     run->step_id = first->step_id;
     run->size = MAX(first->size, last->rank + 1);
     run->launcher_size = first->launcher_size;
+    run->first_task = first->launcher_rank;
     run->abi = first->abi;
     run->library = first->library;
     run->plan = first->plan;

@@ -24,10 +24,11 @@ struct placed_rank {
     const char *cpus, *numa_nodes; /* NULL if the rank was not seen */
     uint64_t peak_memory_bytes;
     float cpu_seconds;
-    float lost_share; /* of a crowded rank's time */
+    float lost_share; /* of its busy threads' time, to the crowd on its CPUs; NAN if unknown */
     uint32_t threads;
     uint16_t busy_threads;
     uint8_t faults;
+    bool uses_siblings; /* its crowd has more hardware threads than cores */
 };
 
 /* What one run's ranks saw of one node. */
@@ -73,6 +74,15 @@ static uint8_t find_faults(const struct placement_figures *seen)
            (spanning && seen->busy_threads == 1 && seen->node_threads > 1) << ROAMING;
 }
 
+/* Waits for a CPU may have other causes too, so no more counts than the crowd can explain. */
+static double lost_share_of(const struct placement_figures *seen)
+{
+    if (seen->ran_ns == 0 || seen->age_ns == 0)
+        return NAN;
+    double waited = (double)seen->waited_ns / (double)seen->age_ns / MAX(seen->busy_threads, 1);
+    return fmax(0, fmin(waited, 1 - (double)seen->crowd_cpus / MAX(seen->crowd_threads, 1)));
+}
+
 static void add_to_node(GArray *nodes, const struct node *node, const struct rank *rank,
                         const struct placement_figures *seen)
 {
@@ -82,8 +92,11 @@ static void add_to_node(GArray *nodes, const struct node *node, const struct ran
     struct placement_figures *peaks = &placed->peaks;
     peaks->covered_cores = MAX(peaks->covered_cores, seen->covered_cores);
     peaks->node_threads = MAX(peaks->node_threads, seen->node_threads);
-    /* A spike between two visits shows only in the rank's own peak. */
-    uint64_t held = MAX(seen->node_memory_bytes, seen->peak_memory_bytes);
+    /* A spike between two visits shows only in the rank's own peak, beside file pages that the
+     * kernel can drop. */
+    uint64_t spike =
+        seen->peak_memory_bytes - MIN(seen->mapped_file_bytes, seen->peak_memory_bytes);
+    uint64_t held = MAX(seen->node_memory_bytes, spike);
     peaks->node_memory_bytes = MAX(peaks->node_memory_bytes, held);
     peaks->age_ns = MAX(peaks->age_ns, seen->age_ns);
     placed->cpu_seconds += (double)seen->cpu_ns / 1e9;
@@ -106,10 +119,11 @@ static int read_record(void *state, struct node *node, struct rank *rank,
         .numa_nodes = record.numa_nodes,
         .peak_memory_bytes = seen->peak_memory_bytes,
         .cpu_seconds = (float)((double)seen->cpu_ns / 1e9),
-        .lost_share = (float)(1 - core_share),
+        .lost_share = (float)lost_share_of(seen),
         .threads = seen->threads,
         .busy_threads = MIN(seen->busy_threads, UINT16_MAX),
         .faults = find_faults(seen),
+        .uses_siblings = seen->crowd_cpus > seen->cores,
     };
     if (seen->cores > 0)
         rank->cores = MAX(seen->busy_threads, 1) * core_share;
@@ -132,11 +146,12 @@ static json_t *describe_fault(const struct placement *placement, const struct ru
             worst = placed;
     }
     json_t *json = json_pack("{si so}", "count", (int)ranks->len, "ranks", ranks_as_json(ranks));
-    if (fault == CROWDED && worst != NULL)
+    if ((fault == CROWDED || fault == SHARING_CORE) && worst != NULL)
         json_object_set_new(json, "worst",
-                            json_pack("{so si so}", "cpus", json_text(worst->cpus), "busy_threads",
-                                      (int)worst->busy_threads, "lost_share",
-                                      json_figure(worst->lost_share)));
+                            json_pack("{so si so sb}", "cpus", json_text(worst->cpus),
+                                      "busy_threads", (int)worst->busy_threads, "lost_share",
+                                      json_figure(worst->lost_share), "uses_siblings",
+                                      worst->uses_siblings));
     return json;
 }
 
@@ -158,18 +173,20 @@ static double fullness(const struct placed_node *node)
 static void describe_nodes(const GArray *nodes, json_t *json)
 {
     static const char *const sources[] = {"node", "cgroup", "slurm"};
-    double allocated = 0, idle = 0;
+    double allocated = 0, idle = 0, gpus = 0;
     const struct placed_node *fullest = &g_array_index(nodes, struct placed_node, 0);
     for (guint i = 0; i < nodes->len; i++) {
         const struct placed_node *node = &g_array_index(nodes, struct placed_node, i);
         allocated += node->peaks.allocated_cores;
         idle += idle_cores_of(node);
+        gpus += node->peaks.gpus;
         if (fullness(node) > fullness(fullest))
             fullest = node;
     }
     uint64_t limit = fullest->peaks.memory_limit_bytes;
     json_object_set_new(json, "allocated_cores", json_count(allocated > 0 ? allocated : NAN));
     json_object_set_new(json, "idle_cores", json_count(allocated > 0 ? idle : NAN));
+    json_object_set_new(json, "allocated_gpus", json_count(gpus > 0 ? gpus : NAN));
     json_object_set_new(json, "fullest_node",
                         json_pack("{so so so ss}", "host", json_text(fullest->node->host),
                                   "used_bytes",

@@ -34,13 +34,18 @@ static struct run_notes *note_singletons(const struct job *job)
 {
     struct run_notes *notes = g_new0(struct run_notes, job->runs->len);
     const struct run *first = NULL;
+    g_autoptr(GHashTable) tasks = g_hash_table_new(g_int_hash, g_int_equal);
     for (guint i = 0; i < job->runs->len; i++) {
         const struct run *run = job->runs->pdata[i];
         if (!is_singleton(run))
             continue;
+        /* A task that comes again runs its next command, as in an interactive shell. */
         if (first == NULL || !same_launch(first, run) ||
-            notes[first->number - 1].singletons == (unsigned)first->launcher_size)
+            g_hash_table_contains(tasks, &run->first_task)) {
             first = run;
+            g_hash_table_remove_all(tasks);
+        }
+        g_hash_table_add(tasks, (void *)&run->first_task);
         notes[first->number - 1].singletons++;
         notes[i].follows_singleton = run != first;
     }

@@ -37,10 +37,21 @@ static struct finding *crowded(const struct facts *facts, const json_t *fault)
     struct finding *finding = about_ranks(
         fault, threads > 1 ? "Threads are crowded onto too few cores" : "Ranks share a core");
     finding_say(finding,
-                "%s had more busy threads than cores, while other cores of the job were free. "
-                "Those bound to CPU %s could each run only %s of the time.",
-                ranks_in_words(finding->ranks, finding->rank_count, true).text,
-                json_get_text(worst, "cpus"), format_share(1 - lost).text);
+                "%s had more busy threads than cores, while other cores of the job were free.",
+                ranks_in_words(finding->ranks, finding->rank_count, true).text);
+    if (lost >= FINDING_SHARE) {
+        finding_say(finding, "Those bound to CPU %s waited for their turn for %s of the time.",
+                    json_get_text(worst, "cpus"), format_share(lost).text);
+        /* The run's own cores are only those that it was confined to. */
+        finding->share = lost;
+        finding->core_seconds =
+            lost * facts->run->seconds * fmax(facts->cores, facts->run->ranks->len * threads);
+    } else {
+        finding_say(finding, isnan(lost)
+                                 ? "What that cost was not measured."
+                                 : "They ran side by side on a core's hardware threads, "
+                                   "which slows each down by an amount that was not measured.");
+    }
     if (threads > 1)
         finding_advise(
             finding,
@@ -50,10 +61,6 @@ static struct finding *crowded(const struct facts *facts, const json_t *fault)
     else
         finding_advise(finding, "Bind each rank to a core of its own: srun --cpu-bind=cores "
                                 "--hint=nomultithread, or mpirun --bind-to core.");
-    /* The run's own cores are only those that it was confined to. */
-    finding->share = lost;
-    finding->core_seconds =
-        lost * facts->run->seconds * fmax(facts->cores, facts->run->ranks->len * threads);
     finding_add_evidence(finding, "busy_threads", threads);
     return finding;
 }
@@ -82,14 +89,21 @@ static struct finding *oversubscribed(const json_t *fault)
     return finding;
 }
 
+/* Ranks that sleep, or have a hardware thread each, take no turns. Older records do not tell. */
+static bool may_take_turns(const json_t *fault)
+{
+    return json_get_number(fault, "count") > 0 &&
+           !(json_get_number(json_object_get(fault, "worst"), "lost_share") < FINDING_SHARE);
+}
+
 struct finding *find_bad_binding(const struct facts *facts)
 {
     const json_t *fault = of_placement(facts, "crowded");
-    if (json_get_number(json_object_get(fault, "worst"), "lost_share") >= FINDING_SHARE)
+    if (may_take_turns(fault) ||
+        json_is_true(json_object_get(json_object_get(fault, "worst"), "uses_siblings")))
         return crowded(facts, fault);
     fault = of_placement(facts, "sharing_core");
-    if (json_get_number(fault, "count") > 0 &&
-        facts->run->efficiency.communication.high < WAITING_EFFICIENCY)
+    if (may_take_turns(fault) && facts->run->efficiency.communication.high < WAITING_EFFICIENCY)
         return oversubscribed(fault);
     fault = of_placement(facts, "roaming");
     if (json_get_number(fault, "count") > 0 && facts->run->seconds >= ROAMING_SECONDS)
@@ -106,7 +120,9 @@ struct finding *find_idle_cores(const struct facts *facts)
 {
     double allocated = json_number_value(of_placement(facts, "allocated_cores"));
     double idle = json_number_value(of_placement(facts, "idle_cores"));
-    if (idle == 0 || idle < IDLE_SHARE * allocated)
+    /* Cores come with the GPUs, which do the work. */
+    bool has_gpus = json_number_value(of_placement(facts, "allocated_gpus")) > 0;
+    if (idle == 0 || idle < IDLE_SHARE * allocated || has_gpus)
         return NULL;
     struct finding *finding = finding_create("%s of %s allocated cores stayed idle",
                                              format_count(idle).text, format_count(allocated).text);

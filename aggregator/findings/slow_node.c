@@ -84,7 +84,9 @@ static struct finding *describe(const GPtrArray *ranks, GHashTable *loads, GList
         if (!load->slow)
             continue;
         slowest = slowest != NULL ? slowest : load;
-        g_string_append_printf(names, "%s%s", names->len > 0 ? "," : "", load->node->host);
+        /* Slurm knows a node by its name without the domain. */
+        g_string_append_printf(names, "%s%.*s", names->len > 0 ? "," : "",
+                               (int)strcspn(load->node->host, "."), load->node->host);
         json_array_append_new(hosts, json_text(load->node->host));
     }
     g_assert(slowest != NULL);

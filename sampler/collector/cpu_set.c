@@ -33,6 +33,13 @@ bool cpu_set_includes(const struct cpu_set *set, const struct cpu_set *part)
     return CPU_EQUAL_S(SET_BYTES, both.bits, part->bits);
 }
 
+bool cpu_set_overlaps(const struct cpu_set *set, const struct cpu_set *other)
+{
+    struct cpu_set both;
+    CPU_AND_S(SET_BYTES, both.bits, set->bits, other->bits);
+    return cpu_set_count(&both) > 0;
+}
+
 int cpu_set_next(const struct cpu_set *set, int cpu)
 {
     const unsigned long *words = (const unsigned long *)set->bits;

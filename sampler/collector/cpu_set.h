@@ -20,6 +20,7 @@ bool cpu_set_has(const struct cpu_set *set, int cpu);
 unsigned cpu_set_count(const struct cpu_set *set);
 void cpu_set_add_all(struct cpu_set *set, const struct cpu_set *others);
 bool cpu_set_includes(const struct cpu_set *set, const struct cpu_set *part);
+bool cpu_set_overlaps(const struct cpu_set *set, const struct cpu_set *other);
 
 /* The least member above `cpu`, or -1. Start from -1. */
 int cpu_set_next(const struct cpu_set *set, int cpu);

@@ -17,6 +17,10 @@ setup_file() {
     chmod +x "$FAKE/lib/mpiprof/mpiprof-collector"
 }
 
+teardown() {
+    [[ -z ${CPUSET:-} ]] || wait_until 60 rmdir "$CPUSET"
+}
+
 setup() {
     RESULTS=$BATS_TEST_TMPDIR/results
     TRUTH=$BATS_TEST_TMPDIR/truth
@@ -165,4 +169,18 @@ counts_are_cpu_time() {
     holds 'metric("ipc").value > 0.05 and (metric("clock_rate").value | . > 3e8 and . < 7e9)'
     holds 'metric("flop_rate").formula != null' || skip "this processor counts no FLOPs"
     holds 'metric("flop_rate").value * node_type.seconds / $truth[0].flops | . > 0.85 and . < 1.2'
+}
+
+@test "a rank is judged by its own cpuset, not by that of the rank that started the collector" {
+    [[ -w /sys/fs/cgroup/cpuset/tasks && $(hwloc-calc -N core all) -gt 1 ]] ||
+        skip "needs two cores, root and version 1 of control groups"
+    CPUSET=$(mktemp -d /sys/fs/cgroup/cpuset/mpiprof.XXXXXX)
+    cat /sys/fs/cgroup/cpuset/cpuset.mems >"$CPUSET/cpuset.mems"
+    echo 0 >"$CPUSET/cpuset.cpus"
+    cd "$BATS_TEST_TMPDIR"
+    SLURM_CPUS_ON_NODE=$(nproc --all) timeout 300 mpiprof run -p full -o "$RESULTS" -- sh -c '
+        sh -c "echo \$\$ >$1/tasks; exec $0 compute" &
+        until ls "$MPIPROF_SCRATCH"/*/placement.* >/dev/null 2>&1; do sleep 0.05; done
+        "$0" compute; wait' "$(build_program mpich planted_fault.c)" "$CPUSET"
+    report_holds "$RESULTS" "[.runs[].placement.allocated_cores] | sort == [1, $(hwloc-calc -N core all)]"
 }

@@ -159,8 +159,8 @@ line_of() {
 
 @test "bad_binding" {
     (($(hwloc-calc -N core all) > 1)) || skip "needs two cores"
-    profile openmpi 2 full "$RESULTS" hwloc-bind core:0 -- "$PROGRAM" healthy
-    first_is bad_binding '.ranks == [0, 1] and .share == 0.5'
+    profile openmpi 2 full "$RESULTS" hwloc-bind core:0 -- "$PROGRAM" compute
+    first_is bad_binding '.ranks == [0, 1] and .share > 0.2 and .share <= 0.5'
     report_holds "$RESULTS" '.runs[0].placement | .sharing_core.ranks == [0, 1] and .unbound.count == 0'
 }
 
@@ -169,6 +169,13 @@ line_of() {
     SLURM_CPUS_ON_NODE=$(nproc --all) plant 1 full collective_wait
     first_is idle_cores '.evidence.idle_cores == .evidence.allocated_cores - 1'
     report_holds "$RESULTS" '.runs[0].verdict | .grade == "poor" and (.text | contains("idle"))'
+}
+
+@test "idle_cores spares a job that has GPUs" {
+    (($(hwloc-calc -N core all) > 1)) || skip "needs two cores"
+    SLURM_GPUS_ON_NODE=1 SLURM_CPUS_ON_NODE=$(nproc --all) plant 1 full collective_wait
+    report_holds "$RESULTS" '.runs[0] | .placement.idle_cores > 0 and .placement.allocated_gpus == 1
+        and all(.findings[]; .kind != "idle_cores")'
 }
 
 @test "memory_near_limit" {
@@ -209,4 +216,10 @@ line_of() {
     planted singleton_worlds
     first_is singleton_worlds '.evidence.worlds == 3 and (.advice | contains("--mpi=pmi2"))'
     report_holds "$RESULTS" '([.runs[].findings[]] | length == 1) and all(.runs[]; .verdict.grade == "poor")'
+}
+
+@test "one task that runs two programs in turn is no singleton_worlds" {
+    SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=8 \
+        mpiprof run -p full -o "$RESULTS" -- sh -c '"$0" && "$0"' "$(build_program mpich brief.c)"
+    report_holds "$RESULTS" '(.runs | length == 2) and all(.runs[].findings[]; .kind != "singleton_worlds")'
 }

@@ -19,6 +19,7 @@ const struct synthetic_job synthetic_job_defaults = {
     .ranks_per_node = 128,
     .runs = 1,
     .plan = "adaptive",
+    .domain = "",
     .seed = 1,
     .seconds = 60,
     .looks = 400,
@@ -337,7 +338,7 @@ static int write_node(struct generator *generator, const char *folder, uint32_t 
                       struct error *error)
 {
     const struct synthetic_job *job = generator->job;
-    g_autofree char *name = g_strdup_printf("node%u", node);
+    g_autofree char *name = g_strdup_printf("node%u%s", node, job->domain);
     g_autofree char *path = g_strconcat(folder, "/", name, BUNDLE_SUFFIX, NULL);
     unlink(path);
     int fd = bundle_file_open(path, error), status = 0;

@@ -14,7 +14,8 @@ enum synthetic_load {
 
 struct synthetic_job {
     uint32_t ranks, ranks_per_node, runs;
-    const char *plan; /* as plan_parse() reads it */
+    const char *plan;   /* as plan_parse() reads it */
+    const char *domain; /* the end of each host's name */
     uint32_t seed;
     enum synthetic_load load;
     double seconds;

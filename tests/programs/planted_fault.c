@@ -44,6 +44,11 @@ static __attribute__((noinline)) void refine_mesh(double seconds)
     }
 }
 
+static void compute(void)
+{
+    refine_mesh(2);
+}
+
 static void load_imbalance(void)
 {
     for (int step = 0; step < 4; step++) {
@@ -257,7 +262,7 @@ int main(int argc, char **argv)
         PROGRAM(small_messages), PROGRAM(busy_polling),    PROGRAM(mpi_io),
         PROGRAM(hold_memory),    PROGRAM(deadlock),        PROGRAM(lost_rank),
         PROGRAM(never_done),     PROGRAM(late_receiver),   PROGRAM(wrong_tag),
-        PROGRAM(task_farm),      PROGRAM(long_first_step),
+        PROGRAM(task_farm),      PROGRAM(long_first_step), PROGRAM(compute),
     };
     await_collector();
     MPI_Init(&argc, &argv);

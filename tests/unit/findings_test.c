@@ -79,9 +79,14 @@ START_TEST(a_slow_node_is_told_from_an_imbalance)
     struct synthetic_job job = synthetic_job_defaults;
     job.looks = 2000;
     job.load = _i == 0 ? LOAD_SLOW_NODE : LOAD_HALVES;
+    job.domain = ".example.org";
     g_autoptr(json_t) run = run_synthetic(&job, NULL);
     ck_assert((finding_of(run, "slow_node") != NULL) == (_i == 0));
     ck_assert((finding_of(run, "load_imbalance") != NULL) == (_i == 1));
+    if (_i == 0)
+        ck_assert(g_regex_match_simple("--exclude=node[0-9]+\\. ",
+                                       json_get_text(finding_of(run, "slow_node"), "advice"), 0,
+                                       0));
 }
 END_TEST
 
@@ -104,6 +109,24 @@ static const struct {
     {{&zen3, 4, "", {.threads = 1, .node_memory_bytes = 95, .memory_limit_bytes = 100}},
      "memory_near_limit"},
     {{&zen3, 4, "", {.threads = 1, .node_memory_bytes = 80, .memory_limit_bytes = 100}}, NULL},
+    /* A spike, and a scan of a mapped file. */
+    {{&zen3,
+      1,
+      "",
+      {.threads = 1, .peak_memory_bytes = 99, .mapped_file_bytes = 4, .memory_limit_bytes = 100}},
+     "memory_near_limit"},
+    {{&zen3,
+      1,
+      "",
+      {.threads = 1, .peak_memory_bytes = 99, .mapped_file_bytes = 90, .memory_limit_bytes = 100}},
+     NULL},
+    {{&zen3, 4, "", {.threads = 1, .allocated_cores = 64, .covered_cores = 64, .node_threads = 4}},
+     "idle_cores"},
+    {{&zen3,
+      4,
+      "",
+      {.threads = 1, .allocated_cores = 64, .covered_cores = 64, .node_threads = 4, .gpus = 4}},
+     NULL},
 };
 
 START_TEST(recorded_counts_and_placements_raise_their_finding)
@@ -115,6 +138,52 @@ START_TEST(recorded_counts_and_placements_raise_their_finding)
     if (_i == 0)
         ck_assert_double_eq_tol(json_get_number(json_array_get(findings, 0), "core_hours"),
                                 0.8 * 4 * COUNTED_JOB_SECONDS / 3600, 1e-6);
+}
+END_TEST
+
+/* Two busy threads are bound to one of four cores. Times are in percent of the rank's life. */
+static const struct {
+    uint32_t crowd_cpus, ran, waited;
+    const char *words; /* of the finding; NULL if there is none */
+    double share;
+} crowds[] = {
+    {1, 100, 100, "for 50% of the time", 0.5},
+    {1, 100, 40, "for 20% of the time", 0.2},
+    {1, 40, 160, "for 50% of the time", 0.5}, /* other processes were there too */
+    {1, 30, 2, NULL, NAN},
+    {2, 200, 0, "hardware threads", NAN},
+    {0, 0, 0, "cost was not measured", NAN},
+};
+
+START_TEST(a_crowd_costs_what_its_threads_waited)
+{
+    struct counted_node nodes[] = {{&zen3,
+                                    1,
+                                    "",
+                                    {.cores = 1,
+                                     .threads = 2,
+                                     .busy_threads = 2,
+                                     .age_ns = 100,
+                                     .crowd_ranks = 1,
+                                     .crowd_threads = 2,
+                                     .node_cores = 4,
+                                     .covered_cores = 1,
+                                     .node_threads = 2,
+                                     .crowd_cpus = crowds[_i].crowd_cpus,
+                                     .ran_ns = crowds[_i].ran,
+                                     .waited_ns = crowds[_i].waited}},
+                                   {0}};
+    g_autoptr(json_t) run = counted_job_run(nodes);
+    const json_t *finding = finding_of(run, "bad_binding");
+    ck_assert((finding != NULL) == (crowds[_i].words != NULL));
+    if (finding == NULL)
+        return;
+    const char *text = json_get_text(finding, "text");
+    ck_assert_msg(strstr(text, crowds[_i].words) != NULL, "%s", text);
+    if (isnan(crowds[_i].share))
+        ck_assert_double_nan(json_get_number(finding, "share"));
+    else
+        ck_assert_double_eq_tol(json_get_number(finding, "share"), crowds[_i].share, 1e-6);
 }
 END_TEST
 
@@ -260,6 +329,7 @@ Suite *findings_suite(void)
     tcase_add_loop_test(tests, the_largest_of_10000_noisy_shares_is_no_imbalance, 0, 6);
     tcase_add_test(tests, an_idle_coupler_is_no_imbalance);
     tcase_add_test(tests, one_slow_rank_among_10000_is_named_with_the_way_to_sample_it);
+    tcase_add_loop_test(tests, a_crowd_costs_what_its_threads_waited, 0, G_N_ELEMENTS(crowds));
     tcase_add_loop_test(tests, a_slow_node_is_told_from_an_imbalance, 0, 2);
     tcase_add_loop_test(tests, recorded_counts_and_placements_raise_their_finding, 0,
                         G_N_ELEMENTS(counted));

@@ -16,18 +16,23 @@ static const struct {
     unsigned busy_threads, slurm_cpus;
     const char *faults; /* of Sharing, Unbound, spanning NUMA, Crowded and Roaming */
     int idle_cores;
+    uint32_t steps[SEAT_LIMIT];
 } seatings[] = {
-    {{"0-1", "2-3", "8-9", "10-11"}, 1, 8, "", 0},
-    {{"0-1", "2-3", "8-9", "10-11"}, 1, 16, "", 4},
-    {{"0-7", "8-15"}, 4, 16, "", 0},
-    {{"0-7", "8-15"}, 8, 16, "", 0},
-    {{"0-15"}, 8, 16, "UN", 0},
-    {{"0-15", "0-15"}, 1, 4, "UNR", 0},
-    {{"6-9", "0-3"}, 2, 8, "N", 0},
-    {{"0", "1", "2", "3"}, 1, 16, "SC", 6},
-    {{"0", "1", "2", "3"}, 1, 4, "S", 0},
-    {{"0-1", "2-3"}, 4, 16, "C", 6},
-    {{"0-3", "0-1", "2-3"}, 1, 16, "SC", 6},
+    {{"0-1", "2-3", "8-9", "10-11"}, 1, 8, "", 0, {0}},
+    {{"0-1", "2-3", "8-9", "10-11"}, 1, 16, "", 4, {0}},
+    {{"0-7", "8-15"}, 4, 16, "", 0, {0}},
+    {{"0-7", "8-15"}, 8, 16, "", 0, {0}},
+    {{"0-15"}, 8, 16, "UN", 0, {0}},
+    {{"0-15", "0-15"}, 1, 4, "UNR", 0, {0}},
+    {{"6-9", "0-3"}, 2, 8, "N", 0, {0}},
+    {{"0", "1", "2", "3"}, 1, 16, "SC", 6, {0}},
+    {{"0", "1", "2", "3"}, 1, 4, "S", 0, {0}},
+    {{"0-1", "2-3"}, 4, 16, "C", 6, {0}},
+    {{"0-3", "0-1", "2-3"}, 1, 16, "SC", 6, {0}},
+    /* Steps side by side, and on the same cores. */
+    {{"0-7", "8-15", "8-15", "8-15"}, 1, 8, "", 3, {0, 1, 1, 1}},
+    {{"0-7", "0-7", "0-7", "0-7"}, 1, 8, "", 0, {0, 1, 1, 1}},
+    {{"0-1", "0-1"}, 1, 2, "S", 0, {0, 1}},
 };
 
 static void put(const char *root, const char *name, const char *text)
@@ -63,7 +68,8 @@ static struct placement_figures judge(size_t which, unsigned *ranks)
     unsigned count = 0;
     for (; seatings[which].cpus[count] != NULL; count++) {
         struct cpu_set cpus = cpu_set_parse(seatings[which].cpus[count]);
-        seats[count] = (struct seat){cpu_map_cores(map, &cpus), seatings[which].busy_threads};
+        seats[count] = (struct seat){cpus, cpu_map_cores(map, &cpus), seatings[which].busy_threads,
+                                     seatings[which].steps[count]};
         if (count == 0)
             nodes = cpu_map_numa_nodes(map, &cpus);
         list[count] = &seats[count];
@@ -183,6 +189,44 @@ START_TEST(the_least_memory_limit_holds)
 }
 END_TEST
 
+static unsigned cpuset_size(const char *root)
+{
+    const struct allocation allocation = allocation_find(root, 7);
+    return cpu_set_count(&allocation.cpuset);
+}
+
+START_TEST(a_step_has_its_own_cpuset_and_gpus)
+{
+    g_autofree char *root = g_dir_make_tmp("mpiprof-test.XXXXXX", NULL);
+    put(root, "proc/7/cgroup", "0::/job_1/step_1/user/task_0\n");
+    put(root, "proc/7/environ", "SLURM_GPUS_ON_NODE=4|");
+    ck_assert_uint_eq(allocation_find(root, 7).gpus, 4);
+    ck_assert_uint_eq(cpuset_size(root), 0);
+    put(root, "sys/fs/cgroup/job_1/cpuset.cpus.effective", "0-127\n");
+    put(root, "sys/fs/cgroup/job_1/step_1/cpuset.cpus.effective", "4-127\n");
+    ck_assert_uint_eq(cpuset_size(root), 124);
+    put(root, "proc/7/cgroup", "3:cpuset:/slurm/step_2\n0::/\n");
+    put(root, "sys/fs/cgroup/cpuset/slurm/step_2/cpuset.effective_cpus", "0-3\n");
+    ck_assert_uint_eq(cpuset_size(root), 4);
+    remove_results(root);
+}
+END_TEST
+
+START_TEST(the_frozen_sample_of_version_2_is_read)
+{
+    g_autofree char *sample =
+        g_build_filename(g_getenv("SOURCE_DIR"), "tests/samples/placement-2", NULL);
+    g_autoptr(json_t) run = first_run_of(sample);
+    const json_t *placement = json_object_get(run, "placement");
+    const json_t *worst = json_object_get(json_object_get(placement, "crowded"), "worst");
+    ck_assert_double_eq_tol(json_get_number(worst, "lost_share"), 0.25, 1e-6);
+    ck_assert(json_is_true(json_object_get(worst, "uses_siblings")));
+    ck_assert_double_eq(json_get_number(placement, "allocated_gpus"), 2);
+    ck_assert_double_eq(json_get_number(json_object_get(placement, "fullest_node"), "used_bytes"),
+                        700);
+}
+END_TEST
+
 Suite *placement_suite(void)
 {
     Suite *suite = suite_create("placement");
@@ -192,6 +236,8 @@ Suite *placement_suite(void)
     tcase_add_test(tests, this_machine_is_as_hwloc_sees_it);
     tcase_add_loop_test(tests, random_cpu_lists_are_written_and_read_as_hwloc_does, 0, 20);
     tcase_add_test(tests, the_least_memory_limit_holds);
+    tcase_add_test(tests, a_step_has_its_own_cpuset_and_gpus);
+    tcase_add_test(tests, the_frozen_sample_of_version_2_is_read);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -26,6 +26,21 @@ static void read_cgroup_and_parents(struct allocation *allocation, const char *m
     }
 }
 
+/* The innermost cgroup that has the controller speaks for those below it. */
+static void read_cpuset(struct allocation *allocation, const char *mount, const char *cgroup,
+                        const char *file)
+{
+    g_autofree char *folder = g_strdup(cgroup);
+    for (char *end = folder + strlen(folder); end != NULL; end = strrchr(folder, '/')) {
+        *end = '\0';
+        struct proc_text list;
+        if (proc_read(&list, "%s%s/%s", mount, folder, file)) {
+            allocation->cpuset = cpu_set_parse(list.text);
+            return;
+        }
+    }
+}
+
 static void read_cgroups(struct allocation *allocation, const char *root, pid_t pid)
 {
     struct proc_text text;
@@ -36,10 +51,14 @@ static void read_cgroups(struct allocation *allocation, const char *root, pid_t 
         if (g_strv_length(fields) < 3)
             continue;
         g_autofree char *mount = g_build_filename("/", root, "sys/fs/cgroup", fields[1], NULL);
-        if (*fields[1] == '\0')
+        if (*fields[1] == '\0') {
+            read_cpuset(allocation, mount, fields[2], "cpuset.cpus.effective");
             read_cgroup_and_parents(allocation, mount, fields[2], "memory.max");
-        else if (g_str_equal(fields[1], "memory"))
+        } else if (g_str_equal(fields[1], "memory")) {
             read_cgroup_and_parents(allocation, mount, fields[2], "memory.limit_in_bytes");
+        } else if (g_str_equal(fields[1], "cpuset")) {
+            read_cpuset(allocation, mount, fields[2], "cpuset.effective_cpus");
+        }
     }
 }
 
@@ -60,6 +79,7 @@ static void read_slurm(struct allocation *allocation, const char *root, pid_t pi
     if (!g_file_get_contents(path, &block, &size, NULL))
         return;
     allocation->cpus = number_in_environment(block, size, "SLURM_CPUS_ON_NODE=");
+    allocation->gpus = number_in_environment(block, size, "SLURM_GPUS_ON_NODE=");
     uint64_t mebibytes = number_in_environment(block, size, "SLURM_MEM_PER_NODE=");
     if (mebibytes == 0)
         mebibytes = allocation->cpus * number_in_environment(block, size, "SLURM_MEM_PER_CPU=");

@@ -38,7 +38,17 @@ static void code_placement(struct codec *codec, void *data)
     codec_u64(codec, &figures->node_memory_bytes);
     codec_u64(codec, &figures->memory_limit_bytes);
     codec_bounded(codec, &figures->limit_source, LIMIT_SLURM);
+    if (codec->version < 2) {
+        figures->crowd_cpus = figures->gpus = 0;
+        figures->ran_ns = figures->waited_ns = figures->mapped_file_bytes = 0;
+        return;
+    }
+    codec_u32(codec, &figures->crowd_cpus);
+    codec_u32(codec, &figures->gpus);
+    codec_u64(codec, &figures->ran_ns);
+    codec_u64(codec, &figures->waited_ns);
+    codec_u64(codec, &figures->mapped_file_bytes);
 }
 
 const struct bundle_type counters_record_type = {BUNDLE_COUNTERS_FIRST, 1, code_counters};
-const struct bundle_type placement_record_type = {BUNDLE_PLACEMENT_FIRST, 1, code_placement};
+const struct bundle_type placement_record_type = {BUNDLE_PLACEMENT_FIRST, 2, code_placement};

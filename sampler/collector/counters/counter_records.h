@@ -51,13 +51,19 @@ struct placement_figures {
     /* The ranks that are confined to this rank's cores, itself too, and their busy threads. */
     uint32_t crowd_ranks, crowd_threads;
 
-    /* All of the job's ranks on the node, while this one lived. */
-    uint32_t node_cores;      /* that the job may run on */
+    /* The step's ranks on the node while this one lived, and any others on their cores. */
+    uint32_t node_cores;      /* that the step may run on */
     uint32_t allocated_cores; /* by Slurm; 0 if it did not start the job */
     uint32_t covered_cores;   /* the most that some rank might run on */
     uint32_t node_threads;    /* the most busy ones */
     uint64_t node_memory_bytes, memory_limit_bytes;
     uint32_t limit_source; /* enum memory_limit_source */
+
+    /* From version 2 on; 0 in older records. */
+    uint32_t crowd_cpus;        /* the hardware threads that the crowd may run on */
+    uint32_t gpus;              /* that Slurm gave the step on this node */
+    uint64_t ran_ns, waited_ns; /* of its busy threads, on a CPU and for one; 0 and 0 if unknown */
+    uint64_t mapped_file_bytes; /* the most that was seen resident */
 };
 
 struct placement_record {

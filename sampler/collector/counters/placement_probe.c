@@ -36,31 +36,43 @@ struct placed_rank {
     uint64_t private_bytes, shared_bytes; /* resident now */
 };
 
-static bool is_busy(pid_t pid, pid_t thread, uint64_t age_ns)
+/* Some threads of a rank: where they may run, and for how long they ran and waited for a CPU. */
+struct workers {
+    unsigned count;
+    struct cpu_set cpus;
+    uint64_t ran_ns, waited_ns;
+};
+
+static void add_worker(struct workers *workers, pid_t thread, uint64_t ran_ns, uint64_t waited_ns)
 {
-    struct proc_text text;
-    proc_read(&text, "/proc/%d/task/%d/schedstat", pid, thread);
-    char *rest;
-    uint64_t ran = strtoull(text.text, &rest, 10), waited = strtoull(rest, NULL, 10);
-    return ran >= BUSY_RUN_NS && ran + waited >= age_ns / BUSY_SHARE_DIVISOR;
+    struct cpu_set own = cpu_set_of_thread(thread);
+    cpu_set_add_all(&workers->cpus, &own);
+    workers->count++;
+    workers->ran_ns += ran_ns;
+    workers->waited_ns += waited_ns;
 }
 
-/* The MPI library's helper threads keep the launcher's binding, so only busy threads count. */
-static unsigned look_at_threads(pid_t pid, const GArray *threads, uint64_t age_ns,
-                                struct cpu_set *cpus)
+/* The busy threads, or else the main one. The MPI library's helpers keep the launcher's binding. */
+static struct workers find_workers(pid_t pid, const GArray *threads, uint64_t age_ns)
 {
-    unsigned busy = 0;
-    for (unsigned i = 0; i < threads->len && threads->len > 1; i++) {
+    struct workers workers = {0};
+    uint64_t main_ran = 0, main_waited = 0;
+    for (unsigned i = 0; i < threads->len; i++) {
         pid_t thread = g_array_index(threads, pid_t, i);
-        if (is_busy(pid, thread, age_ns)) {
-            struct cpu_set own = cpu_set_of_thread(thread);
-            cpu_set_add_all(cpus, &own);
-            busy++;
+        struct proc_text text;
+        proc_read(&text, "/proc/%d/task/%d/schedstat", pid, thread);
+        char *rest;
+        uint64_t ran = strtoull(text.text, &rest, 10), waited = strtoull(rest, NULL, 10);
+        if (ran >= BUSY_RUN_NS && ran + waited >= age_ns / BUSY_SHARE_DIVISOR)
+            add_worker(&workers, thread, ran, waited);
+        if (thread == pid) {
+            main_ran = ran;
+            main_waited = waited;
         }
     }
-    if (busy == 0)
-        *cpus = cpu_set_of_thread(pid);
-    return MAX(busy, 1);
+    if (workers.count == 0)
+        add_worker(&workers, pid, main_ran, main_waited);
+    return workers;
 }
 
 static void note_binding(struct cpu_map *map, struct placed_rank *placed,
@@ -68,6 +80,7 @@ static void note_binding(struct cpu_map *map, struct placed_rank *placed,
 {
     struct placement_file *file = placed->file;
     struct cpu_set nodes = cpu_map_numa_nodes(map, cpus);
+    placed->seat.cpus = *cpus;
     placed->seat.cores = cpu_map_cores(map, cpus);
     file->figures.cores = cpu_set_count(&placed->seat.cores);
     file->figures.numa_nodes = cpu_set_count(&nodes);
@@ -84,6 +97,8 @@ static void note_memory(const struct placement *placement, struct placed_rank *p
     placed->private_bytes = proc_field(status, "RssAnon") << 10;
     placed->shared_bytes = proc_field(status, "RssShmem") << 10;
     figures->peak_memory_bytes = MAX(figures->peak_memory_bytes, proc_field(status, "VmHWM") << 10);
+    figures->mapped_file_bytes =
+        MAX(figures->mapped_file_bytes, proc_field(status, "RssFile") << 10);
     uint64_t private_bytes = 0, shared_bytes = 0;
     for (unsigned i = 0; i < placement->rota.entries->len; i++) {
         const struct placed_rank *other = placement->rota.entries->pdata[i];
@@ -109,7 +124,11 @@ static bool open_file(struct placement *placement, struct placed_rank *placed)
     placement->allocation_world = rank->header->world_key;
 
     struct placement_figures *figures = &placed->file->figures;
-    seating_count_cores(placement->map, placement->node->cpus, placement->allocation.cpus, figures);
+    /* The collector's own cpuset is that of the step which started it. */
+    const struct cpu_set *cpuset = &placement->allocation.cpuset;
+    seating_count_cores(placement->map, cpu_set_count(cpuset) > 0 ? cpuset : placement->node->cpus,
+                        placement->allocation.cpus, figures);
+    figures->gpus = placement->allocation.gpus;
     figures->memory_limit_bytes = placement->allocation.memory_bytes;
     figures->limit_source = placement->allocation.memory_source;
     return true;
@@ -151,19 +170,21 @@ static void note_seat(struct placement *placement, struct placed_rank *placed)
     struct placement_figures *figures = &placed->file->figures;
     g_autoptr(GArray) threads = proc_threads(header->pid);
     uint64_t age_ns = clock_monotonic_ns() - header->started.monotonic_ns;
-    struct cpu_set cpus = {0};
-    unsigned busy = look_at_threads(header->pid, threads, age_ns, &cpus);
-    if (cpu_set_count(&cpus) == 0)
+    const struct workers workers = find_workers(header->pid, threads, age_ns);
+    if (cpu_set_count(&workers.cpus) == 0)
         return;
     /* MPI_Init may bind the rank, and what came before it says nothing of the run. */
     if (placed->state == RANK_STARTED && header->state != RANK_STARTED && figures->threads > 0)
         figures->covered_cores = figures->node_threads = 0;
     placement->has_newcomers |= placed->seat.busy_threads == 0 || placed->state == RANK_STARTED;
     placed->state = header->state;
-    placed->seat.busy_threads = busy;
-    note_binding(placement->map, placed, &cpus);
+    placed->seat.busy_threads = workers.count;
+    placed->seat.step_id = header->step_id;
+    note_binding(placement->map, placed, &workers.cpus);
     judge_seat(placement, placed);
     figures->age_ns = age_ns;
+    figures->ran_ns = workers.ran_ns;
+    figures->waited_ns = workers.waited_ns;
     figures->threads = MAX(figures->threads, threads->len);
 }
 

@@ -6,11 +6,12 @@
 #include "sampler/collector/counters/cpu_map.h"
 
 struct seat {
-    struct cpu_set cores;
+    struct cpu_set cpus, cores;
     unsigned busy_threads;
+    uint32_t step_id;
 };
 
-/* Sets node_cores and allocated_cores, given the job's cpuset, and Slurm's count of CPUs or 0. */
+/* Sets node_cores and allocated_cores, given the step's cpuset, and Slurm's count of CPUs or 0. */
 void seating_count_cores(struct cpu_map *map, const struct cpu_set *allowed, unsigned slurm_cpus,
                          struct placement_figures *figures);
 

@@ -231,7 +231,7 @@ START_TEST(mutated_records_are_refused_or_in_bounds)
 END_TEST
 
 static const char *const samples[] = {"bundle-1", "counters-1/nodes/n0.bundle",
-                                      "hotspots-1/nodes/n1.bundle"};
+                                      "hotspots-1/nodes/n1.bundle", "placement-2/nodes/n0.bundle"};
 
 /* What the reader lets through goes on to every section of the report, and to its page. */
 START_TEST(mutated_bundles_still_give_a_report)
