@@ -179,8 +179,8 @@ counts_are_cpu_time() {
     echo 0 >"$CPUSET/cpuset.cpus"
     cd "$BATS_TEST_TMPDIR"
     SLURM_CPUS_ON_NODE=$(nproc --all) timeout 300 mpiprof run -p full -o "$RESULTS" -- sh -c '
-        sh -c "echo \$\$ >$1/tasks; exec $0 compute" &
+        sh -c "echo \$\$ >$1/tasks; exec mpirun.mpich -n 1 $0 compute" &
         until ls "$MPIPROF_SCRATCH"/*/placement.* >/dev/null 2>&1; do sleep 0.05; done
-        "$0" compute; wait' "$(build_program mpich planted_fault.c)" "$CPUSET"
+        mpirun.mpich -n 1 "$0" compute; wait' "$(build_program mpich planted_fault.c)" "$CPUSET"
     report_holds "$RESULTS" "[.runs[].placement.allocated_cores] | sort == [1, $(hwloc-calc -N core all)]"
 }

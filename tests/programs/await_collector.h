@@ -9,7 +9,8 @@
 
 #define COLLECTOR_PATIENCE 3000
 
-/* Returns once the collector probes this process, and at once if it is not profiled. */
+/* Returns once the collector probes this process, and at once if it is not profiled. Before
+ * MPI_Init that needs a launcher, or `mpiprof run` as the parent. */
 static inline void await_collector(void)
 {
     const char *scratch = getenv("MPIPROF_SCRATCH");

@@ -1,5 +1,5 @@
 /* Checks by seeded simulation, from the bundle writer to the report, that 95% intervals hold the
- * truth about that often. MPIPROF_TRIALS=N runs more trials, and prints what they gave. */
+ * truth about that often. MPIPROF_TRIALS=N runs so many trials, and prints what they gave. */
 #include <math.h>
 #include <stdlib.h>
 
