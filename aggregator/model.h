@@ -5,6 +5,7 @@
 #define MPIPROF_MODEL_H
 
 #include <glib.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -91,6 +92,7 @@ struct rank {
     double seconds;      /* between the two, without pauses; 0 if only others got through Init */
     double idle_seconds; /* bundle_rank.idle_ns; NAN if unknown */
     double cores;        /* 1, unless a section's `read` knows that the rank held more or fewer */
+    bool mostly_slept, has_busy_threads; /* false unless a section's `read` knows otherwise */
 
     /* Set before any section's `describe`: */
     double mpi_seconds;  /* NAN if not measured */
@@ -98,6 +100,7 @@ struct rank {
     /* seconds - mpi_seconds, drawn towards the like ranks' mean as far as the difference may be
      * noise. Compare ranks by this: the largest of many raw figures is too large. */
     double compute_seconds;
+    bool dozes; /* it mostly slept between polls, so its compute_seconds are no work */
     struct open_call open_call;
     guint call_count;
     struct rank_call *calls;
@@ -136,6 +139,8 @@ struct run {
     struct estimate mpi_seconds;
     struct efficiency efficiency;
     struct look_bias look_bias;
+    /* Much time went to MPI, but other threads of those ranks may have computed meanwhile. */
+    bool may_overlap;
 
     GPtrArray *regions; /* private */
 };
@@ -159,6 +164,15 @@ struct job {
     GPtrArray *bundle_paths;   /* private */
     GPtrArray *processes;      /* private */
 };
+
+/* A rank that used less of a core than this was not computing. */
+#define ASLEEP_SHARE 0.05
+
+/* Whether its compute_seconds can be set against other ranks'. */
+static inline bool rank_has_load(const struct rank *rank)
+{
+    return !isnan(rank->compute_seconds) && !rank->dozes;
+}
 
 static inline bool rank_is_sampled(const struct rank *rank)
 {

@@ -125,6 +125,11 @@ static int read_record(void *state, struct node *node, struct rank *rank,
         .faults = find_faults(seen),
         .uses_siblings = seen->crowd_cpus > seen->cores,
     };
+    /* The last visit says little if it was early on. Waiting for a CPU is no sleep. */
+    rank->mostly_slept =
+        (double)seen->age_ns / 1e9 >= rank->seconds / 2 &&
+        (double)seen->cpu_ns + (double)seen->waited_ns < ASLEEP_SHARE * (double)seen->age_ns;
+    rank->has_busy_threads = seen->busy_threads > 1;
     if (seen->cores > 0)
         rank->cores = MAX(seen->busy_threads, 1) * core_share;
     add_to_node(placement->runs->pdata[rank->run->number - 1], node, rank, seen);

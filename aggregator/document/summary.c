@@ -24,7 +24,11 @@ double run_core_hours(const struct run *run)
 
 double run_core_hours_lost(const struct run *run)
 {
-    return run_core_hours(run) * (1 - run->efficiency.parallel.value);
+    if (run->may_overlap)
+        return NAN;
+    double lost = run_core_hours(run) * (1 - run->efficiency.parallel.value) -
+                  work_on_extra_cores(run->ranks) / 3600;
+    return lost < 0 ? 0 : lost;
 }
 
 /* By ranges, since a world may be far larger than what is known of it. */
@@ -115,7 +119,7 @@ static json_t *list_extreme_ranks(const GPtrArray *ranks, int direction)
     size_t count = 0;
     for (guint i = 0; i < ranks->len; i++) {
         const struct rank *rank = ranks->pdata[i];
-        if (isnan(rank->compute_seconds))
+        if (!rank_has_load(rank))
             continue;
         size_t at = count;
         for (; at > 0 && direction * (rank->compute_seconds - best[at - 1]->compute_seconds) > 0;

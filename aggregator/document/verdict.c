@@ -3,9 +3,8 @@
 #include "aggregator/document/document.h"
 #include "aggregator/json.h"
 #include "aggregator/render/format.h"
+#include "aggregator/statistics/balance.h"
 
-/* POP takes 80% as the least that is acceptable. */
-#define GOOD_EFFICIENCY 0.8
 #define NEARLY_FULL_EFFICIENCY 0.9
 #define FAIR_EFFICIENCY 0.6
 #define WIDEST_USEFUL_INTERVAL 0.3
@@ -41,6 +40,13 @@ static const char *judge_efficiency(const struct run *run, GString *text)
         g_string_append_printf(text,
                                "Too short to judge: the ranks computed for %s to %s of the time.",
                                format_share(parallel.low).text, format_share(parallel.high).text);
+        return "unknown";
+    }
+    if (run->may_overlap) {
+        g_string_append_printf(text,
+                               "Some thread of a rank was in MPI for about %s of the time. Others "
+                               "may have computed meanwhile, so what was lost is not known.",
+                               format_share(1 - parallel.value).text);
         return "unknown";
     }
     g_string_append_printf(text, "The ranks computed for %s%s of the time",

@@ -6,7 +6,18 @@
 #include "aggregator/render/format.h"
 
 #define RANK_LIST_WIDTH 32
-#define ASLEEP_SHARE 0.05
+#define CRITICAL_SHARE 0.8
+
+bool executable_holds_up_run(const struct facts *facts, const struct executable *executable)
+{
+    for (guint i = 0; i < executable->ranks->len; i++) {
+        const struct rank *rank = executable->ranks->pdata[i];
+        if (rank_has_load(rank) &&
+            rank->compute_seconds >= CRITICAL_SHARE * facts->longest_compute_seconds)
+            return true;
+    }
+    return false;
+}
 
 bool rank_was_asleep(const struct facts *facts, const struct rank *rank)
 {

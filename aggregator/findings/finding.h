@@ -16,7 +16,8 @@ struct facts {
     /* The most MPI time, summed over the ranks, that unequal amounts of work can account for. */
     double imbalance_seconds;
 
-    double longest_call_seconds; /* that returned, on a sampled rank that did not finish; or 0 */
+    double longest_compute_seconds; /* of any rank */
+    double longest_call_seconds;    /* that returned, on a sampled rank that did not finish; or 0 */
 
     /* By rank.index, for ranks that did not finish: the CPU time since MPI_Init, or NAN. */
     const float *cpu_seconds; /* may be NULL */
@@ -48,6 +49,9 @@ struct finding {
 
 /* It surely had next to no CPU in the stretch, up to its end, in which it made no MPI call. */
 bool rank_was_asleep(const struct facts *facts, const struct rank *rank);
+
+/* Mending an executable that waits for another one anyway would gain nothing. */
+bool executable_holds_up_run(const struct facts *facts, const struct executable *executable);
 
 struct finding *finding_create(const char *title_format, ...) G_GNUC_PRINTF(1, 2);
 void finding_destroy(struct finding *finding);

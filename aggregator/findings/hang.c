@@ -44,19 +44,33 @@ static double hang_seconds(const struct facts *facts)
     return some_wait && stuck >= needed ? stuck : 0;
 }
 
+static bool has_looped(const struct rank *rank)
+{
+    for (guint i = 0; i < rank->call_count; i++) {
+        if (rank->calls[i].count >= CALLS_OF_A_LOOP)
+            return true;
+    }
+    return false;
+}
+
 /* Ranks that compute can only be late by the measure of earlier steps. */
 static bool is_in_first_steps(const struct facts *facts, const GArray *outside)
 {
     const struct run *run = facts->run;
+    guint awake = 0, beginners = 0;
+    for (guint i = 0; i < outside->len; i++) {
+        const struct rank *rank = run_find_rank(run, g_array_index(outside, int32_t, i));
+        awake += !rank_was_asleep(facts, rank);
+        beginners += !rank_was_asleep(facts, rank) && !has_looped(rank);
+    }
+    /* Their manager has made a call for each of them. */
+    if (2 * beginners > run->ranks->len)
+        return true;
     for (guint i = 0; i < run->ranks->len; i++) {
         if (rank_open_call_count(run->ranks->pdata[i]) >= CALLS_OF_A_LOOP)
             return false;
     }
-    for (guint i = 0; i < outside->len; i++) {
-        if (!rank_was_asleep(facts, run_find_rank(run, g_array_index(outside, int32_t, i))))
-            return true;
-    }
-    return false;
+    return awake > 0;
 }
 
 static const char *what_happened(enum blame blame, const struct rank *first)

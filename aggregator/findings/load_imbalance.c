@@ -2,9 +2,8 @@
 #include "aggregator/findings/call_sums.h"
 #include "aggregator/findings/rules.h"
 #include "aggregator/hotspots/difference.h"
+#include "aggregator/statistics/balance.h"
 
-/* Balancing an executable that waits for another one anyway would gain nothing. */
-#define CRITICAL_SHARE 0.8
 #define RANKS_TO_SAMPLE 4
 
 /* A rank with less of the others' work than this has another role. */
@@ -13,7 +12,7 @@
 struct loads {
     const struct executable *executable;
     double mean, most, cores;
-    double lost_seconds, surely_lost_seconds; /* by each rank */
+    double lost, surely_lost; /* core-seconds */
 };
 
 static struct loads loads_of(const struct executable *executable)
@@ -23,7 +22,7 @@ static struct loads loads_of(const struct executable *executable)
     for (guint i = 0; i < executable->ranks->len; i++) {
         const struct rank *rank = executable->ranks->pdata[i];
         loads.cores += rank->cores;
-        if (isnan(rank->compute_seconds))
+        if (!rank_has_load(rank))
             continue;
         count++;
         loads.mean += rank->compute_seconds;
@@ -32,27 +31,23 @@ static struct loads loads_of(const struct executable *executable)
     loads.mean /= MAX(count, 1);
     struct estimate balance = executable->efficiency.load_balance;
     if (count > 1 && balance.value > 0) {
-        loads.lost_seconds = loads.mean / balance.value - loads.mean;
-        loads.surely_lost_seconds = loads.mean / balance.high - loads.mean;
+        double extra = work_on_extra_cores(executable->ranks);
+        loads.lost = (loads.mean / balance.value - loads.mean) * loads.cores - extra;
+        loads.surely_lost = (loads.mean / balance.high - loads.mean) * loads.cores - extra;
     }
     return loads;
 }
 
-static struct loads worst_loads(const struct run *run)
+static struct loads worst_loads(const struct facts *facts)
 {
-    struct loads *all = g_new(struct loads, run->executables->len);
     struct loads worst = {0};
-    double most = 0;
-    for (guint i = 0; i < run->executables->len; i++) {
-        all[i] = loads_of(run->executables->pdata[i]);
-        most = fmax(most, all[i].most);
+    for (guint i = 0; i < facts->run->executables->len; i++) {
+        const struct executable *executable = facts->run->executables->pdata[i];
+        const struct loads loads = loads_of(executable);
+        if (loads.most > loads.mean && loads.surely_lost > worst.surely_lost &&
+            executable_holds_up_run(facts, executable))
+            worst = loads;
     }
-    for (guint i = 0; i < run->executables->len; i++) {
-        if (all[i].most >= CRITICAL_SHARE * most && all[i].most > all[i].mean &&
-            all[i].surely_lost_seconds * all[i].cores > worst.surely_lost_seconds * worst.cores)
-            worst = all[i];
-    }
-    g_free(all);
     return worst;
 }
 
@@ -66,7 +61,7 @@ static void split(const struct loads *loads, struct group *slow, struct group *o
 {
     for (guint i = 0; i < loads->executable->ranks->len; i++) {
         const struct rank *rank = loads->executable->ranks->pdata[i];
-        if (isnan(rank->compute_seconds))
+        if (!rank_has_load(rank))
             continue;
         struct group *group =
             rank->compute_seconds > (loads->mean + loads->most) / 2 ? slow : others;
@@ -127,9 +122,8 @@ static void explain_idlers(struct finding *finding, const struct group *idle)
 struct finding *find_load_imbalance(const struct facts *facts)
 {
     const struct run *run = facts->run;
-    struct loads loads = worst_loads(run);
-    if (loads.executable == NULL ||
-        loads.surely_lost_seconds * loads.cores < FINDING_SHARE * facts->cores * run->seconds)
+    struct loads loads = worst_loads(facts);
+    if (loads.executable == NULL || loads.surely_lost < FINDING_SHARE * facts->cores * run->seconds)
         return NULL;
     g_autoptr(GArray) slow_ranks = ranks_create();
     g_autoptr(GArray) other_ranks = ranks_create();
@@ -155,8 +149,7 @@ struct finding *find_load_imbalance(const struct facts *facts)
         explain(finding, facts, &slow, &others);
     finding_say_if_cut_short(finding, run_find_rank(run, g_array_index(slow_ranks, int32_t, 0)));
     finding_set_ranks(finding, slow_ranks);
-    finding_set_share(finding, facts,
-                      loads.lost_seconds * loads.cores / (facts->cores * run->seconds));
+    finding_set_share(finding, facts, loads.lost / (facts->cores * run->seconds));
     finding_add_evidence(finding, "load_balance", loads.executable->efficiency.load_balance.value);
     finding_add_evidence(finding, "slow_seconds", slow.seconds);
     finding_add_evidence(finding, "other_seconds", others.seconds);

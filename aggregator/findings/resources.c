@@ -29,6 +29,18 @@ static struct finding *about_ranks(const json_t *fault, const char *title)
     return finding;
 }
 
+/* They are the binding's fault, and are measured where its other cost is not. */
+static void take_over_idle_cores(struct finding *finding, const struct facts *facts)
+{
+    struct finding *idle = find_idle_cores(facts);
+    if (idle == NULL)
+        return;
+    finding_say(finding, "%s.", idle->title);
+    finding->share = idle->share;
+    finding->core_seconds = idle->core_seconds;
+    finding_destroy(idle);
+}
+
 static struct finding *crowded(const struct facts *facts, const json_t *fault)
 {
     const json_t *worst = json_object_get(fault, "worst");
@@ -51,6 +63,7 @@ static struct finding *crowded(const struct facts *facts, const json_t *fault)
                                  ? "What that cost was not measured."
                                  : "They ran side by side on a core's hardware threads, "
                                    "which slows each down by an amount that was not measured.");
+        take_over_idle_cores(finding, facts);
     }
     if (threads > 1)
         finding_advise(

@@ -7,6 +7,7 @@
 
 enum standing {
     ORDINARY,
+    BY_MPI_TIME, /* it takes a rank's time in MPI for lost, as LAST_RESORT does too */
     ALONE,       /* with it, no other finding means anything */
     LAST_RESORT, /* any cause with a cost hides it */
 };
@@ -23,16 +24,16 @@ static const struct rule {
     {"memory_near_limit", find_memory_near_limit, "", ORDINARY},
     {"bad_binding", find_bad_binding, IMBALANCE WAITING "idle_cores communication ", ORDINARY},
     {"idle_cores", find_idle_cores, "", ORDINARY},
-    {"slow_node", find_slow_node, "load_imbalance communication ", ORDINARY},
-    {"serial_phase", find_serial_phase, "load_imbalance communication " WAITING, ORDINARY},
-    {"load_imbalance", find_load_imbalance, "", ORDINARY},
-    {"mpi_io", find_mpi_io, "communication ", ORDINARY},
+    {"slow_node", find_slow_node, "load_imbalance communication ", BY_MPI_TIME},
+    {"serial_phase", find_serial_phase, "load_imbalance communication " WAITING, BY_MPI_TIME},
+    {"load_imbalance", find_load_imbalance, "", BY_MPI_TIME},
+    {"mpi_io", find_mpi_io, "communication ", BY_MPI_TIME},
     {"small_messages", find_small_messages, "late_sender late_receiver busy_polling communication ",
-     ORDINARY},
-    {"busy_polling", find_busy_polling, "late_sender communication ", ORDINARY},
-    {"late_sender", find_late_sender, "communication ", ORDINARY},
-    {"late_receiver", find_late_receiver, "communication ", ORDINARY},
-    {"collective_wait", find_collective_wait, "communication ", ORDINARY},
+     BY_MPI_TIME},
+    {"busy_polling", find_busy_polling, "late_sender communication ", BY_MPI_TIME},
+    {"late_sender", find_late_sender, "communication ", BY_MPI_TIME},
+    {"late_receiver", find_late_receiver, "communication ", BY_MPI_TIME},
+    {"collective_wait", find_collective_wait, "communication ", BY_MPI_TIME},
     {"memory_bound", find_memory_bound, "", ORDINARY},
     {"communication", find_communication, "", LAST_RESORT},
 };
@@ -49,6 +50,9 @@ struct facts facts_gather(const struct run *run, const json_t *json)
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         facts.cores += rank->cores;
+        if (rank_has_load(rank))
+            facts.longest_compute_seconds =
+                fmax(facts.longest_compute_seconds, rank->compute_seconds);
         facts.rank_seconds += rank->seconds;
         mpi_seconds += isnan(rank->mpi_seconds) ? 0 : rank->mpi_seconds;
     }
@@ -86,6 +90,9 @@ json_t *findings_of(const struct facts *facts)
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
         if (rule->standing != ALONE && facts->run->seconds < SHORTEST_RUN_SECONDS)
             break;
+        if (facts->run->may_overlap &&
+            (rule->standing == BY_MPI_TIME || rule->standing == LAST_RESORT))
+            continue;
         struct found next = {rule, rule->find(facts)};
         if (next.finding == NULL || is_symptom(&next, found, count)) {
             finding_destroy(next.finding);

@@ -104,7 +104,7 @@ struct finding *find_serial_phase(const struct facts *facts)
     unsigned count = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
-        if (isnan(rank->compute_seconds))
+        if (!rank_has_load(rank))
             continue;
         count++;
         sum += rank->compute_seconds;

@@ -28,7 +28,7 @@ static GHashTable *add_up(const GPtrArray *ranks)
     GHashTable *loads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = 0; i < ranks->len; i++) {
         const struct rank *rank = ranks->pdata[i];
-        if (isnan(rank->mpi_seconds))
+        if (!rank_has_load(rank))
             continue;
         struct node_load *load = g_hash_table_lookup(loads, rank->node);
         if (load == NULL) {
@@ -141,7 +141,8 @@ struct finding *find_slow_node(const struct facts *facts)
     struct finding *finding = NULL;
     for (guint i = 0; i < facts->run->executables->len && finding == NULL; i++) {
         const struct executable *executable = facts->run->executables->pdata[i];
-        finding = find_in(facts, executable->ranks);
+        if (executable_holds_up_run(facts, executable))
+            finding = find_in(facts, executable->ranks);
     }
     return finding;
 }

@@ -48,9 +48,8 @@ void verdict_heed_findings(json_t *run, bool follows_singleton)
         set_verdict(run, "poor", text);
     } else if (waste != NULL && is_graded(run, "good")) {
         text = g_strdup_printf("%s But %s", json_get_text(verdict, "text"),
-                               is_kind(waste, "idle_cores")
-                                   ? "allocated cores stayed idle."
-                                   : "they had to take turns on their cores.");
+                               is_kind(waste, "idle_cores") ? "allocated cores stayed idle."
+                                                            : "they had to share their cores.");
         set_verdict(run, json_get_number(waste, "share") > POOR_SHARE ? "poor" : "fair", text);
     } else if (json_get_number(run, "seconds") < SHORTEST_RUN_SECONDS &&
                (is_graded(run, "fair") || is_graded(run, "poor"))) {

@@ -8,8 +8,8 @@
 
 #define TITLE "MPI jobs at this site"
 #define ABOUT_LOSS                                                                                 \
-    "Lost core-hours are core-hours times (1 - parallel efficiency), of the jobs where that was "  \
-    "measured. They include estimates from sampled ranks."
+    "Lost core-hours are those in which ranks were in MPI or had ended, of the jobs where that "   \
+    "was measured. They include estimates from sampled ranks."
 
 static const struct column group_columns[] = {
     {"name", "Name", NULL},

@@ -102,6 +102,17 @@ static int compare_readings(const void *left, const void *right)
                    ((const struct reading *)right)->seconds);
 }
 
+static bool mostly_polls(const struct rank *rank)
+{
+    double polls = 0, all = 0;
+    for (guint i = 0; i < rank->call_count; i++) {
+        const struct rank_call *call = &rank->calls[i];
+        all += (double)call->count;
+        polls += rank->run->job->calls[call->call]->traits & TRAIT_POLL ? (double)call->count : 0;
+    }
+    return polls > all / 2;
+}
+
 static void set_compute_seconds(const struct executable *executable)
 {
     g_autoptr(GArray) readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
@@ -109,6 +120,7 @@ static void set_compute_seconds(const struct executable *executable)
     for (guint i = 0; i < executable->ranks->len; i++) {
         struct rank *rank = executable->ranks->pdata[i];
         rank->compute_seconds = rank->seconds - rank->mpi_seconds;
+        rank->dozes = rank->mostly_slept && mostly_polls(rank);
         mpi_seconds += rank_has_mpi(rank) ? rank->mpi_seconds : 0;
         struct reading reading = {rank->compute_seconds, rank->process->noise_variance, rank};
         if (reading.variance > 0)
@@ -155,6 +167,8 @@ static struct estimate longest_compute_time(const GPtrArray *ranks, struct estim
             longest.high = MAX(longest.high, rank->seconds);
             continue;
         }
+        if (rank->dozes)
+            continue;
         struct estimate own = compute_seconds_within(rank, z, Z95);
         longest = (struct estimate){MAX(longest.value, own.value), MAX(longest.low, own.low),
                                     MAX(longest.high, own.high)};
@@ -187,6 +201,31 @@ static struct efficiency efficiency_of(const GPtrArray *ranks, struct estimate m
                                estimate_clamped(estimate_scaled(longest, 1 / elapsed), 0, 1)};
 }
 
+double work_on_extra_cores(const GPtrArray *ranks)
+{
+    double count = 0, cores = 0, seconds = 0, core_seconds = 0;
+    for (guint i = 0; i < ranks->len; i++) {
+        const struct rank *rank = ranks->pdata[i];
+        if (isnan(rank->compute_seconds))
+            continue;
+        count++;
+        cores += rank->cores;
+        seconds += rank->compute_seconds;
+        core_seconds += rank->cores * rank->compute_seconds;
+    }
+    return count > 0 ? core_seconds - cores / count * seconds : 0;
+}
+
+static bool may_overlap(const struct run *run)
+{
+    guint threaded = 0;
+    for (guint i = 0; i < run->ranks->len; i++) {
+        const struct rank *rank = run->ranks->pdata[i];
+        threaded += rank->has_busy_threads && rank->process->lanes > 1;
+    }
+    return 2 * threaded > run->ranks->len && run->efficiency.parallel.value < GOOD_EFFICIENCY;
+}
+
 void measure_balance(struct run *run)
 {
     for (guint i = 0; i < run->executables->len; i++) {
@@ -197,4 +236,5 @@ void measure_balance(struct run *run)
     const struct executable *first = run->executables->pdata[0];
     run->efficiency = run->executables->len == 1 ? first->efficiency
                                                  : efficiency_of(run->ranks, run->mpi_seconds);
+    run->may_overlap = may_overlap(run);
 }

@@ -5,9 +5,16 @@
 
 #include "aggregator/model.h"
 
-/* Sets each rank's compute_seconds, and the efficiency of the run and of its executables. Needs
- * samples_create(). */
+/* POP takes 80% as the least that is acceptable. */
+#define GOOD_EFFICIENCY 0.8
+
+/* Sets each rank's compute_seconds and dozes, and the efficiency of the run and of its executables,
+ * and may_overlap. Needs samples_create(). */
 void measure_balance(struct run *run);
+
+/* The efficiencies count each rank alike. These are the core-seconds of computing that they miss
+ * where the ranks with more cores computed longer; negative in the opposite case. */
+double work_on_extra_cores(const GPtrArray *ranks);
 
 /* A rank's compute_seconds with an interval that holds although the rank was picked as the most or
  * least loaded of `among`. */

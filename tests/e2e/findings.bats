@@ -223,3 +223,10 @@ line_of() {
         mpiprof run -p full -o "$RESULTS" -- sh -c '"$0" && "$0"' "$(build_program mpich brief.c)"
     report_holds "$RESULTS" '(.runs | length == 2) and all(.runs[].findings[]; .kind != "singleton_worlds")'
 }
+
+@test "a thread that waits in MPI beside one that computes is no known loss" {
+    profile openmpi 1 full "$RESULTS" "$(build_program openmpi progress_thread.c -pthread)"
+    report_holds "$RESULTS" '.runs[0] | .verdict.grade == "unknown" and .core_hours_lost == null and .findings == []'
+    run -0 mpiprof report "$RESULTS"
+    [[ $output == *"Some thread of a rank was in MPI"* ]]
+}

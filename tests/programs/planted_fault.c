@@ -46,7 +46,7 @@ static __attribute__((noinline)) void refine_mesh(double seconds)
 
 static void compute(void)
 {
-    refine_mesh(2);
+    refine_mesh(3);
 }
 
 static void load_imbalance(void)

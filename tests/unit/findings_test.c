@@ -141,6 +141,30 @@ START_TEST(recorded_counts_and_placements_raise_their_finding)
 }
 END_TEST
 
+START_TEST(ranks_on_siblings_are_told_to_bind_and_not_to_fill_the_idle_cores)
+{
+    struct counted_node nodes[] = {{&zen3,
+                                    8,
+                                    "",
+                                    {.cores = 1,
+                                     .threads = 1,
+                                     .busy_threads = 1,
+                                     .age_ns = 100,
+                                     .crowd_ranks = 2,
+                                     .crowd_threads = 2,
+                                     .node_cores = 8,
+                                     .allocated_cores = 8,
+                                     .covered_cores = 4,
+                                     .node_threads = 8,
+                                     .crowd_cpus = 2,
+                                     .ran_ns = 100}},
+                                   {0}};
+    g_autoptr(json_t) run = counted_job_run(nodes);
+    ck_assert_ptr_null(finding_of(run, "idle_cores"));
+    ck_assert_double_eq(json_get_number(finding_of(run, "bad_binding"), "share"), 0.5);
+}
+END_TEST
+
 /* Two busy threads are bound to one of four cores. Times are in percent of the rank's life. */
 static const struct {
     uint32_t crowd_cpus, ran, waited;
@@ -257,6 +281,8 @@ static const struct {
     {"BBIB", 300, 1, "[2]", "may have hung", {0}},
     {"BSBB", 990, 1, "[1]", "no CPU time", {1, 1, 1, 1}},
     {"BOBB", 990, 1, NULL, NULL, {1, 1, 1, 1}},
+    {"BOOO", 990, 1, NULL, NULL, {65, 1, 1, 1}},
+    {"BOOO", 700, 1, "[1,2,3]", "may have hung", {65, 20, 20, 20}},
     {"BSOB", 990, 1, NULL, NULL, {1, 1, 1, 1}},
     {"BBBB", 5, 1, NULL, NULL, {0}},
     {"BBBO", 300, 1, NULL, NULL, {50, 50, 50, 50}},
@@ -330,6 +356,7 @@ Suite *findings_suite(void)
     tcase_add_test(tests, an_idle_coupler_is_no_imbalance);
     tcase_add_test(tests, one_slow_rank_among_10000_is_named_with_the_way_to_sample_it);
     tcase_add_loop_test(tests, a_crowd_costs_what_its_threads_waited, 0, G_N_ELEMENTS(crowds));
+    tcase_add_test(tests, ranks_on_siblings_are_told_to_bind_and_not_to_fill_the_idle_cores);
     tcase_add_loop_test(tests, a_slow_node_is_told_from_an_imbalance, 0, 2);
     tcase_add_loop_test(tests, recorded_counts_and_placements_raise_their_finding, 0,
                         G_N_ELEMENTS(counted));
