@@ -112,8 +112,10 @@ static void append_figures(GString *page, json_t *run)
     double cost = json_get_number(run, "core_hours") * unit.per_hour;
     g_autofree char *used_label = g_strdup_printf("Core-%s used", unit.name);
     g_autofree char *lost_label = g_strdup_printf("Core-%s lost", unit.name);
-    struct estimate lost = {cost * (1 - parallel.value), cost * (1 - parallel.high),
-                            cost * (1 - parallel.low)};
+    double most_likely = json_get_number(run, "core_hours_lost") * unit.per_hour;
+    struct estimate lost = {most_likely,
+                            fmax(0, most_likely - cost * (parallel.high - parallel.value)),
+                            fmin(cost, most_likely + cost * (parallel.value - parallel.low))};
     g_autofree char *size =
         g_strdup_printf("%s rank%s on %s node%s", format_count(ranks).text, plural_s(ranks),
                         format_count(nodes).text, plural_s(nodes));
@@ -121,7 +123,7 @@ static void append_figures(GString *page, json_t *run)
         g_strdup_printf("on %s core%s", format_count(cores).text, plural_s(cores));
 
     g_string_append(page, "<table class=\"figures\" width=\"100%\" role=\"presentation\"><tr>\n");
-    append_estimate(page, "Parallel efficiency", parallel, format_share, "of the time computing");
+    append_estimate(page, "Parallel efficiency", parallel, format_share, "of the time outside MPI");
     append_figure(page, "Run time", json_get_number(run, "seconds"), format_seconds, size);
     append_figure(page, used_label, cost, format_amount, on_cores);
     append_estimate(page, lost_label, lost, format_amount, "waiting or communicating");

@@ -11,6 +11,7 @@ static const char report_text[] =
     " {'title':'Cheap','text':'t','advice':'a','core_hours':0.5,'share':0.5},"
     " {'title':'Repeated','text':'t','advice':'a','core_hours':0.1,'share':0.1}]},"
     "{'number':2,'ranks':64,'nodes':1,'cores':64,'seconds':3600,'core_hours':64,'complete':true,"
+    " 'core_hours_lost':30,"
     " 'rank_seconds':1000,'verdict':{'grade':'poor','text':'Half was lost.'},"
     " 'efficiency':{'parallel':0.5,'parallel_ci95':[0.25,0.75]},'trace':{},"
     " 'calls':[{'name':'MPI_Init','family':'startup','seconds':900},"
@@ -37,7 +38,7 @@ START_TEST(the_mail_gives_verdict_cost_and_findings_in_order)
                                         "Core-hours used",
                                         "64.0",
                                         "Core-hours lost",
-                                        "16.0 to 48.0",
+                                        "14.0 to 46.0",
                                         "run 2, the costliest of 2",
                                         "30.0 core-hours",
                                         "1. Repeated",
