@@ -7,6 +7,7 @@
 
 #define NEARLY_FULL_EFFICIENCY 0.9
 #define FAIR_EFFICIENCY 0.6
+#define NOTABLE_GAP 0.05
 #define WIDEST_USEFUL_INTERVAL 0.3
 
 static bool are_executables_balanced(const struct run *run)
@@ -58,14 +59,21 @@ static const char *judge_efficiency(const struct run *run, GString *text)
         g_string_append(text, " that was recorded.");
         return parallel.value >= FAIR_EFFICIENCY ? "unknown" : "poor";
     }
-    if (parallel.value >= NEARLY_FULL_EFFICIENCY) {
+    double efficiency = parallel.value,
+           by_cores = 1 - run_core_hours_lost(run) / run_core_hours(run);
+    if (fabs(by_cores - efficiency) > NOTABLE_GAP) {
+        g_string_append_printf(text, ", or %s if each counts by its cores",
+                               format_share(by_cores).text);
+        efficiency = by_cores;
+    }
+    if (efficiency >= NEARLY_FULL_EFFICIENCY) {
         g_string_append(text, ": little was lost to MPI.");
         return "good";
     }
     g_string_append_printf(text, "; most of the rest went to %s.", main_loss(run));
-    if (parallel.value >= GOOD_EFFICIENCY)
+    if (efficiency >= GOOD_EFFICIENCY)
         return "good";
-    return parallel.value >= FAIR_EFFICIENCY ? "fair" : "poor";
+    return efficiency >= FAIR_EFFICIENCY ? "fair" : "poor";
 }
 
 void describe_verdict(const struct run *run, json_t *json)

@@ -8,15 +8,21 @@
 #define RANK_LIST_WIDTH 32
 #define CRITICAL_SHARE 0.8
 
+double longest_compute_seconds(const GPtrArray *ranks)
+{
+    double longest = 0;
+    for (guint i = 0; i < ranks->len; i++) {
+        const struct rank *rank = ranks->pdata[i];
+        if (rank_has_load(rank))
+            longest = fmax(longest, rank->compute_seconds);
+    }
+    return longest;
+}
+
 bool executable_holds_up_run(const struct facts *facts, const struct executable *executable)
 {
-    for (guint i = 0; i < executable->ranks->len; i++) {
-        const struct rank *rank = executable->ranks->pdata[i];
-        if (rank_has_load(rank) &&
-            rank->compute_seconds >= CRITICAL_SHARE * facts->longest_compute_seconds)
-            return true;
-    }
-    return false;
+    return longest_compute_seconds(executable->ranks) >=
+           CRITICAL_SHARE * facts->longest_compute_seconds;
 }
 
 bool rank_was_asleep(const struct facts *facts, const struct rank *rank)

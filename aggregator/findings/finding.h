@@ -34,6 +34,7 @@ struct finding {
     const char *call, *function, *file; /* borrowed from the model or the JSON */
     unsigned line;
     double core_seconds, share; /* NAN if they cannot be measured */
+    const char *explains;       /* if not NULL, in place of what its rule explains */
     json_t *evidence;
     json_t *moment; /* may be NULL */
 };
@@ -49,6 +50,8 @@ struct finding {
 
 /* It surely had next to no CPU in the stretch, up to its end, in which it made no MPI call. */
 bool rank_was_asleep(const struct facts *facts, const struct rank *rank);
+
+double longest_compute_seconds(const GPtrArray *ranks);
 
 /* Mending an executable that waits for another one anyway would gain nothing. */
 bool executable_holds_up_run(const struct facts *facts, const struct executable *executable);

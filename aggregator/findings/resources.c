@@ -36,6 +36,7 @@ static void take_over_idle_cores(struct finding *finding, const struct facts *fa
     if (idle == NULL)
         return;
     finding_say(finding, "%s.", idle->title);
+    finding->explains = "idle_cores ";
     finding->share = idle->share;
     finding->core_seconds = idle->core_seconds;
     finding_destroy(idle);

@@ -45,14 +45,12 @@ struct found {
 
 struct facts facts_gather(const struct run *run, const json_t *json)
 {
-    struct facts facts = {.run = run, .json = json};
+    struct facts facts = {
+        .run = run, .json = json, .longest_compute_seconds = longest_compute_seconds(run->ranks)};
     double mpi_seconds = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
         facts.cores += rank->cores;
-        if (rank_has_load(rank))
-            facts.longest_compute_seconds =
-                fmax(facts.longest_compute_seconds, rank->compute_seconds);
         facts.rank_seconds += rank->seconds;
         mpi_seconds += isnan(rank->mpi_seconds) ? 0 : rank->mpi_seconds;
     }
@@ -68,8 +66,10 @@ static bool is_symptom(const struct found *symptom, const struct found *causes, 
     g_autofree char *word = g_strconcat(symptom->rule->kind, " ", NULL);
     double share = symptom->rule->standing == LAST_RESORT ? 0 : EXPLAINED_SHARE;
     for (size_t i = 0; i < count; i++) {
-        if (strstr(causes[i].rule->explains, word) != NULL &&
-            causes[i].finding->core_seconds >= share * symptom->finding->core_seconds)
+        const struct finding *cause = causes[i].finding;
+        if (strstr(cause->explains != NULL ? cause->explains : causes[i].rule->explains, word) !=
+                NULL &&
+            cause->core_seconds >= share * symptom->finding->core_seconds)
             return true;
     }
     return false;

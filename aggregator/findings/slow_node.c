@@ -57,7 +57,8 @@ static unsigned mark_slow(const GPtrArray *ranks, GHashTable *loads, GList *sort
     for (guint i = 0; i < ranks->len; i++) {
         const struct rank *rank = ranks->pdata[i];
         struct node_load *load = g_hash_table_lookup(loads, rank->node);
-        if (load != NULL && raw_compute_seconds(rank) > (typical + load->seconds) / 2)
+        if (load != NULL && rank_has_load(rank) &&
+            raw_compute_seconds(rank) > (typical + load->seconds) / 2)
             load->slow_ranks++;
     }
     unsigned count = 0;
@@ -110,7 +111,7 @@ static struct finding *describe(const GPtrArray *ranks, GHashTable *loads, GList
     for (guint i = 0; i < ranks->len; i++) {
         const struct rank *rank = ranks->pdata[i];
         const struct node_load *load = g_hash_table_lookup(loads, rank->node);
-        if (load != NULL && load->slow)
+        if (load != NULL && load->slow && rank_has_load(rank))
             g_array_append_val(slow_ranks, rank->rank);
     }
     finding_set_ranks(finding, slow_ranks);
@@ -136,12 +137,23 @@ static struct finding *find_in(const struct facts *facts, const GPtrArray *ranks
     return finding;
 }
 
+/* Then each may hold up the others, however little it computes. */
+static bool executables_may_take_turns(const struct run *run)
+{
+    double seconds = 0;
+    for (guint i = 0; i < run->executables->len; i++)
+        seconds +=
+            longest_compute_seconds(((struct executable *)run->executables->pdata[i])->ranks);
+    return seconds <= run->seconds;
+}
+
 struct finding *find_slow_node(const struct facts *facts)
 {
+    const bool take_turns = executables_may_take_turns(facts->run);
     struct finding *finding = NULL;
     for (guint i = 0; i < facts->run->executables->len && finding == NULL; i++) {
         const struct executable *executable = facts->run->executables->pdata[i];
-        if (executable_holds_up_run(facts, executable))
+        if (take_turns || executable_holds_up_run(facts, executable))
             finding = find_in(facts, executable->ranks);
     }
     return finding;

@@ -41,9 +41,10 @@ static char *subject_for(const struct job_record *record, json_t *report)
     const json_t *run = report_main_run(report);
     g_autofree char *what =
         record->id != 0 ? g_strdup_printf("Job %" PRIu64, record->id) : g_strdup("Run");
+    bool is_judged = !json_is_null(json_object_get(run, "core_hours_lost"));
     return letter_subject(
         what, record->name, record->state,
-        json_get_number(json_object_get(run, "efficiency"), "parallel"),
+        is_judged ? json_get_number(json_object_get(run, "efficiency"), "parallel") : NAN,
         json_get_text(json_array_get(json_object_get(run, "findings"), 0), "title"));
 }
 

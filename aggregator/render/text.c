@@ -118,7 +118,7 @@ static void print_extreme_ranks(const char *lead, json_t *ranks, size_t limit, G
 static void print_efficiency(json_t *subject, GString *out)
 {
     static const char *const rows[][3] = {
-        {"parallel", "Parallel efficiency", "computing, as a share of all ranks' run time"},
+        {"parallel", "Parallel efficiency", "outside MPI, as a share of all ranks' run time"},
         {"load_balance", "  Load balance", "the average rank's computing against the busiest's"},
         {"communication", "  Communication efficiency",
          "the busiest rank's computing against the run time"},

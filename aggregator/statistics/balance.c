@@ -113,6 +113,19 @@ static bool mostly_polls(const struct rank *rank)
     return polls > all / 2;
 }
 
+/* Where most ranks seem to doze, they are the workers, and wait for a device or a program. */
+static void mark_dozers(const GPtrArray *ranks)
+{
+    guint count = 0;
+    for (guint i = 0; i < ranks->len; i++) {
+        struct rank *rank = ranks->pdata[i];
+        rank->dozes = rank->mostly_slept && !isnan(rank->mpi_seconds) && mostly_polls(rank);
+        count += rank->dozes;
+    }
+    for (guint i = 0; 2 * count >= ranks->len && i < ranks->len; i++)
+        ((struct rank *)ranks->pdata[i])->dozes = false;
+}
+
 static void set_compute_seconds(const struct executable *executable)
 {
     g_autoptr(GArray) readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
@@ -120,7 +133,6 @@ static void set_compute_seconds(const struct executable *executable)
     for (guint i = 0; i < executable->ranks->len; i++) {
         struct rank *rank = executable->ranks->pdata[i];
         rank->compute_seconds = rank->seconds - rank->mpi_seconds;
-        rank->dozes = rank->mostly_slept && mostly_polls(rank);
         mpi_seconds += rank_has_mpi(rank) ? rank->mpi_seconds : 0;
         struct reading reading = {rank->compute_seconds, rank->process->noise_variance, rank};
         if (reading.variance > 0)
@@ -181,11 +193,12 @@ static struct efficiency efficiency_of(const GPtrArray *ranks, struct estimate m
     double count = 0, seconds = 0, elapsed = 0;
     for (guint i = 0; i < ranks->len; i++) {
         const struct rank *rank = ranks->pdata[i];
-        count += rank_has_mpi(rank);
-        seconds += rank->seconds;
+        /* A dozer's time in MPI is part of the sum that is taken off below. */
+        count += rank_has_mpi(rank) && !rank->dozes;
+        seconds += rank->dozes ? rank->mpi_seconds : rank->seconds;
         elapsed = MAX(elapsed, rank->seconds);
     }
-    if (isnan(mpi_seconds.value) || elapsed == 0)
+    if (isnan(mpi_seconds.value) || elapsed == 0 || count == 0)
         return (struct efficiency){NOT_MEASURED, NOT_MEASURED, NOT_MEASURED};
     struct estimate compute = {seconds - mpi_seconds.value, seconds - mpi_seconds.high,
                                seconds - mpi_seconds.low};
@@ -206,7 +219,7 @@ double work_on_extra_cores(const GPtrArray *ranks)
     double count = 0, cores = 0, seconds = 0, core_seconds = 0;
     for (guint i = 0; i < ranks->len; i++) {
         const struct rank *rank = ranks->pdata[i];
-        if (isnan(rank->compute_seconds))
+        if (!rank_has_load(rank))
             continue;
         count++;
         cores += rank->cores;
@@ -221,13 +234,15 @@ static bool may_overlap(const struct run *run)
     guint threaded = 0;
     for (guint i = 0; i < run->ranks->len; i++) {
         const struct rank *rank = run->ranks->pdata[i];
-        threaded += rank->has_busy_threads && rank->process->lanes > 1;
+        threaded +=
+            (rank->flags & RANK_THREADED) && rank->process->lanes > 1 && rank->has_busy_threads;
     }
     return 2 * threaded > run->ranks->len && run->efficiency.parallel.value < GOOD_EFFICIENCY;
 }
 
 void measure_balance(struct run *run)
 {
+    mark_dozers(run->ranks);
     for (guint i = 0; i < run->executables->len; i++) {
         struct executable *executable = run->executables->pdata[i];
         set_compute_seconds(executable);

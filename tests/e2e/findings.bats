@@ -225,7 +225,7 @@ line_of() {
 }
 
 @test "a thread that waits in MPI beside one that computes is no known loss" {
-    profile openmpi 1 full "$RESULTS" "$(build_program openmpi progress_thread.c -pthread)"
+    OMPI_MCA_mpi_yield_when_idle=0 profile openmpi 1 full "$RESULTS" "$(build_program openmpi progress_thread.c -pthread)"
     report_holds "$RESULTS" '.runs[0] | .verdict.grade == "unknown" and .core_hours_lost == null and .findings == []'
     run -0 mpiprof report "$RESULTS"
     [[ $output == *"Some thread of a rank was in MPI"* ]]

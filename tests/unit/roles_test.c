@@ -5,7 +5,7 @@
 
 Suite *roles_suite(void);
 
-/* A sampled rank of a run of 10 s. */
+/* A sampled rank of a run of 10 s. Without a cpu_share it gets no placement. */
 struct role {
     const char *call;
     double mpi_seconds, cpu_share;
@@ -16,9 +16,12 @@ static void add_role(int32_t rank, int32_t size, struct role role)
 {
     struct bundle_rank record = rank_record(rank, size, 100, RANK_SAMPLED);
     record.lanes = MAX(role.lanes, 1);
+    record.flags |= role.lanes > 1 ? RANK_THREADED : 0;
     add_rank(record);
     add_call(role.call, 0, 0);
     add_site(site_record(role.call, role.mpi_seconds));
+    if (role.cpu_share == 0)
+        return;
     uint32_t threads = MAX(role.busy_threads, 1);
     add_record(&placement_record_type,
                &(struct placement_record){"0",
@@ -38,7 +41,7 @@ static char *kinds_of(json_t *run)
     json_t *finding;
     json_array_foreach(json_at(run, "findings"), i, finding)
     {
-        g_string_append(kinds, json_get_text(finding, "kind"));
+        g_string_append_printf(kinds, "%s%s", i > 0 ? " " : "", json_get_text(finding, "kind"));
     }
     return g_string_free(kinds, FALSE);
 }
@@ -52,6 +55,7 @@ START_TEST(a_waiting_manager_loses_only_its_own_core)
     ck_assert_double_eq_tol(number_at(run, "core_hours_lost"), 10.0 / 3600, 1e-7);
     g_autofree char *kinds = kinds_of(run);
     ck_assert_str_eq(kinds, _i == 0 ? "" : "load_imbalance");
+    assert_json_at(run, "verdict/grade", _i == 0 ? "'good'" : "'fair'");
 }
 END_TEST
 
@@ -65,6 +69,16 @@ START_TEST(a_manager_that_sleeps_between_polls_has_no_work)
     g_autofree char *kinds = kinds_of(run);
     ck_assert_str_eq(kinds, _i == 0 ? "collective_wait" : "load_imbalance");
     ck_assert((number_at(run, "most_loaded/0/rank") == 0) == (_i == 1));
+    ck_assert_double_eq_tol(number_at(run, "efficiency/load_balance"), _i == 0 ? 1 : 0.65, 1e-6);
+    ck_assert_double_eq_tol(number_at(run, "efficiency/parallel"), _i == 0 ? 0.6 : 0.65, 1e-6);
+}
+END_TEST
+
+START_TEST(workers_that_sleep_between_polls_still_have_loads)
+{
+    for (int rank = 0; rank < 4; rank++)
+        add_role(rank, 4, (struct role){"MPI_Test", rank == 0 ? 0 : 8, .cpu_share = 0.01});
+    ck_assert_double_eq_tol(number_at(run_of_records(), "efficiency/load_balance"), 0.4, 1e-6);
 }
 END_TEST
 
@@ -79,16 +93,41 @@ START_TEST(a_thread_that_waits_in_mpi_beside_busy_ones_is_no_known_loss)
 }
 END_TEST
 
-/* Two servers on each of three nodes, beside a model that computes for longer, or does not. */
+START_TEST(cores_that_a_binding_left_idle_hide_no_imbalance)
+{
+    for (int rank = 0; rank < 4; rank++) {
+        add_role(rank, 4, (struct role){"MPI_Barrier", rank == 0 ? 0 : 4, .cpu_share = 0});
+        add_record(&placement_record_type, &(struct placement_record){"0",
+                                                                      "0",
+                                                                      {.cores = 1,
+                                                                       .threads = 1,
+                                                                       .busy_threads = 1,
+                                                                       .crowd_ranks = 2,
+                                                                       .crowd_threads = 2,
+                                                                       .crowd_cpus = 2,
+                                                                       .node_cores = 4,
+                                                                       .allocated_cores = 4,
+                                                                       .covered_cores = 2,
+                                                                       .node_threads = 4,
+                                                                       .ran_ns = NS(10),
+                                                                       .age_ns = NS(10)}});
+    }
+    g_autofree char *kinds = kinds_of(run_of_records());
+    ck_assert_str_eq(kinds, "bad_binding load_imbalance");
+}
+END_TEST
+
+/* Two servers on each of three nodes, beside a model that computes meanwhile, or in turn. */
 START_TEST(a_server_s_node_is_slow_only_if_the_model_waits_for_it)
 {
     struct node nodes[] = {{.host = "n0"}, {.host = "n1"}, {.host = "n2"}};
     struct rank ranks[7];
-    struct executable servers = {.ranks = g_ptr_array_new()};
+    struct executable servers = {.ranks = g_ptr_array_new()}, model = {.ranks = g_ptr_array_new()};
     struct run run = {.seconds = 100, .ranks = g_ptr_array_new(), .executables = g_ptr_array_new()};
     g_ptr_array_add(run.executables, &servers);
+    g_ptr_array_add(run.executables, &model);
     for (int i = 0; i < 7; i++) {
-        double seconds = i == 6 ? (_i == 0 ? 95 : 30) : i < 2 ? 45 : 20;
+        double seconds = i == 6 ? (_i == 0 ? 95 : 60) : i < 2 ? 39 : 20;
         ranks[i] = (struct rank){.node = &nodes[i / 2 % 3],
                                  .rank = i,
                                  .seconds = 100,
@@ -96,14 +135,14 @@ START_TEST(a_server_s_node_is_slow_only_if_the_model_waits_for_it)
                                  .mpi_seconds = 100 - seconds,
                                  .compute_seconds = seconds};
         g_ptr_array_add(run.ranks, &ranks[i]);
-        if (i < 6)
-            g_ptr_array_add(servers.ranks, &ranks[i]);
+        g_ptr_array_add(i < 6 ? servers.ranks : model.ranks, &ranks[i]);
     }
     const struct facts facts = facts_gather(&run, NULL);
     struct finding *finding = find_slow_node(&facts);
     ck_assert((finding != NULL) == (_i == 1));
     finding_destroy(finding);
     g_ptr_array_unref(servers.ranks);
+    g_ptr_array_unref(model.ranks);
     g_ptr_array_unref(run.executables);
     g_ptr_array_unref(run.ranks);
 }
@@ -117,5 +156,7 @@ Suite *roles_suite(void)
     tcase_add_loop_test(tests, a_manager_that_sleeps_between_polls_has_no_work, 0, 2);
     tcase_add_loop_test(tests, a_thread_that_waits_in_mpi_beside_busy_ones_is_no_known_loss, 0, 2);
     tcase_add_loop_test(tests, a_server_s_node_is_slow_only_if_the_model_waits_for_it, 0, 2);
+    tcase_add_test(tests, workers_that_sleep_between_polls_still_have_loads);
+    tcase_add_test(tests, cores_that_a_binding_left_idle_hide_no_imbalance);
     return suite;
 }

@@ -74,7 +74,7 @@ function efficiencyTree(run) {
         meter(efficiency, key, 1, COMPUTE), note(meaning));
     return element("div", {class: "tree"},
         branch("parallel", "Parallel efficiency",
-            "The share of the time that was computing: the product of the two below."),
+            "The share of the time outside MPI: the product of the two below."),
         branch("load_balance", "Load balance", "Low if some ranks have more work than others."),
         branch("communication", "Communication", "Low if even the busiest rank is often in MPI."));
 }
