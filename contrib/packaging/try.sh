@@ -3,14 +3,15 @@
 # nothing is left. They are installed on overlays in a private mount namespace, so the machine stays
 # as it is.
 #
-#   sudo contrib/packaging/try.sh deb|rpm BUILD_FOLDER
+#   sudo contrib/packaging/try.sh deb|rpm BUILD_FOLDER [PACKAGE_FOLDER]
 #
+# With a PACKAGE_FOLDER from build.sh, it tries those packages and builds none.
 # Both kinds are tried on Debian, where rpm cannot check dependencies.
 set -euo pipefail
 
 here=$(dirname "$(readlink -f "$0")")
 kind=${1:-}
-build=$(readlink -e "${2:?usage: try.sh deb|rpm BUILD_FOLDER}")
+build=$(readlink -e "${2:?usage: try.sh deb|rpm BUILD_FOLDER [PACKAGE_FOLDER]}")
 
 # Without the optimiser and the unit tests, which other checks cover, this takes a third of the time.
 build_packages() {
@@ -57,7 +58,7 @@ if [[ -z ${LAYERS:-} ]]; then
     LAYERS=$(mktemp -d /tmp/mpiprof.XXXXXX)
     trap 'rm -rf "$LAYERS"' EXIT
     chmod 755 "$LAYERS"
-    build_packages
+    if [[ -n ${3:-} ]]; then cp -r "$3" "$LAYERS/packages"; else build_packages; fi
     LAYERS=$LAYERS unshare --mount --propagation private "$0" "$kind" "$build"
     exit
 fi
