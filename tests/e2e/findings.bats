@@ -159,7 +159,7 @@ line_of() {
 
 @test "bad_binding" {
     (($(hwloc-calc -N core all) > 1)) || skip "needs two cores"
-    profile openmpi 2 full "$RESULTS" hwloc-bind core:0 -- "$PROGRAM" compute
+    profile openmpi 2 full "$RESULTS" hwloc-bind pu:0 -- "$PROGRAM" compute
     first_is bad_binding '.ranks == [0, 1] and .share > 0.2 and .share <= 0.5'
     report_holds "$RESULTS" '.runs[0].placement | .sharing_core.ranks == [0, 1] and .unbound.count == 0'
 }
