@@ -125,9 +125,9 @@ static int read_record(void *state, struct node *node, struct rank *rank,
         .faults = find_faults(seen),
         .uses_siblings = seen->crowd_cpus > seen->cores,
     };
-    /* The last visit says little if it was early on. Waiting for a CPU is no sleep. */
+    /* Waiting for a CPU is no sleep. */
     rank->mostly_slept =
-        (double)seen->age_ns / 1e9 >= rank->seconds / 2 &&
+        placement_was_seen_late(seen, rank->seconds) &&
         (double)seen->cpu_ns + (double)seen->waited_ns < ASLEEP_SHARE * (double)seen->age_ns;
     rank->has_busy_threads = seen->busy_threads > 1;
     if (seen->cores > 0)

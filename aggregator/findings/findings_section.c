@@ -75,11 +75,10 @@ static void note_site(struct run_notes *notes, const struct bundle_site *site)
         notes->longest_call_seconds = fmax(notes->longest_call_seconds, (double)site->max_ns / 1e9);
 }
 
-/* The figure is from the collector's last visit, and says little if that was early on. */
 static void note_cpu_time(struct job_notes *notes, const struct rank *rank,
                           const struct placement_figures *seen)
 {
-    if ((double)seen->age_ns / 1e9 >= rank->seconds / 2 && seen->cpu_ns >= notes->cpu_ns_at_init)
+    if (placement_was_seen_late(seen, rank->seconds) && seen->cpu_ns >= notes->cpu_ns_at_init)
         notes->cpu_seconds[rank->index] = (float)(seen->cpu_ns - notes->cpu_ns_at_init) / 1e9F;
 }
 

@@ -60,8 +60,10 @@ static bool is_in_first_steps(const struct facts *facts, const GArray *outside)
     guint awake = 0, beginners = 0;
     for (guint i = 0; i < outside->len; i++) {
         const struct rank *rank = run_find_rank(run, g_array_index(outside, int32_t, i));
-        awake += !rank_was_asleep(facts, rank);
-        beginners += !rank_was_asleep(facts, rank) && !has_looped(rank);
+        if (rank_was_asleep(facts, rank))
+            continue;
+        awake++;
+        beginners += !has_looped(rank);
     }
     /* Their manager has made a call for each of them. */
     if (2 * beginners > run->ranks->len)

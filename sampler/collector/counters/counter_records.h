@@ -66,6 +66,13 @@ struct placement_figures {
     uint64_t mapped_file_bytes; /* the most that was seen resident */
 };
 
+/* The CPU time is that of the last visit, and says little of a run of `seconds` if that was early.
+ */
+static inline bool placement_was_seen_late(const struct placement_figures *seen, double seconds)
+{
+    return (double)seen->age_ns / 1e9 >= seconds / 2;
+}
+
 struct placement_record {
     const char *cpus, *numa_nodes; /* lists of the kernel's numbers, as "0-3,8" */
     struct placement_figures figures;
